@@ -1,5 +1,7 @@
 #include "core/views.h"
 
+#include <cstdlib>
+
 namespace planish {
 
 std::optional<Dims> broadcast_shapes(const Dims& a, const Dims& b) {
@@ -36,6 +38,30 @@ std::optional<Layout> reshaped(const Layout& layout, const Dims& shape) {
     left_in_run /= shape[axis];
   }
   return result;
+}
+
+Dims axis_order(const Layout& layout) {
+  const auto step = [&](int64_t axis) {
+    return layout.shape[axis] == 1 ? 0 : std::abs(layout.strides[axis]);
+  };
+  Dims order;
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    order.push_back(axis);
+    if (step(axis) == 0) continue;
+    for (int slot = axis, outer = axis - 1; outer >= 0; --outer) {
+      if (step(order[outer]) == 0) continue;
+      if (step(order[outer]) >= step(axis)) break;
+      std::swap(order[outer], order[slot]);
+      slot = outer;
+    }
+  }
+  return order;
+}
+
+Dims inverse_order(const Dims& order) {
+  Dims inverse = order;
+  for (int slot = 0; slot < order.size(); ++slot) inverse[order[slot]] = slot;
+  return inverse;
 }
 
 }  // namespace planish

@@ -1,4 +1,4 @@
-// The rules of broadcasting and reshaping, on layouts.
+// The rules of broadcasting, reshaping and transposing, on layouts.
 #pragma once
 
 #include <optional>
@@ -22,5 +22,11 @@ inline Dims broadcast_strides(const Layout& layout, int rank) {
 
 // The same elements in the same order, if strides can give `shape`, which has the same size.
 std::optional<Layout> reshaped(const Layout& layout, const Dims& shape);
+
+// The axes as they lie in memory, outermost first. One that never moves keeps its place.
+Dims axis_order(const Layout& layout);
+
+// The transposition that undoes one by `order`.
+Dims inverse_order(const Dims& order);
 
 }  // namespace planish

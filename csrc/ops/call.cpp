@@ -1,5 +1,6 @@
 #include "ops/call.h"
 
+#include "core/views.h"
 #include "ops/convert.h"
 #include "ops/device_choice.h"
 #include "ops/transfer.h"
@@ -11,10 +12,17 @@ bool satisfies(const Array& array, Strides strides) {
   return strides == Strides::any || array.layout().is_dense();
 }
 
+Array empty_in_order(const Dims& shape, DType dtype, Device device, const Dims& order) {
+  if (order.empty()) return Array::empty(shape, dtype, device);
+  Dims stored;
+  for (const int64_t axis : order) stored.push_back(shape[axis]);
+  return Array::empty(stored, dtype, device).transpose(inverse_order(order));
+}
+
 }  // namespace
 
 Call::Call(std::string_view operation, const Array& data, const Placement& placement,
-           Workload workload)
+           const Workload& workload)
     : operation_(operation),
       out_(placement.out),
       checks_out_(out_ != nullptr && !placement.out_is_fresh),
@@ -35,7 +43,8 @@ const Array& Call::input(const Array& array, Strides strides, std::optional<DTyp
 
   if (array.device() != device_) {
     std::optional<Array> view = shared_view(array);
-    stage(view ? std::move(*view) : array.to(device_));
+    if (!view) view = strides == Strides::any ? move_as_stored(array, device_) : array.to(device_);
+    stage(std::move(*view));
   }
   const DType wanted = dtype.value_or(array.dtype());
   if (staged->dtype() != wanted || !satisfies(*staged, strides)) stage(dense_copy(*staged, wanted));
@@ -47,7 +56,8 @@ const Array& Call::input(const Array& array, Strides strides, std::optional<DTyp
   return *staged;
 }
 
-const Array& Call::output(const Dims& shape, DType dtype, Strides strides, InPlace in_place) {
+const Array& Call::output(const Dims& shape, DType dtype, Strides strides, InPlace in_place,
+                          const Dims& order) {
   if (out_ != nullptr) {
     if (checks_out_) check_out(operation_, *out_, shape, dtype);
     const Overlap allowed = in_place == InPlace::safe ? Overlap::exact : Overlap::none;
@@ -56,10 +66,11 @@ const Array& Call::output(const Dims& shape, DType dtype, Strides strides, InPla
       shared_output_ = shared_view(*out_);
     }
   } else if (device_ == Device::metal && result_device_ == Device::cpu) {
-    shared_output_ = shared_view(new_output_.emplace(Array::empty(shape, dtype)));
+    shared_output_ =
+        shared_view(new_output_.emplace(empty_in_order(shape, dtype, Device::cpu, order)));
   }
   if (shared_output_) return *shared_output_;
-  return new_output_.emplace(Array::empty(shape, dtype, device_));
+  return new_output_.emplace(empty_in_order(shape, dtype, device_, order));
 }
 
 Array Call::finish() {
@@ -70,6 +81,10 @@ Array Call::finish() {
   }
   if (new_output_) transfer_into(*new_output_, *out_);
   return *out_;
+}
+
+Array Call::deliver(const Array& result) const {
+  return move_as_stored(result, is_double_precision(result.dtype()) ? Device::cpu : result_device_);
 }
 
 }  // namespace planish

@@ -15,16 +15,10 @@
 #include "core/operands.h"
 #include "core/trace.h"
 #include "gpu/host_views.h"
+#include "ops/workload.h"
 #include "planish/array.h"
 
 namespace planish {
-
-// What the choice of device depends on.
-struct Workload {
-  // Estimated for one core. Left at 0, the call is never moved to a GPU unasked.
-  double cpu_nanoseconds = 0;
-  bool double_precision = false;
-};
 
 // What a kernel can address. An operand that falls short goes through a dense copy.
 enum class Strides : uint8_t { any, dense };
@@ -36,7 +30,7 @@ class Call {
  public:
   // `data` is the operand that decides the device. All arguments must outlive the Call.
   Call(std::string_view operation, const Array& data, const Placement& placement,
-       Workload workload = {});
+       const Workload& workload = {});
 
   Device device() const { return device_; }
 
@@ -45,18 +39,17 @@ class Call {
   const Array& input(const Array& array, Strides strides = Strides::any,
                      std::optional<DType> dtype = std::nullopt);
 
-  // Where to write: `out` if the kernel can, else a new dense array. Call it after every input(),
-  // and before any write, since it checks `out`.
+  // Where to write: `out` if the kernel can, else a new array. That has its axes in memory in
+  // `order`, outermost first, or is row-major if `order` is empty, as Strides::dense needs it to
+  // be. Call this after every input(), and before any write, since it checks `out`.
   const Array& output(const Dims& shape, DType dtype, Strides strides = Strides::any,
-                      InPlace in_place = InPlace::unsafe);
+                      InPlace in_place = InPlace::unsafe, const Dims& order = {});
 
   // The array from output(), moved to where the caller wants it.
   Array finish();
 
   // For operations with several results, which they allocate on device() themselves.
-  Array deliver(const Array& result) const {
-    return result.to(is_double_precision(result.dtype()) ? Device::cpu : result_device_);
-  }
+  Array deliver(const Array& result) const;
 
  private:
   std::optional<Array> shared_view(const Array& array);

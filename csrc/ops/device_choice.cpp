@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <future>
 #include <mutex>
+#include <thread>
 
 #include "core/fork.h"
 #include "gpu/context.h"
@@ -15,9 +16,7 @@ namespace {
 
 constexpr Device kGpus[] = {Device::metal, Device::cuda, Device::sim};
 
-// A dispatch and its wait are reported to take about 220 us, and the pages have to be mapped. This
-// leaves a margin over that. It is an estimate: we have no Apple hardware to measure.
-constexpr double kWorthMetalNanoseconds = 1e6;
+const int cores = std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
 
 std::atomic<std::optional<Device>> default_device;
 std::atomic<void (*)(const std::string&)> warning_handler = nullptr;
@@ -55,15 +54,15 @@ bool metal_is_trusted() {
   return trusted;
 }
 
-Device automatic_device(Workload workload) {
-  const bool is_large = workload.cpu_nanoseconds >= kWorthMetalNanoseconds * get_num_threads();
-  return is_large && fork_generation() == 0 && metal_is_trusted() ? Device::metal : Device::cpu;
+Device automatic_device(const Workload& workload) {
+  const bool wins = metal_clearly_wins(workload, get_num_threads(), cores);
+  return wins && fork_generation() == 0 && metal_is_trusted() ? Device::metal : Device::cpu;
 }
 
 }  // namespace
 
 Device choose_device(std::string_view operation, Device home, std::optional<Device> named,
-                     Workload workload) {
+                     const Workload& workload) {
   if (named && *named != Device::cpu) {
     if (workload.double_precision) {
       fail<DeviceError>(operation, "float64 runs only on 'cpu', but device is '", *named,

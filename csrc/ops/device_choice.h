@@ -3,13 +3,14 @@
 #include <optional>
 #include <string_view>
 
-#include "ops/call.h"
+#include "ops/workload.h"
+#include "planish/device.h"
 
 namespace planish {
 
 // Throws DeviceError if a named device cannot do the work: nothing falls back in silence.
 Device choose_device(std::string_view operation, Device home, std::optional<Device> named,
-                     Workload workload);
+                     const Workload& workload);
 
 // Where a user's kernel runs on host data: the default device if one is set, else the first GPU.
 Device device_for_shaders();

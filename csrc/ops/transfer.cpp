@@ -2,6 +2,7 @@
 #include "ops/transfer.h"
 
 #include "core/arithmetic.h"
+#include "core/views.h"
 #include "gpu/context.h"
 #include "ops/convert.h"
 
@@ -56,13 +57,21 @@ Array Array::to(Device device) const {
   return distinct.shape == shape() ? moved : moved.broadcast_to(shape());
 }
 
+Array move_as_stored(const Array& array, Device device) {
+  if (device == array.device() || array.layout().is_dense()) return array.to(device);
+  const Dims order = axis_order(array.layout());
+  return array.transpose(order).to(device).transpose(inverse_order(order));
+}
+
 void transfer_into(const Array& source, const Array& destination) {
   if (source.size() == 0) return;
   const bool is_download = source.device() != Device::cpu && destination.device() == Device::cpu;
-  if (is_download && is_byte_run(destination) && !is_packed(destination.dtype())) {
-    download(source, destination);
+  const Dims order = axis_order(destination.layout());
+  const Array as_stored = destination.transpose(order);
+  if (is_download && is_byte_run(as_stored) && !is_packed(destination.dtype())) {
+    download(source.transpose(order), as_stored);
   } else {
-    convert_into(source.to(destination.device()), destination);
+    convert_into(move_as_stored(source, destination.device()), destination);
   }
 }
 

@@ -26,7 +26,7 @@ Workload workload_of(const Setup& setup, const Array& x, int64_t output_frames, 
   const double products =
       values * shape.inputs * shape.taps / (shape.transposed ? shape.stride : 1);
   return {products / kProductsPerNanosecond + values / kValuesPerNanosecond,
-          dtype == DType::float64};
+          dtype == DType::float64, (static_cast<double>(x.size()) + values) * bits_of(dtype) / 8};
 }
 
 // `stage(array, dtype)` gives a dense array of that dtype on the device.

@@ -53,8 +53,9 @@ Array filter(std::string_view function, bool reverses, const Array& x, const Arr
   Dims shape = x.shape();
   shape[axis] = samples + count - 1 - cut.left - cut.right;
 
+  const auto values = static_cast<double>(x.size());
   Call call(function, x, placement,
-            {kNanosecondsPerOutput * static_cast<double>(x.size()), dtype == DType::float64});
+            {kNanosecondsPerOutput * values, dtype == DType::float64, values * bits_of(dtype) / 4});
   const Dims flat{x.size() / samples, 1, shape[axis]};
   const Array rows =
       along_last(call.input(x, Strides::any, readable), axis).reshape({flat[0], 1, samples});

@@ -36,15 +36,12 @@ Array as_clips(const Array& array, int kept) {
 // keeping each frame's bins together, as torch does, is 1.3 to 1.6 times as fast.
 constexpr int64_t kShortestFrameStoredWhole = 1024;
 
-// (..., bins, frames), stored as (..., frames, bins).
-Array empty_by_frames(Dims shape, DType dtype, Device device) {
-  const int bins = shape.size() - 2;
-  std::swap(shape[bins], shape.back());
-  const Array stored = Array::empty(shape, dtype, device);
-  Layout layout = stored.layout();
-  std::swap(layout.shape[bins], layout.shape.back());
-  std::swap(layout.strides[bins], layout.strides.back());
-  return stored.with_layout(layout);
+// The order that stores (..., bins, frames) as (..., frames, bins).
+Dims order_by_frames(int rank) {
+  Dims order;
+  for (int axis = 0; axis < rank; ++axis) order.push_back(axis);
+  std::swap(order[rank - 2], order[rank - 1]);
+  return order;
 }
 
 // An `out` whose batch axes do not merge is written through a dense array.
@@ -114,10 +111,9 @@ Array analyse(const Frames& frames, const Array& x, int64_t start, int64_t count
                          placement.out == nullptr && features.mel == nullptr &&
                          frames.n_fft >= kShortestFrameStoredWhole;
   const Strides strides = features.has_whisper_levels ? Strides::dense : strides_for(placement, 2);
-  const Array result =
-      by_frames ? empty_by_frames(shape, dtype, call.device()) : call.output(shape, dtype, strides);
-  const auto finish = [&] { return by_frames ? call.deliver(result) : call.finish(); };
-  if (result.size() == 0) return finish();
+  const Array& result = call.output(shape, dtype, strides, InPlace::unsafe,
+                                    by_frames ? order_by_frames(shape.size()) : Dims{});
+  if (result.size() == 0) return call.finish();
 
   const Array output = as_clips(result, 2);
   const auto window = frames.window_on(call.device(), real);
@@ -137,7 +133,7 @@ Array analyse(const Frames& frames, const Array& x, int64_t start, int64_t count
   if (features.has_whisper_levels) {
     (on_cpu ? cpu::signal::set_whisper_levels : gpu::signal::set_whisper_levels)(output);
   }
-  return finish();
+  return call.finish();
 }
 
 Array synthesise(const Frames& frames, const Array& spectrum, int64_t start, int64_t length,
