@@ -9,6 +9,7 @@ import ml_dtypes
 import numpy as np
 
 import planish
+from planish._bench import command
 from planish._check import check
 
 
@@ -26,17 +27,22 @@ def main() -> int:
     commands = parser.add_subparsers(dest="command")
     checker = commands.add_parser("check", help="test each device against float64 references")
     checker.add_argument("devices", nargs="*", help="test only these; a missing one is a failure")
+    command.add_arguments(
+        commands.add_parser("bench", help="time this machine beside other libraries")
+    )
     arguments = parser.parse_args()
     if arguments.cmake_dir:
         print(Path(planish._core.__file__).parent / "lib" / "cmake" / "planish")
         return 0
     describe()
-    if arguments.command == "check":
-        print()
-        try:
+    try:
+        if arguments.command == "bench":
+            command.bench(arguments)
+        if arguments.command == "check":
+            print()
             return 0 if check(arguments.devices or planish.devices()) else 1
-        except ValueError as error:
-            parser.error(str(error))
+    except (ValueError, planish.DeviceError) as error:
+        parser.error(str(error))
     return 0
 
 

@@ -1,0 +1,1 @@
+"""`python -m planish bench`: planish timed beside whichever of its peers are installed."""

@@ -1,0 +1,108 @@
+"""The command line, and the tables that it prints."""
+
+import argparse
+import importlib
+import json
+import pkgutil
+import re
+import statistics
+from pathlib import Path
+
+import numpy as np
+
+import planish
+from planish._bench import cases, harness, peers
+from planish._bench.harness import Case, Setting
+
+FAMILIES = [module.name for module in pkgutil.iter_modules(cases.__path__)]
+SLOWEST_SHOWN = 10
+
+Row = dict[str, float]  # seconds, by contender
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("families", nargs="*", metavar="family", help=f"of {', '.join(FAMILIES)}; by default, all")
+    add("--device", default="cpu")
+    add("--threads", type=int, default=planish.get_num_threads())
+    add("--interface", choices=["numpy", "array"], help="default: numpy on cpu, else array")
+    add(
+        "--random", type=int, metavar="N", help="draw N cases a family, in place of the listed ones"
+    )
+    add("--seed", type=int, default=0)
+    add("--largest", type=float, default=256, metavar="MB", help="bounds a drawn case's input")
+    add("-k", default="", metavar="PATTERN", help="only cases whose name matches this expression")
+    add("--seconds", type=float, default=0.05, help="for each contender in a case")
+    add("--planning", type=float, default=2, metavar="SECONDS", help="for each of FFTW's plans")
+    add("--first-call", action="store_true", help="time the first call, planning included")
+    add("--json", type=Path, metavar="FILE", help="also write the times here, in seconds")
+
+
+def setting_of(arguments: argparse.Namespace) -> Setting:
+    return Setting(
+        device=arguments.device,
+        threads=arguments.threads,
+        interface=arguments.interface or ("numpy" if arguments.device == "cpu" else "array"),
+        largest_bytes=int(arguments.largest * 2**20),
+        planning_seconds=arguments.planning,
+    )
+
+
+def speedup(row: Row) -> float | None:
+    """How many times as fast as the fastest peer we are."""
+    theirs = [seconds for name, seconds in row.items() if name not in ("planish", "floor")]
+    return min(theirs) / row["planish"] if theirs else None
+
+
+def print_row(name: str, row: Row) -> None:
+    theirs = sorted((row[peer], peer) for peer in row if peer not in ("planish", "floor"))
+    cells = [
+        name,
+        f"{row['planish'] * 1e6:.2f}",
+        ", ".join(f"{peer} {seconds * 1e6:.2f}" for seconds, peer in theirs),
+        f"{speedup(row):.2f}" if theirs else "",
+        f"{row['planish'] / row['floor']:.2f}" if "floor" in row else "",
+    ]
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_summary(rows: dict[str, Row]) -> None:
+    ratios = sorted((ratio, name) for name, row in rows.items() if (ratio := speedup(row)))
+    if ratios:
+        mean = statistics.geometric_mean(ratio for ratio, _ in ratios)
+        print(f"\nSpeed-up over {len(ratios)} cases: geometric mean {mean:.2f}. The lowest:\n")
+        for ratio, name in ratios[:SLOWEST_SHOWN]:
+            print(f"- {ratio:.2f}: {name}")
+
+
+def cases_of(family: str, setting: Setting, arguments: argparse.Namespace) -> list[Case]:
+    module = importlib.import_module(f"{cases.__name__}.{family}")
+    if arguments.random is None:
+        return list(module.listed(setting))
+    rng = np.random.default_rng(arguments.seed)
+    return [module.drawn(setting, rng) for _ in range(arguments.random)]
+
+
+def bench(arguments: argparse.Namespace) -> None:
+    if unknown := set(arguments.families) - set(FAMILIES):
+        raise ValueError(f"no family is called {min(unknown)!r}; choose from {', '.join(FAMILIES)}")
+    setting = setting_of(arguments)
+    peers.configure(setting)
+
+    results: dict[str, dict[str, Row]] = {}
+    for family in arguments.families or FAMILIES:
+        print(
+            f"\n## {family}: {setting.device}, {setting.threads} thread(s), {setting.interface}\n"
+        )
+        print("| case | planish, us | peers, us | speed-up | time / floor |\n|---|---|---|---|---|")
+        rows = results[family] = {}
+        for case in cases_of(family, setting, arguments):
+            if not re.search(arguments.k, case.name):
+                continue
+            race = case.prepare(np.random.default_rng(arguments.seed))
+            times = harness.run(race, setting, arguments.seconds, peers.waiter(setting))
+            rows[case.name] = times.first if arguments.first_call else times.typical
+            print_row(case.name, rows[case.name])
+            if arguments.json:
+                arguments.json.write_text(json.dumps(results, indent=1))
+        print_summary(rows)
