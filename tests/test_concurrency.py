@@ -197,6 +197,28 @@ def test_import_starts_nothing_and_idle_workers_sleep():
     """)
 
 
+@on_linux
+def test_a_worker_keeps_off_its_callers_cpu_and_within_the_affinity():
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("one CPU")
+    run_python("""
+        import os, time, numpy as np, planish
+        pair = set(sorted(os.sched_getaffinity(0))[:2])
+        os.sched_setaffinity(0, pair)
+        others = set(os.listdir("/proc/self/task"))
+        planish.set_num_threads(2)
+        x = np.ones((200, 256), np.complex64)
+        planish.fft.fft(x)
+        (worker,) = set(os.listdir("/proc/self/task")) - others
+        for cpu in [*pair, *pair]:
+            os.sched_setaffinity(0, [cpu])
+            while open(f"/proc/self/task/{worker}/stat").read().split()[2] != "S":
+                time.sleep(0.001)
+            planish.fft.fft(x)
+            assert os.sched_getaffinity(int(worker)) == pair - {cpu}
+    """)
+
+
 @pytest.mark.parametrize("name", ["fft", "conv1d", "cast", "quantize", "copy", "math"])
 def test_a_signal_stops_a_long_call_and_the_next_call_works(name):
     run_python(f"""

@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/arithmetic.h"
+#include "core/fail.h"
 #include "core/memory.h"
 #include "core/thread_pool.h"
 #include "planish/runtime.h"
@@ -20,8 +20,11 @@ namespace {
 
 constexpr int kMaxThreads = 1024;
 
-// Several ranges for each thread even out slow cores and late starters.
-constexpr int kRangesPerThread = 4;
+// Several ranges for each thread even out slow cores and late starters, since the loop ends half a
+// range after the average thread does. A long loop can afford to start more of them.
+constexpr double kFewestRangesPerThread = 4;
+constexpr double kMostRangesPerThread = 16;
+constexpr double kUsualRangeNanoseconds = 100'000;
 
 // Cancellation waits for a range to end, so a range is short.
 constexpr double kLongestRangeNanoseconds = 10e6;
@@ -50,10 +53,9 @@ class SharedLoop final : public ThreadPool::Job {
   SharedLoop(int64_t count, int64_t range, int threads, detail::RangeFunction function,
              const void* body)
       : range_(range), shares_(threads), function_(function), body_(body) {
-    const int64_t share = ceil_div(count, threads);
     for (int index = 0; index < threads; ++index) {
-      shares_[index].next = index * share;
-      shares_[index].end = std::min(count, (index + 1) * share);
+      shares_[index].next = count / threads * index + std::min<int64_t>(index, count % threads);
+      shares_[index].end = shares_[index].next + count / threads + (index < count % threads);
     }
   }
 
@@ -79,7 +81,8 @@ class SharedLoop final : public ThreadPool::Job {
   };
 
   void drain(Share& share) {
-    while (!cancelled_) {
+    // Looking first leaves a finished share's cache line alone.
+    while (share.next < share.end && !cancelled_) {
       const int64_t begin = share.next.fetch_add(range_);
       if (begin >= share.end) return;
       function_(body_, begin, std::min(begin + range_, share.end));
@@ -102,8 +105,9 @@ void detail::run_parallel(int64_t count, double nanoseconds, RangeFunction funct
   const double worth = std::min(2 * nanoseconds / kParallelNanoseconds, static_cast<double>(count));
   const int threads = static_cast<int>(std::min<double>(available_threads(), worth));
   const double short_ranges = std::ceil(nanoseconds / kLongestRangeNanoseconds);
-  const double ranges =
-      std::max<double>(short_ranges, threads == 1 ? 1 : threads * kRangesPerThread);
+  const double ranges_each = std::clamp(std::floor(nanoseconds / threads / kUsualRangeNanoseconds),
+                                        kFewestRangesPerThread, kMostRangesPerThread);
+  const double ranges = std::max(short_ranges, threads == 1 ? 1 : threads * ranges_each);
   if (ranges == 1) {
     function(body, 0, count);
     check_interrupt();

@@ -3,7 +3,9 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <deque>
 #include <mutex>
+#include <thread>
 
 namespace planish {
 
@@ -29,24 +31,34 @@ class ThreadPool {
   static bool inside_job();
 
  private:
+  enum class State : uint8_t { idle, offered, working };
+
+  // Each worker watches a cache line of its own, so a job disturbs only those that it wants.
+  struct alignas(128) Worker {
+    std::atomic<State> state = State::idle;
+    std::atomic<bool> asleep = false;
+    std::mutex mutex;
+    std::condition_variable wake;
+    std::thread thread;
+    int avoided_cpu = -1;  // which we took from the CPUs that it may run on
+
+    void keep_off_this_cpu();
+    void offer();
+    void await_offer();
+    void withdraw();
+    bool leave_offered(State next);
+  };
+
   ThreadPool() = default;
 
-  void start_workers(int count);
-  [[noreturn]] void serve(int thread_index, uint64_t seen_epoch);
-  uint64_t await_job(uint64_t seen_epoch, bool spin);
+  int start_workers(int count);
+  [[noreturn]] void serve(Worker& worker, int thread_index);
 
   int generation_ = 0;
-  int worker_count_ = 0;
   std::atomic<bool> taken_ = false;
-
-  std::atomic<Job*> job_ = nullptr;  // null once it is too late to join
-  std::atomic<int> job_threads_ = 0;
-  std::atomic<uint64_t> epoch_ = 0;  // counts the jobs offered
-  std::atomic<int> visitors_ = 0;    // workers that may be holding job_
-
-  std::atomic<int> sleepers_ = 0;
-  std::mutex sleep_mutex_;
-  std::condition_variable wake_;
+  // These belong to the caller that has taken the pool.
+  std::deque<Worker> workers_;
+  Job* job_ = nullptr;
 };
 
 }  // namespace planish
