@@ -11,8 +11,8 @@
 namespace planish {
 namespace {
 
-// Of the 256 MB that all host caches may hold together.
-constexpr size_t kHostPoolCapacity = size_t{96} << 20;
+// Most of what all host caches may hold together. As the fullest, it gives way to the others.
+constexpr size_t kHostPoolCapacity = size_t{200} << 20;
 
 // Under this size malloc keeps freed memory itself, and is quicker than the pool.
 constexpr size_t kSmallestPooled = size_t{64} << 10;
