@@ -136,11 +136,21 @@ def run(race: Race, setting: Setting, seconds: float, wait: Call = planish.synch
         for _ in range(ROUNDS):
             for name, call in calls.items():
                 if setting.threads > 1:
-                    time.sleep(0.002)  # for the last contender's workers to stop spinning
+                    let_workers_sleep()
                 samples.setdefault(name, []).append(take_turn(call, seconds / ROUNDS, wait))
     finally:
         gc.enable()
     return Times(first, {name: statistics.median(times) for name, times in samples.items()})
+
+
+def let_workers_sleep() -> None:
+    """A library's idle threads spin for some time, on cores that the next contender needs."""
+    pause = 0.005  # longer than a scheduler's tick, at which other threads' time is counted
+    for _ in range(50):
+        before = time.process_time()
+        time.sleep(pause)
+        if time.process_time() - before < pause / 10:
+            return
 
 
 def take_turn(call: Call, seconds: float, wait: Call) -> float:
