@@ -1,7 +1,9 @@
 """Measures and inputs that several test files use."""
 
+import contextlib
 import os
 import re
+import signal
 import subprocess
 import sys
 import textwrap
@@ -59,6 +61,18 @@ def run_python(source, env=None):
     result = subprocess.run(command, capture_output=True, text=True, env=env, timeout=300)
     assert result.returncode == 0, result.stderr
     return result.stdout.strip()
+
+
+@contextlib.contextmanager
+def interrupted(after=0.05):
+    """Expects its body to be stopped by a signal that acts as Ctrl-C. For the main thread."""
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, after)
+    try:
+        yield
+    except KeyboardInterrupt:
+        return
+    raise AssertionError("the call was not interrupted")
 
 
 def process_bytes(field):

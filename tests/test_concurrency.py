@@ -1,4 +1,4 @@
-"""Threads, forks, signals and exits. Most tests start an interpreter, to see the first use."""
+"""Threads, forks and exits. Most tests start an interpreter, to see the first use."""
 
 import os
 import sys
@@ -216,36 +216,4 @@ def test_a_worker_keeps_off_its_callers_cpu_and_within_the_affinity():
                 time.sleep(0.001)
             planish.fft.fft(x)
             assert os.sched_getaffinity(int(worker)) == pair - {cpu}
-    """)
-
-
-@pytest.mark.parametrize("name", ["fft", "conv1d", "cast", "quantize", "copy", "math"])
-def test_a_signal_stops_a_long_call_and_the_next_call_works(name):
-    run_python(f"""
-        import signal, numpy as np, operations, planish
-        x = np.broadcast_to(operations.signal(1, 4099), (4000, 8, 4099))
-        if {name == "quantize"}:
-            x = np.ones((1000, 8, 4099), np.float16)
-        call, dtype = {{
-            "fft": (planish.fft.fft, "complex64"),
-            "conv1d": (lambda x, out: operations.LAYER(x, out=out), "float32"),
-            "cast": (lambda x, out: planish.cast(x, "float64", out=out), "float64"),
-            "quantize": (
-                lambda x, out: planish.quantize(x, out.dtype, (32,), out=(out, None)), "float8_e5m2"
-            ),
-            "copy": (planish.copy, "float32"),
-            "math": (planish.math.exp, "float32"),
-        }}[{name!r}]
-        out = np.zeros(x.shape, dtype)
-        planish.set_default_device("cpu")  # a Mac would choose metal, whose waits run to their end
-        planish.set_num_threads(1)
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        try:
-            signal.setitimer(signal.ITIMER_REAL, 0.003)
-            call(x, out=out)
-        except KeyboardInterrupt:
-            assert not out[-1].view(np.uint8).any()
-        else:
-            raise AssertionError("the call was not interrupted")
-        operations.check({name!r}, x[:1])
     """)

@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstdlib>
 #include <exception>
@@ -28,11 +27,8 @@ constexpr double kUsualRangeNanoseconds = 100'000;
 
 // Cancellation waits for a range to end, so a range is short.
 constexpr double kLongestRangeNanoseconds = 10e6;
-constexpr std::chrono::milliseconds kInterruptPeriod{100};
 
 std::atomic<int> thread_limit = 0;  // 0 until first asked
-std::atomic<void (*)()> interrupt_check = nullptr;
-thread_local bool is_worker = false;
 
 int default_thread_count() {
   if (const char* text = std::getenv("OMP_NUM_THREADS")) {
@@ -60,7 +56,6 @@ class SharedLoop final : public ThreadPool::Job {
   }
 
   void work(int thread_index) noexcept override {
-    if (thread_index > 0) is_worker = true;
     try {
       for (size_t step = 0; step < shares_.size(); ++step) {
         drain(shares_[(thread_index + step) % shares_.size()]);
@@ -120,18 +115,6 @@ void detail::run_parallel(int64_t count, double nanoseconds, RangeFunction funct
 }
 
 int available_threads() { return ThreadPool::inside_job() ? 1 : get_num_threads(); }
-
-void check_interrupt() {
-  static thread_local std::chrono::steady_clock::time_point due;
-  void (*check)() = interrupt_check;
-  if (check == nullptr || is_worker) return;
-  const auto now = std::chrono::steady_clock::now();
-  if (now < due) return;
-  due = now + kInterruptPeriod;
-  check();
-}
-
-void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
 void set_num_threads(int count) {
   if (count < 1 || count > kMaxThreads) {

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "core/interrupt.h"
+
 namespace planish {
 
 // A loop under this cost stays on the calling thread: handing work to a spinning worker and
@@ -34,8 +36,5 @@ void parallel_for(int64_t count, double nanoseconds_each, const Body& body) {
 
 // How many threads a loop started here could use: 1 inside a loop that has the workers.
 int available_threads();
-
-// Runs the interrupt check if one is due. For long waits outside parallel_for.
-void check_interrupt();
 
 }  // namespace planish

@@ -6,6 +6,7 @@
 #include <chrono>
 
 #include "core/fork.h"
+#include "core/interrupt.h"
 
 namespace planish {
 namespace {
@@ -130,6 +131,7 @@ int ThreadPool::start_workers(int count) {
 }
 
 void ThreadPool::serve(Worker& worker, int thread_index) {
+  const Uninterruptible only_callers_check;
   working = true;
   while (true) {
     worker.await_offer();

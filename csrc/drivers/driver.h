@@ -1,7 +1,8 @@
 // All that differs between GPUs. A driver allocates, builds pipelines, dispatches and waits.
 //
 // Work runs in the order in which it was queued, from whichever thread. Every method is
-// thread-safe, and throws DeviceError once the GPU is lost.
+// thread-safe, and throws DeviceError once the GPU is lost. One that waits may also throw what the
+// interrupt check does (core/interrupt.h), and the queued work then goes on.
 #pragma once
 
 #include <cstddef>

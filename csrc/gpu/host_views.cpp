@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/interrupt.h"
 #include "gpu/context.h"
 
 namespace planish::gpu {
@@ -57,7 +58,9 @@ bool HostViews::holds(const Array& array) const {
 }
 
 void HostViews::wait() const {
-  if (!regions_.empty()) Context::of(Device::metal).driver().wait();
+  if (regions_.empty()) return;
+  const Uninterruptible while_the_gpu_has_the_memory;
+  Context::of(Device::metal).driver().wait();
 }
 
 void HostViews::wait_ignoring_errors() const noexcept {

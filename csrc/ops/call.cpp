@@ -1,5 +1,6 @@
 #include "ops/call.h"
 
+#include "core/parallel.h"
 #include "core/views.h"
 #include "ops/convert.h"
 #include "ops/device_choice.h"
@@ -12,11 +13,28 @@ bool satisfies(const Array& array, Strides strides) {
   return strides == Strides::any || array.layout().is_dense();
 }
 
-Array empty_in_order(const Dims& shape, DType dtype, Device device, const Dims& order) {
-  if (order.empty()) return Array::empty(shape, dtype, device);
-  Dims stored;
-  for (const int64_t axis : order) stored.push_back(shape[axis]);
-  return Array::empty(stored, dtype, device).transpose(inverse_order(order));
+// A kernel that writes a little to each row of a result this large meets all of its page faults at
+// once, and would keep an interrupt waiting for seconds.
+constexpr int64_t kMostUntouchedBytes = int64_t{256} << 20;
+
+void touch_pages(std::byte* memory, int64_t bytes) {
+  constexpr int64_t kPageBytes = 4096;
+  constexpr double kFaultNanoseconds = 1000;
+  parallel_for(bytes / kPageBytes, kFaultNanoseconds, [&](int64_t begin, int64_t end) {
+    for (int64_t page = begin; page < end; ++page) memory[page * kPageBytes] = {};
+  });
+}
+
+Array new_result(const Dims& shape, DType dtype, Device device, const Dims& order = {}) {
+  if (!order.empty()) {
+    Dims stored;
+    for (const int64_t axis : order) stored.push_back(shape[axis]);
+    return new_result(stored, dtype, device).transpose(inverse_order(order));
+  }
+  Array result = Array::empty(shape, dtype, device);
+  const int64_t bytes = result.size() * bits_of(dtype) / 8;
+  if (device == Device::cpu && bytes > kMostUntouchedBytes) touch_pages(result.data(), bytes);
+  return result;
 }
 
 }  // namespace
@@ -66,11 +84,10 @@ const Array& Call::output(const Dims& shape, DType dtype, Strides strides, InPla
       shared_output_ = shared_view(*out_);
     }
   } else if (device_ == Device::metal && result_device_ == Device::cpu) {
-    shared_output_ =
-        shared_view(new_output_.emplace(empty_in_order(shape, dtype, Device::cpu, order)));
+    shared_output_ = shared_view(new_output_.emplace(new_result(shape, dtype, Device::cpu, order)));
   }
   if (shared_output_) return *shared_output_;
-  return new_output_.emplace(empty_in_order(shape, dtype, device_, order));
+  return new_output_.emplace(new_result(shape, dtype, device_, order));
 }
 
 Array Call::finish() {

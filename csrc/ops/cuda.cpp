@@ -1,6 +1,7 @@
 #include "planish/cuda.h"
 
 #include "core/arithmetic.h"
+#include "core/interrupt.h"
 #include "gpu/context.h"
 
 namespace planish::cuda {
@@ -14,6 +15,7 @@ std::shared_ptr<void> release_after(void (gpu::Driver::*wait)(), std::shared_ptr
   void* pointer = owner.get();
   return {
       pointer, [wait, owner = std::move(owner)](void* /*pointer*/) {
+        const Uninterruptible in_a_destructor;
         try {
           if (const gpu::Context* context = gpu::Context::if_started(Device::cuda))
             (context->driver().*wait)();

@@ -84,6 +84,19 @@ def test_a_failed_command_buffer_loses_the_device_but_not_the_cpu():
     """)
 
 
+@pytest.mark.parametrize("wait", ["planish.synchronize()", "np.asarray(total)"])
+def test_a_signal_ends_a_wait_and_the_work_goes_on(wait):
+    run(f"""
+    from support import interrupted
+    total = planish.math.add(planish.asarray(x, "metal"), x)
+    inject("stalled")
+    with interrupted():
+        {wait}
+    inject("")
+    assert np.array_equal(np.asarray(total), 2 * x)
+    """)
+
+
 def test_a_call_that_waits_works_in_the_callers_memory():
     run("""
     x = np.zeros((66, 4096), np.float32)[1:-1] + x

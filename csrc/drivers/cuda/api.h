@@ -13,15 +13,18 @@ using Context = struct OpaqueContext*;
 using Module = struct OpaqueModule*;
 using Function = struct OpaqueFunction*;
 using Stream = struct OpaqueStream*;
+using Event = struct OpaqueEvent*;
 using Address = unsigned long long;
 
 inline constexpr Status kSuccess = 0;
 inline constexpr Status kOutOfMemory = 2;
+inline constexpr Status kNotReady = 600;
 
 inline constexpr int kDeviceCapabilityMajor = 75;
 inline constexpr int kDeviceCapabilityMinor = 76;
 inline constexpr int kFunctionMaxThreads = 0;
 inline constexpr int kFunctionSharedBytes = 1;
+inline constexpr unsigned kEventWithoutTiming = 2;
 
 struct Api {
   host::Library library{"libcuda.so.1"};
@@ -39,6 +42,14 @@ struct Api {
   Status (*free)(Address) = library["cuMemFree_v2"];
   Status (*copy_to_device)(Address, const void*, size_t) = library["cuMemcpyHtoD_v2"];
   Status (*copy_to_host)(void*, Address, size_t) = library["cuMemcpyDtoH_v2"];
+  Status (*allocate_pinned)(void**, size_t) = library["cuMemAllocHost_v2"];
+  Status (*queue_copy_to_device)(Address, const void*, size_t,
+                                 Stream) = library["cuMemcpyHtoDAsync_v2"];
+  Status (*queue_copy_to_host)(void*, Address, size_t, Stream) = library["cuMemcpyDtoHAsync_v2"];
+  Status (*create_event)(Event*, unsigned flags) = library["cuEventCreate"];
+  Status (*destroy_event)(Event) = library["cuEventDestroy_v2"];
+  Status (*record_event)(Event, Stream) = library["cuEventRecord"];
+  Status (*query_event)(Event) = library["cuEventQuery"];
   Status (*load_module)(Module*, const void* image) = library["cuModuleLoadData"];
   Status (*unload_module)(Module) = library["cuModuleUnload"];
   Status (*get_function)(Function*, Module, const char*) = library["cuModuleGetFunction"];

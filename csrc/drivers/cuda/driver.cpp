@@ -1,14 +1,12 @@
-// NVIDIA's GPUs. Work goes to the first device's primary context and legacy default stream, which
-// torch and CuPy use too, so that their work and ours stay in order.
+// NVIDIA's GPUs.
 #include "drivers/driver.h"
 
 #include <array>
-#include <cstring>
 
 #include "core/fail.h"
-#include "core/fork.h"
-#include "drivers/cuda/api.h"
+#include "drivers/cuda/gpu.h"
 #include "drivers/cuda/nvrtc.h"
+#include "drivers/cuda/transfers.h"
 #include "drivers/msl/adapt.h"
 #include "drivers/msl/launch.h"
 
@@ -49,79 +47,56 @@ struct CudaPipeline final : gpu::Pipeline {
   uint32_t max_threads() const override { return thread_limit; }
 };
 
-const Api& started_api() {
-  try {
-    static const Api& api = *new Api;  // never unloaded: the driver has threads of its own
-    return api;
-  } catch (const DeviceError& error) {
-    fail<DeviceError>("planish", "device 'cuda' needs NVIDIA's driver (", error.what(), ")");
-  }
+int major_version_of(const Api& api) {
+  int version = 0;
+  api.driver_version(&version);
+  return version / 1000;
 }
 
 class CudaDriver final : public gpu::Driver {
  public:
-  CudaDriver() {
-    check(api_.init(0), "starting");
-    int version = 0;
-    check(api_.driver_version(&version), "starting");
-    nvrtc_.emplace(version / 1000);
-    int major = 0;
-    int minor = 0;
-    check(api_.get_device(&device_, 0), "starting");
-    check(api_.device_attribute(&major, kDeviceCapabilityMajor, device_), "starting");
-    check(api_.device_attribute(&minor, kDeviceCapabilityMinor, device_), "starting");
-    architecture_ = 10 * major + minor;
-    check(api_.retain_primary_context(&context_, device_), "starting");
-  }
-
   std::string description() const override {
-    std::array<char, 256> name{};
-    check(api_.device_name(name.data(), name.size(), device_), "naming the GPU");
-    return concatenate(name.data(), ", with ", nvrtc_->version());
+    return concatenate(gpu_.name(), ", with ", nvrtc_.version());
   }
 
   std::shared_ptr<gpu::Buffer> allocate(size_t bytes) override {
-    const Current current(*this);
+    const Gpu::Current current(gpu_);
     Address address = 0;
     const Status status = api_.allocate(&address, bytes);
     if (status == kOutOfMemory) return nullptr;
-    check(status, "allocating");
+    gpu_.check(status, "allocating");
     return {new gpu::Buffer{reinterpret_cast<void*>(address), bytes},
             [this, address](const gpu::Buffer* buffer) {
-              release([&] { api_.free(address); });
+              gpu_.release([&] { api_.free(address); });
               delete buffer;
             }};
   }
 
   void upload(gpu::Buffer& buffer, size_t offset, std::span<const std::byte> source) override {
-    const Current current(*this);
-    check(api_.copy_to_device(address_of(buffer) + offset, source.data(), source.size()),
-          "uploading");
+    transfers_.upload(address_of(buffer) + offset, source);
   }
 
   void download(const gpu::Buffer& buffer, size_t offset,
                 std::span<std::byte> destination) override {
-    const Current current(*this);
-    check(api_.copy_to_host(destination.data(), address_of(buffer) + offset, destination.size()),
-          "reading a result");
+    transfers_.download(address_of(buffer) + offset, destination);
   }
 
   std::shared_ptr<gpu::Pipeline> build(const gpu::KernelSpec& spec) override {
-    Compiled compiled = nvrtc_->compile(spec, architecture_);
-    const Current current(*this);
+    Compiled compiled = nvrtc_.compile(spec, architecture_);
+    const Gpu::Current current(gpu_);
     Module module = nullptr;
-    check(api_.load_module(&module, compiled.image.data()), spec.entry);
+    gpu_.check(api_.load_module(&module, compiled.image.data()), spec.entry);
     auto pipeline = std::make_shared<CudaPipeline>();
-    pipeline->module = {module,
-                        [this](Module loaded) { release([&] { api_.unload_module(loaded); }); }};
+    pipeline->module = {
+        module, [this](Module loaded) { gpu_.release([&] { api_.unload_module(loaded); }); }};
     pipeline->entry = std::move(compiled.entry);
     Function& function = pipeline->function;
-    check(api_.get_function(&function, module, msl::cuda_kernel_name(spec.entry).c_str()),
-          spec.entry);
-    check(api_.function_attribute(&pipeline->thread_limit, kFunctionMaxThreads, function),
-          spec.entry);
-    check(api_.function_attribute(&pipeline->static_bytes, kFunctionSharedBytes, function),
-          spec.entry);
+    gpu_.check(api_.get_function(&function, module, msl::cuda_kernel_name(spec.entry).c_str()),
+               spec.entry);
+    gpu_.check(api_.function_attribute(&pipeline->thread_limit, kFunctionMaxThreads, function),
+               spec.entry);
+    gpu_.check(api_.function_attribute(&pipeline->static_bytes, kFunctionSharedBytes, function),
+               spec.entry);
     return pipeline;
   }
 
@@ -141,71 +116,31 @@ class CudaDriver final : public gpu::Driver {
           buffer == nullptr ? bytes.data() : static_cast<const void*>(&buffer->handle);
     }
 
-    const Current current(*this);
+    const Gpu::Current current(gpu_);
     for_each_launch(shape, 0, {}, [&](const Counts& groups) {
       Counts block = {shape.size[0], shape.size[1], shape.size[2]};
       if (block[2] > kDeepestBlock) block = {block[0] * block[1] * block[2], 1, 1};
-      check(api_.launch(pipeline.function, groups[0], groups[1], groups[2], block[0], block[1],
-                        block[2], geometry.threadgroup_bytes, nullptr,
-                        const_cast<void**>(values.data()), nullptr),
-            entry.name);
+      gpu_.check(api_.launch(pipeline.function, groups[0], groups[1], groups[2], block[0], block[1],
+                             block[2], geometry.threadgroup_bytes, nullptr,
+                             const_cast<void**>(values.data()), nullptr),
+                 entry.name);
     });
   }
 
-  void wait() override {
-    const Current current(*this);
-    check(api_.synchronize(nullptr), "waiting");
-  }
+  void wait() override { wait_for_queue(gpu_); }
 
   void wait_for_other_libraries() override {
-    const Current current(*this);
-    check(api_.synchronize_context(), "waiting");
+    const Gpu::Current current(gpu_);
+    gpu_.check(api_.synchronize_context(), "waiting");
   }
 
  private:
-  // Makes our context this thread's for a while, and leaves the caller's as it was.
-  class Current {
-   public:
-    explicit Current(const CudaDriver& driver) : api_(driver.api_) {
-      driver.check(api_.push_context(driver.context_), "using the GPU");
-    }
-    ~Current() {
-      Context ours = nullptr;
-      api_.pop_context(&ours);
-    }
-    Current(const Current&) = delete;
-    Current& operator=(const Current&) = delete;
-
-   private:
-    const Api& api_;
-  };
-
-  // An error that loses the GPU is returned by every later call too.
-  void check(Status status, std::string_view doing) const {
-    if (status == kSuccess) return;
-    const char* reason = nullptr;
-    api_.error_string(status, &reason);
-    fail<DeviceError>("planish", "device 'cuda', ", doing, ": ",
-                      reason != nullptr ? reason : "unknown error", " (CUDA error ", status, ")");
-  }
-
-  // Frees something that queued work may use. In a forked child it is the parent's to free, and
-  // once the driver has shut down it is gone already.
-  template <class Free>
-  void release(const Free& free) const {
-    if (fork_generation() != generation_ || api_.push_context(context_) != kSuccess) return;
-    api_.synchronize(nullptr);
-    free();
-    Context ours = nullptr;
-    api_.pop_context(&ours);
-  }
-
-  const Api& api_ = started_api();
-  std::optional<Nvrtc> nvrtc_;
-  int device_ = 0;
-  int architecture_ = 0;
-  int generation_ = fork_generation();
-  Context context_ = nullptr;
+  const Api& api_ = loaded_api();
+  Nvrtc nvrtc_{major_version_of(api_)};  // first, since a context takes much of the GPU's memory
+  Gpu gpu_;
+  int architecture_ =
+      10 * gpu_.attribute(kDeviceCapabilityMajor) + gpu_.attribute(kDeviceCapabilityMinor);
+  Transfers transfers_{gpu_};
 };
 
 }  // namespace

@@ -1,9 +1,13 @@
 #include "drivers/cuda/nvrtc.h"
 
 #include <algorithm>
+#include <atomic>
+#include <exception>
 #include <filesystem>
+#include <thread>
 
 #include "core/fail.h"
+#include "core/interrupt.h"
 #include "drivers/host/disk_cache.h"
 #include "drivers/host/library.h"
 #include "drivers/msl/adapt.h"
@@ -29,6 +33,36 @@ std::vector<std::string> candidate_paths(int driver_major) {
     paths.push_back(host::environment("CUDA_HOME").value_or("/usr/local/cuda") + "/lib64/" + name);
   }
   return paths;
+}
+
+// NVRTC asks between its passes, from any thread, whether to give up.
+struct Cancellation {
+  static int is_wanted(void* self, void* /*reserved*/) {
+    auto& [caller, interrupt, wanted] = *static_cast<Cancellation*>(self);
+    try {
+      if (!wanted && std::this_thread::get_id() == caller) check_interrupt();
+    } catch (...) {
+      interrupt = std::current_exception();
+      wanted = true;
+    }
+    return wanted ? 1 : 0;
+  }
+
+  std::thread::id caller = std::this_thread::get_id();
+  std::exception_ptr interrupt;
+  std::atomic<bool> wanted = false;
+};
+
+// The threads in a group, and how many groups must fit in one multiprocessor's registers.
+std::string launch_bounds(const gpu::KernelSpec& spec) {
+  constexpr uint32_t kRegisterFile = 65536;
+  constexpr uint32_t kMostGroups = 16;
+  if (spec.registers == 0) return to_text(spec.threads);
+  // The file is in quarters, and a warp lies in one of them.
+  const uint32_t warps_that_fit = kRegisterFile / 4 / (gpu::kSimdWidth * spec.registers) * 4;
+  const uint32_t warps = (spec.threads + gpu::kSimdWidth - 1) / gpu::kSimdWidth;
+  const uint32_t groups = std::clamp(warps_that_fit / warps, 1U, kMostGroups);
+  return concatenate(spec.threads, ", ", groups);
 }
 
 }  // namespace
@@ -79,6 +113,9 @@ struct Nvrtc::Api {
   GetBytes* cubin = library["nvrtcGetCUBIN"];
   GetSize* ptx_size = library["nvrtcGetPTXSize"];
   GetBytes* ptx = library["nvrtcGetPTX"];
+  // Null in older releases of NVRTC 12.
+  int (*set_flow_callback)(Program, int (*)(void*, void*),
+                           void*) = library.find("nvrtcSetFlowCallback");
 };
 
 Nvrtc::Nvrtc(int driver_major) {
@@ -100,18 +137,6 @@ Nvrtc::Nvrtc(int driver_major) {
 Nvrtc::~Nvrtc() = default;
 
 std::string Nvrtc::version() const { return concatenate("NVRTC ", api_->major, ".", api_->minor); }
-
-// The threads in a group, and how many groups must fit in one multiprocessor's registers.
-static std::string launch_bounds(const gpu::KernelSpec& spec) {
-  constexpr uint32_t kRegisterFile = 65536;
-  constexpr uint32_t kMostGroups = 16;
-  if (spec.registers == 0) return to_text(spec.threads);
-  // The file is in quarters, and a warp lies in one of them.
-  const uint32_t warps_that_fit = kRegisterFile / 4 / (gpu::kSimdWidth * spec.registers) * 4;
-  const uint32_t warps = (spec.threads + gpu::kSimdWidth - 1) / gpu::kSimdWidth;
-  const uint32_t groups = std::clamp(warps_that_fit / warps, 1U, kMostGroups);
-  return concatenate(spec.threads, ", ", groups);
-}
 
 Compiled Nvrtc::compile(const gpu::KernelSpec& spec, int architecture, bool report) const {
   const Api& api = *api_;
@@ -140,7 +165,11 @@ Compiled Nvrtc::compile(const gpu::KernelSpec& spec, int architecture, bool repo
     int status = api.create(&program, source.c_str(), "shader", 0, nullptr, nullptr);
     if (status != 0) fail<DeviceError>(spec.entry, api.error_string(status));
     const std::unique_ptr<Api::Program, int (*)(Api::Program*)> destroyer(&program, api.destroy);
+    Cancellation cancellation;
+    if (api.set_flow_callback != nullptr)
+      api.set_flow_callback(program, Cancellation::is_wanted, &cancellation);
     status = api.compile(program, static_cast<int>(options.size()), options.data());
+    if (cancellation.interrupt) std::rethrow_exception(cancellation.interrupt);
     compiled.log = api.fetch(program, api.log_size, api.log).c_str();  // without its NUL
     std::string image = is_known ? api.fetch(program, api.cubin_size, api.cubin)
                                  : api.fetch(program, api.ptx_size, api.ptx);

@@ -26,10 +26,12 @@ Library::Library(const std::string& path) : handle_(dlopen(path.c_str(), RTLD_NO
 Library::~Library() { dlclose(handle_); }
 
 Library::Symbol Library::operator[](const char* name) const {
-  void* address = dlsym(handle_, name);
-  if (address == nullptr) fail<DeviceError>("planish", "a library lacks the symbol ", name);
-  return {address};
+  const Symbol symbol = find(name);
+  if (symbol.address == nullptr) fail<DeviceError>("planish", "a library lacks the symbol ", name);
+  return symbol;
 }
+
+Library::Symbol Library::find(const char* name) const { return {dlsym(handle_, name)}; }
 
 const std::vector<std::string>& package_folders() { return folders_of_packages; }
 

@@ -27,6 +27,9 @@ class Library {
   // Throws DeviceError if there is no such symbol.
   Symbol operator[](const char* name) const;
 
+  // Null if there is no such symbol.
+  Symbol find(const char* name) const;
+
  private:
   void* handle_;
 };

@@ -6,12 +6,14 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <sstream>
 
 #include "core/fail.h"
+#include "core/interrupt.h"
 #include "drivers/host/library.h"
 
 #ifdef __APPLE__
@@ -75,14 +77,24 @@ Finished run(std::vector<std::string> command) {
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output.c_str(), O_WRONLY | O_CREAT,
                                    0600);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  // A group of its own, so that an interrupt can end the programs that it starts too.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   pid_t child = 0;
   const int error =
-      posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+      posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) return {false, command[0] + ": " + std::strerror(error)};
 
   int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  try {
+    wait_until([&] { return waitpid(child, &status, WNOHANG) != 0; });
+  } catch (...) {
+    kill(-child, SIGKILL);
+    waitpid(child, &status, 0);
+    throw;
   }
   return {status == 0, read_file(output).value_or("")};
 }

@@ -34,7 +34,7 @@ struct Finished {
   std::string output;  // with the errors, or why the program could not be started
 };
 
-// Runs a program found on PATH, without a shell.
+// Runs a program found on PATH, without a shell. An interrupt kills it.
 Finished run(std::vector<std::string> command);
 
 }  // namespace planish::host

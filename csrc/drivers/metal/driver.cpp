@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/arithmetic.h"
+#include "core/interrupt.h"
 #include "drivers/metal/pipeline.h"
 #include "drivers/metal/queue.h"
 #include "drivers/msl/launch.h"
@@ -94,9 +95,7 @@ class MetalDriver final : public gpu::Driver {
   }
 
   void wait() override {
-    const AutoreleasePool pool;
-    const std::scoped_lock lock(mutex_);
-    queue_.wait_for(queue_.open_serial());
+    wait_for([this] { return queue_.open_serial(); });
   }
 
  private:
@@ -111,11 +110,21 @@ class MetalDriver final : public gpu::Driver {
     return std::make_shared<Buffer>(Buffer{{object, bytes}, share(object), contents});
   }
 
+  // For the work up to what `newest()` gives now. Other threads may queue more meanwhile.
+  template <class Newest>
+  void wait_for(const Newest& newest) {
+    std::optional<Queue::Serial> serial;
+    wait_until([&] {
+      const AutoreleasePool pool;
+      const std::scoped_lock lock(mutex_);
+      if (!serial) serial = newest();
+      return queue_.has_finished(*serial);
+    });
+  }
+
   std::byte* idle_contents(const gpu::Buffer& base) {
     const auto& buffer = static_cast<const Buffer&>(base);
-    const AutoreleasePool pool;
-    const std::scoped_lock lock(mutex_);
-    queue_.wait_for(buffer.last_use);
+    wait_for([&] { return buffer.last_use; });
     return buffer.contents;
   }
 

@@ -17,7 +17,8 @@ Queue::Queue(MTL::Device* device)
     : queue_(NS::TransferPtr(required(device->newCommandQueue(), "a command queue"))) {}
 
 MTL::ComputeCommandEncoder* Queue::encoder() {
-  wait_for(open_serial() > kMostInFlight ? open_serial() - kMostInFlight : 0);
+  while (committed_.size() >= kMostInFlight) finish_oldest();
+  throw_if_lost();
   if (!encoder_) {
     MTL::CommandBuffer* commands = required(queue_->commandBuffer(), "a command buffer");
     encoder_ = NS::RetainPtr(required(commands->computeCommandEncoder(), "an encoder"));
@@ -31,10 +32,18 @@ void Queue::dispatched(uint64_t threads) {
   if (++open_dispatches_ >= kDispatchesInBatch || open_threads_ >= kThreadsInBatch) commit();
 }
 
-void Queue::wait_for(Serial serial) {
+bool Queue::has_finished(Serial serial) {
   if (serial >= open_serial() && encoder_) commit();
   // After a failure too: the caller may be about to free memory that the GPU is using.
-  while (finished_ < serial && !committed_.empty()) finish_oldest();
+  while (finished_ < serial && !committed_.empty()) {
+    if (committed_.front()->status() < MTL::CommandBufferStatusCompleted) return false;
+    finish_oldest();
+  }
+  throw_if_lost();
+  return true;
+}
+
+void Queue::throw_if_lost() const {
   if (!failure_.empty()) fail<DeviceError>("planish", "device 'metal' is lost: ", failure_);
 }
 

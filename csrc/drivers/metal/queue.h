@@ -26,13 +26,14 @@ class Queue {
   // That of the open command buffer, or of the next.
   Serial open_serial() const { return finished_ + committed_.size() + 1; }
 
-  // Returns when all work up to `serial` is done. Throws DeviceError if any work has ever failed,
-  // since the results of later work cannot be trusted.
-  void wait_for(Serial serial);
+  // Starts all work up to `serial`, and says whether it is done. If so, throws DeviceError if any
+  // work has ever failed, since the results of later work cannot be trusted.
+  bool has_finished(Serial serial);
 
  private:
   void commit();
   void finish_oldest();
+  void throw_if_lost() const;
 
   NS::SharedPtr<MTL::CommandQueue> queue_;
   NS::SharedPtr<MTL::CommandBuffer> open_;

@@ -1,6 +1,7 @@
 // The simulator as a driver. A dispatch runs at once, with its groups shared among the threads.
 #include "drivers/driver.h"
 
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 
@@ -15,6 +16,10 @@ namespace {
 
 // A rough cost of one simulated thread, which only has to tell tiny dispatches from the rest.
 constexpr double kThreadNanoseconds = 200;
+
+// An interrupt waits for a wave of groups to end, which takes at most the product of these.
+constexpr std::chrono::milliseconds kBriefWave{20};
+constexpr int kWaveGrowth = 16;
 
 // A larger buffer may never be touched in whole, and should not be made to take up memory.
 constexpr size_t kMostPoisonedBytes = size_t{16} << 20;
@@ -77,17 +82,30 @@ class SimDriver final : public gpu::Driver {
     const std::scoped_lock lock(module.in_use);
     module.configure(&Scheduler::kRuntime, pipeline.constants.data(), pipeline.constants.size());
     if (module.mode == Mode::checked) return run_checked(launch, arguments);
-    parallel_for(launch.groups(), threads * kThreadNanoseconds, [&](int64_t begin, int64_t end) {
-      std::optional<FlushSubnormals> flush;
-      if (!is_host_) flush.emplace();
-      Scheduler scheduler(launch);
-      for (int64_t group = begin; group < end; ++group) scheduler.run_group(group);
-    });
+    run_unchecked(launch, threads * kThreadNanoseconds);
   }
 
   void wait() override {}
 
  private:
+  // A kernel may cost anything, so groups run in waves, which grow for as long as they are brief.
+  void run_unchecked(const Launch& launch, double nanoseconds_each) const {
+    int64_t wave = available_threads();
+    for (int64_t first = 0; first < launch.groups();) {
+      check_interrupt();
+      const auto start = std::chrono::steady_clock::now();
+      const int64_t count = std::min(wave, launch.groups() - first);
+      parallel_for(count, nanoseconds_each, [&](int64_t begin, int64_t end) {
+        std::optional<FlushSubnormals> flush;
+        if (!is_host_) flush.emplace();
+        Scheduler scheduler(launch);
+        for (int64_t group = begin; group < end; ++group) scheduler.run_group(first + group);
+      });
+      first += count;
+      if (std::chrono::steady_clock::now() - start < kBriefWave) wave *= kWaveGrowth;
+    }
+  }
+
   static std::vector<void*> bind(const Module& module, std::span<const gpu::Argument> arguments) {
     const std::vector<msl::Parameter>& parameters = module.entry.parameters;
     std::vector<void*> addresses(parameters.size());

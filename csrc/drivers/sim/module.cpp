@@ -7,6 +7,7 @@
 #include "core/cache.h"
 #include "core/fail.h"
 #include "core/fork.h"
+#include "core/interrupt.h"
 #include "drivers/host/disk_cache.h"
 #include "drivers/host/process.h"
 
@@ -75,6 +76,7 @@ uintptr_t base_of(const void* address) {
 
 const std::string& compiler_version() {
   return made_once([] {
+    const Uninterruptible while_locked;
     const host::Finished finished = host::run({compiler(), "--version"});
     if (!finished.succeeded) {
       fail<DeviceError>("planish", "running shaders on 'sim' or 'cpu' needs a C++20 compiler (",

@@ -1,8 +1,9 @@
-// Queues, command buffers and encoders. Work runs only when it is waited for, so that a missing
-// wait gives a wrong result every time.
+// Queues, command buffers and encoders. Work runs only when it is waited for, or asked after a
+// second time, so that a missing wait gives a wrong result every time.
 #include <array>
 #include <deque>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "metal.h"
@@ -63,10 +64,15 @@ struct CommandBuffer final : Object {
     dispatches.clear();
   }
 
+  void finish() const {
+    for (; status == kCommitted; queue->committed.pop_front()) queue->committed.front()->run();
+  }
+
   std::shared_ptr<Queue> queue;
   std::vector<Dispatch> dispatches;
   Status status = kNotEnqueued;
   bool is_encoding = false;
+  bool was_polled = false;
 };
 
 struct Encoder final : Object {
@@ -171,11 +177,14 @@ void Queue::check_aliases(const Buffer& buffer, const CommandBuffer& open) const
 
 Reply CommandBuffer::receive(const Message& message) {
   const std::string_view selector = message.selector;
-  if (selector == "status") return status;
+  if (selector == "status") {
+    if (status == kCommitted && std::exchange(was_polled, true) && !setting("stalled")) finish();
+    return status;
+  }
   if (selector == "error") return status == kError ? autoreleased_error("the GPU timed out") : 0;
   if (selector == "waitUntilCompleted") {
     require(status != kNotEnqueued, "a command buffer was waited for before its commit");
-    for (; status == kCommitted; queue->committed.pop_front()) queue->committed.front()->run();
+    finish();
     return 0;
   }
   if (selector != "commit" && selector != "computeCommandEncoder") return std::nullopt;

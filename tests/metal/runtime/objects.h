@@ -11,6 +11,7 @@
 //   nil-no-copy         wrapping host memory fails
 //   failed-commands     command buffers end in an error
 //   dropped-dispatches  command buffers complete without running
+//   stalled             command buffers do not complete while their status is polled
 #pragma once
 
 #include <cstdint>
