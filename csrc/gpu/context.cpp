@@ -37,6 +37,16 @@ void note_interrupted_starts() {
 
 [[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, note_interrupted_starts);
 
+// In one allocation, since every launch makes a key.
+std::string joined(std::initializer_list<std::string_view> parts) {
+  size_t length = 0;
+  for (const std::string_view part : parts) length += part.size();
+  std::string text;
+  text.reserve(length);
+  for (const std::string_view part : parts) text += part;
+  return text;
+}
+
 }  // namespace
 
 size_t Kernel::bytes() const { return kPipelineBytes + entry.size(); }
@@ -94,10 +104,13 @@ Array Context::upload(const Array& host) {
 }
 
 std::shared_ptr<const Kernel> Context::kernel(const KernelSpec& spec) {
-  std::string key = concatenate(spec.shader, ":", spec.entry, ":", key_of(spec.threads));
-  for (const uint32_t& constant : spec.constants) key += key_of(constant);
-  key.append(key_of(spec.math)).append(spec.source);
-  key += key_of(spec.registers);
+  const std::array<uint32_t, 4> settings = {spec.threads, spec.registers,
+                                            static_cast<uint32_t>(spec.math),
+                                            static_cast<uint32_t>(spec.constants.size())};
+  const std::string_view constants(reinterpret_cast<const char*>(spec.constants.data()),
+                                   spec.constants.size() * sizeof(uint32_t));
+  const std::string key =
+      joined({key_of(settings), constants, spec.shader, ":", spec.entry, ":", spec.source});
   return kernels_.get<Kernel>(
       key, [&] { return Kernel{driver_->build(spec), std::string(spec.entry)}; });
 }

@@ -19,6 +19,7 @@ constexpr bool metal_clearly_wins(const Workload& work, int threads, int cores) 
   constexpr double kGpuOverAllCores = 3;
   constexpr double kMargin = 1.5;
 
+  if (work.cpu_nanoseconds < kDispatchNanoseconds) return false;  // spares small calls the rest
   const double on_cpu = work.cpu_nanoseconds / (threads < cores ? threads : cores);
   const double on_metal = kDispatchNanoseconds + work.bytes / kMappedBytesPerNanosecond +
                           work.cpu_nanoseconds / (kGpuOverAllCores * cores);
