@@ -104,6 +104,28 @@ def test_a_fork_while_a_driver_starts_leaves_no_lock_held(tmp_path):
     run_python(source, os.environ | {"PLANISH_CXX": str(compiler)})
 
 
+def test_a_tiny_call_on_a_default_gpu_lets_other_threads_run(tmp_path):
+    """This compiler goes on only once the main thread has seen it start."""
+    compiler = tmp_path / "waiting-compiler"
+    compiler.write_text(
+        '#!/bin/sh\n[ "$1" = --version ] && exit\n'
+        'touch "$0.started"; for i in $(seq 600); do\n'
+        '[ -e "$0.seen" ] && echo seen && exit 1; sleep 0.1; done\n'
+    )
+    compiler.chmod(0o755)
+    source = f"""
+        import os, planish
+        from concurrent.futures import ThreadPoolExecutor
+        planish.set_default_device("sim")
+        call = ThreadPoolExecutor().submit(planish.cast, [True], "float32")
+        while not os.path.exists("{compiler}.started"):
+            pass
+        open("{compiler}.seen", "w")
+        print(call.exception())
+    """
+    assert run_python(source, os.environ | {"PLANISH_CXX": str(compiler)}).endswith("seen")
+
+
 def test_exit_with_work_queued(gpu):
     run_python(f"""
         import operations, planish

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/operands.h"
 #include "ops/convert.h"
+#include "ops/device_choice.h"
 
 namespace planish::bindings {
 namespace {
@@ -188,7 +189,8 @@ bool Destination::gives_numpy() const {
 
 bool Destination::is_brief(int64_t elements) const {
   return elements < kBriefElements && is_on_host_ &&
-         placement_.device.value_or(Device::cpu) == Device::cpu;
+         (placement_.device ? placement_.device : default_device()).value_or(Device::cpu) ==
+             Device::cpu;
 }
 
 bool Destination::prepare_elementwise(const Dims& shape, DType dtype) {

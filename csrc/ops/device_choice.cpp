@@ -18,7 +18,7 @@ constexpr Device kGpus[] = {Device::metal, Device::cuda, Device::sim};
 
 const int cores = std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
 
-std::atomic<std::optional<Device>> default_device;
+std::atomic<std::optional<Device>> chosen_default;
 std::atomic<void (*)(const std::string&)> warning_handler = nullptr;
 
 // Naming an absent device says why it is.
@@ -73,12 +73,12 @@ Device choose_device(std::string_view operation, Device home, std::optional<Devi
   if (named) return *named;
   if (workload.double_precision) return Device::cpu;
   if (home != Device::cpu) return home;
-  if (const std::optional<Device> chosen = default_device) return *chosen;
+  if (const std::optional<Device> chosen = default_device()) return *chosen;
   return automatic_device(workload);
 }
 
 Device device_for_shaders() {
-  if (const std::optional<Device> chosen = default_device) return *chosen;
+  if (const std::optional<Device> chosen = default_device()) return *chosen;
   for (const Device device : {Device::metal, Device::cuda}) {
     if (is_present(device)) return device;
   }
@@ -93,9 +93,11 @@ std::vector<Device> devices() {
   return present;
 }
 
+std::optional<Device> default_device() { return chosen_default; }
+
 void set_default_device(std::optional<Device> device) {
   if (device && *device != Device::cpu) gpu::Context::of(*device);
-  default_device = device;
+  chosen_default = device;
 }
 
 void set_warning_handler(void (*handler)(const std::string& message)) { warning_handler = handler; }
