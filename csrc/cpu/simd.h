@@ -74,10 +74,19 @@ PLANISH_INLINE void store(void* destination, V vector) {
   std::memcpy(destination, &vector, sizeof vector);
 }
 
+// The lanes [First, First + Lanes) of `low` followed by `high`.
+template <int First, int Lanes, class V>
+PLANISH_INLINE auto lanes_from(V low, V high) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
+    return __builtin_shufflevector(low, high, (First + I)...);
+  }(std::make_integer_sequence<int, Lanes>{});
+}
+
 // The first `count` lanes, from none to all, with zeros in the rest. Touches no other memory.
+// Without masks they move as a half, a quarter and so on: a call of memcpy would spill registers.
 template <class V>
 PLANISH_INLINE V load_first(const void* source, int64_t count) {
-  const size_t bytes = count * sizeof(Element<V>);
+  [[maybe_unused]] const size_t bytes = count * sizeof(Element<V>);
 #ifdef __AVX512BW__
   const uint64_t mask = _bzhi_u64(~uint64_t{0}, bytes);
   if constexpr (sizeof(V) == 64) return (V)_mm512_maskz_loadu_epi8(mask, source);
@@ -89,21 +98,34 @@ PLANISH_INLINE V load_first(const void* source, int64_t count) {
     return (V)_mm256_maskload_ps(static_cast<const float*>(source), (__m256i)mask);
   }
 #endif
-  V vector{};
-  std::memcpy(&vector, source, bytes);
-  return vector;
+  if constexpr (constexpr int half = kLanesOf<V> / 2; half > 0) {
+    using Half = Vec<Element<V>, half>;
+    const int64_t whole = count >= half ? half : 0;
+    const Half rest =
+        load_first<Half>(static_cast<const Element<V>*>(source) + whole, count - whole);
+    return whole > 0 ? lanes_from<0, 2 * half>(load<Half>(source), rest)
+                     : lanes_from<0, 2 * half>(rest, Half{});
+  }
+  return count > 0 ? load<V>(source) : V{};
 }
 
 template <class V>
 PLANISH_INLINE void store_first(void* destination, V vector, int64_t count) {
-  const size_t bytes = count * sizeof(Element<V>);
 #ifdef __AVX512BW__
-  const uint64_t mask = _bzhi_u64(~uint64_t{0}, bytes);
+  const uint64_t mask = _bzhi_u64(~uint64_t{0}, count * sizeof(Element<V>));
   if constexpr (sizeof(V) == 64) return _mm512_mask_storeu_epi8(destination, mask, (__m512i)vector);
   if constexpr (sizeof(V) == 32) return _mm256_mask_storeu_epi8(destination, mask, (__m256i)vector);
   if constexpr (sizeof(V) == 16) return _mm_mask_storeu_epi8(destination, mask, (__m128i)vector);
 #endif
-  std::memcpy(destination, &vector, bytes);
+  if constexpr (constexpr int half = kLanesOf<V> / 2; half > 0) {
+    const int64_t whole = count >= half ? half : 0;
+    const auto low = lanes_from<0, half>(vector, vector);
+    if (whole > 0) store(destination, low);
+    store_first(static_cast<Element<V>*>(destination) + whole,
+                whole > 0 ? lanes_from<half, half>(vector, vector) : low, count - whole);
+  } else if (count > 0) {
+    store(destination, vector);
+  }
 }
 
 // Stops the compiler from loading `vector` again for each instruction that uses it, or by lanes.
