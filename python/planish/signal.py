@@ -143,7 +143,7 @@ def convolve(
     out: Out | None = None,
     device: str | None = None,
 ) -> Result:
-    """scipy.signal.convolve along one axis of real data, in the precision of `x`."""
+    """scipy.signal.convolve along one axis, in the precision of `x`."""
     return _core.convolve(x, taps, mode, axis, out, device)
 
 
@@ -156,7 +156,7 @@ def correlate(
     out: Out | None = None,
     device: str | None = None,
 ) -> Result:
-    """scipy.signal.correlate along one axis of real data, in the precision of `x`."""
+    """scipy.signal.correlate along one axis, in the precision of `x`."""
     return _core.correlate(x, taps, mode, axis, out, device)
 
 

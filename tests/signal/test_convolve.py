@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import planish
 from planish import signal
-from support import normal, relative_error
+from support import normal, relative_error, untidy_forms
 
 
 def test_any_mode_axis_and_lengths(rng, device):
@@ -18,15 +18,19 @@ def test_any_mode_axis_and_lengths(rng, device):
         st.sampled_from(["full", "same", "valid"]),
         st.lists(st.sampled_from([1, 2, 5, 64, 301]), min_size=1, max_size=2),
         st.sampled_from([1, 2, 3, 8, 65, 400]),
+        st.sampled_from(["float32", "float32", "complex64"]),
+        st.sampled_from(["float64", "float64", "complex128"]),
         st.data(),
     )
-    def run(name, mode, shape, count, data):
+    def run(name, mode, shape, count, dtype, taps_dtype, data):
         axis = data.draw(st.integers(-len(shape), len(shape) - 1))
         # With a mean, so that a lone output is not a sum that happens to cancel.
-        x, taps = normal(rng, shape) + 1, rng.standard_normal(count) + 1
-        exact = np.apply_along_axis(getattr(scipy.signal, name), axis, x.astype(float), taps, mode)
+        x, taps = normal(rng, shape, dtype) + 1, normal(rng, count, taps_dtype) + 1
+        x = x.copy(data.draw(st.sampled_from("CF")))
+        wide = x.astype(np.result_type(x, taps))
+        exact = np.apply_along_axis(getattr(scipy.signal, name), axis, wide, taps, mode)
         result = getattr(signal, name)(x, taps, mode, axis, device=device)
-        assert result.dtype == np.float32
+        assert result.dtype == (np.complex64 if np.iscomplexobj(exact) else np.float32)
         assert relative_error(result, exact) <= 5e-6
 
     run()
@@ -69,6 +73,28 @@ def test_a_middle_axis_in_place(rng, device):
     assert relative_error(x, exact) <= 5e-6
 
 
+@pytest.mark.parametrize("count", [5, 40])
+def test_untidy_operands_and_a_strided_out(rng, device, count):
+    x, taps = normal(rng, (3, 60, 7), "complex64"), normal(rng, count)
+    exact = scipy.signal.convolve(x.astype(complex), taps[None, :, None].astype(float), "same")
+    for form in untidy_forms(x).values():
+        out = np.zeros((3, 60, 14), x.dtype)[..., ::2]
+        signal.convolve(form, taps, "same", 1, out=out, device=device)
+        assert relative_error(out, exact) <= 5e-6
+
+
+def test_float64_data_takes_taps_from_any_device(rng, device):
+    x, taps = rng.standard_normal(50), normal(rng, 7)
+    result = signal.convolve(x, planish.asarray(taps, device))
+    assert relative_error(result, np.convolve(x, taps)) <= 1e-14
+
+
+def test_the_shorter_operand_is_the_kernel(rng):
+    x, taps = normal(rng, 3), normal(rng, 40000)
+    taps[300] = np.nan
+    assert np.flatnonzero(np.isnan(signal.convolve(x, taps))).tolist() == [300, 301, 302]
+
+
 def test_integers_and_empty_batches():
     assert signal.convolve([1, 2, 3], [1, 1]).tolist() == [1, 3, 5, 3]
     assert signal.convolve(np.ones((0, 4)), [1, 1]).shape == (0, 5)
@@ -79,7 +105,6 @@ def test_integers_and_empty_batches():
     [
         (([1], []), ValueError, r"taps has the shape \(0,\)"),
         (([1], [[1]]), ValueError, "taps must have one axis"),
-        (([1j], [1]), TypeError, "x must be real"),
         (([1], [1], "wide"), ValueError, "mode must be one of .* 'wide'"),
         (([1], [1], "full", 1), np.exceptions.AxisError, "axis 1"),
     ],

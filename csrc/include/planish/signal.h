@@ -66,7 +66,7 @@ PLANISH_API Array istft(const Array& spectrum, const StftOptions& = {},
 
 enum class Mode : uint8_t { full, same, valid };
 
-// As scipy.signal's functions of these names, on real data along one axis, with 1-D taps.
+// As scipy.signal's functions of these names, along one axis, with 1-D taps.
 PLANISH_API Array convolve(const Array& x, const Array& taps, Mode = Mode::full, int64_t axis = -1,
                            const Placement& = {});
 PLANISH_API Array correlate(const Array& x, const Array& taps, Mode = Mode::full, int64_t axis = -1,
