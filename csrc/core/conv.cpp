@@ -67,7 +67,7 @@ std::vector<Part> parts_of(const Shape& shape) {
 // A lone segment may take most of a transform; of several, halves cost the least.
 Segments segments_of(const Part& part, int64_t bins) {
   const int64_t covered = part.span() + 1;
-  const int64_t count = covered <= bins * 5 / 8 ? 1 : ceil_div(covered, bins / 2 + 1);
+  const int64_t count = covered <= bins * 5 / 8 ? 1 : ceil_div(covered, bins / 2);
   return {bins, count, ceil_div(covered, count)};
 }
 

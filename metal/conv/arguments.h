@@ -31,6 +31,7 @@ struct ConvArguments {
   int64_t pre_alphas_offset;
   int64_t post_alphas_offset;
 
+  int64_t items;
   int64_t x_frames;
   int64_t y_frames;
   int64_t frames;  // of the pass
@@ -39,7 +40,7 @@ struct ConvArguments {
 
   // A grid that is too large for one dispatch takes several, each from its own first threadgroup.
   int64_t first_frame_block;
-  int64_t first_item;
+  int64_t first_item_block;
   uint32_t first_column_block;
 
   uint32_t groups;
@@ -55,6 +56,8 @@ struct ConvArguments {
 struct ConvSegments {
   uint32_t count;
   uint32_t length;
+  uint32_t hop;      // the frames that a block makes
+  uint32_t partner;  // how many frames later the block in the imaginary part starts
 };
 
 // The bits of the function constant kFlags.

@@ -1,12 +1,15 @@
 // Long filters by overlap-save, with a stride of 1.
 //
-// A threadgroup makes two neighbouring blocks of one column, as the real and imaginary parts of one
-// complex signal of 4096 frames: the most that fits in threadgroup memory. It transforms each input
-// channel and each segment of the kernel, sums the products with the weights' spectra, and
-// transforms back. A thread keeps 16 values in registers throughout.
+// A threadgroup makes two blocks of one column, as the real and imaginary parts of one complex
+// signal of 4096 frames: the most that fits in threadgroup memory. It transforms each input channel
+// and each segment of the kernel, sums the products with the weights' spectra, and transforms back.
+// A thread keeps 16 values in registers throughout.
+//
+// Where that would transform the same input many times, two kernels run first: one transforms each
+// block of input once, and the other makes the sums.
 #include <metal_stdlib>
 
-#include "common/butterflies.h"
+#include "conv/block_transform.h"
 #include "conv/operands.h"
 
 using namespace metal;
@@ -14,49 +17,8 @@ using namespace planish;
 
 // Whether a column has one input and one segment. Knowing it spares half of the registers.
 constant bool kHasOneSpectrum [[function_constant(9)]];
-
-using Value = Complex<float>;
-
-constant constexpr uint kRadix = 16;
-
-inline float2 as_pair(Value value) { return float2(value.re, value.im); }
-inline Value as_value(float2 pair) { return {pair.x, pair.y}; }
-
-// Thread t has value t + 256 i in values[i], before and after. Entry [k][j] of `roots` is
-// exp(-2 pi i j k / 4096) for j < 256, and after those comes the same for 256 with j < 16. The
-// second exchange is twisted so that neither side of it has a bank conflict.
-PLANISH_INLINE void transform(thread Value* values, device const float2* roots,
-                              threadgroup float2* exchange, uint t) {
-  const uint low = t % kRadix;
-  const uint high = t / kRadix;
-  dft<16>(values);
-  threadgroup_barrier(mem_flags::mem_threadgroup);
-  PLANISH_UNROLL
-  for (uint k = 0; k < kRadix; ++k) {
-    const uint place = k * kSpectrumThreads + t;
-    exchange[place] = as_pair(k == 0 ? values[0] : values[k] * as_value(roots[place]));
-  }
-  threadgroup_barrier(mem_flags::mem_threadgroup);
-  PLANISH_UNROLL
-  for (uint i = 0; i < kRadix; ++i) {
-    values[i] = as_value(exchange[high * kSpectrumThreads + i * kRadix + low]);
-  }
-
-  dft<16>(values);
-  threadgroup_barrier(mem_flags::mem_threadgroup);
-  PLANISH_UNROLL
-  for (uint k = 0; k < kRadix; ++k) {
-    const Value root = as_value(roots[kSpectrumBins + k * kRadix + low]);
-    exchange[k * kSpectrumThreads + low * kRadix + (high ^ low)] =
-        as_pair(k == 0 ? values[0] : values[k] * root);
-  }
-  threadgroup_barrier(mem_flags::mem_threadgroup);
-  PLANISH_UNROLL
-  for (uint i = 0; i < kRadix; ++i) {
-    values[i] = as_value(exchange[high * kSpectrumThreads + i * kRadix + (low ^ i)]);
-  }
-  dft<16>(values);
-}
+// Whether conv_overlap_save gets the sums, in place of the weights' spectra.
+constant bool kIsSummed [[function_constant(10)]];
 
 // A threadgroup makes one spectrum of the kSpectrumForm, scaled for the inverse transform.
 template <class T>
@@ -79,9 +41,81 @@ kernel void conv_spectra(
     values[i] = {is_tap ? float(weights[first + tap * args.weights.tap]) / kSpectrumBins : 0, 0};
   }
   transform(values, roots, exchange, t);
+  store_spectrum(spectra + block.x * kSpectrumBins, values, t);
+}
+
+// The spectrum of the block from `start`, and of its partner.
+template <class T>
+PLANISH_INLINE void transform_input(thread Value* values, Operands<T> operands, uint channel,
+                                    long start, constant ConvSegments& segments,
+                                    device const float2* roots, threadgroup float2* exchange,
+                                    uint t) {
+  const InputLine source = operands.input_line(channel);
+  const InputRun real = operands.input_run(source, start + t);
+  const InputRun imaginary = operands.input_run(source, start + t + segments.partner);
   PLANISH_UNROLL
   for (uint i = 0; i < kRadix; ++i) {
-    spectra[block.x * kSpectrumBins + t + i * kSpectrumThreads] = as_pair(values[i]);
+    values[i] = {operands.read(real, i * kSpectrumThreads),
+                 operands.read(imaginary, i * kSpectrumThreads)};
+  }
+  transform(values, roots, exchange, t);
+}
+
+// Writes [item][channel][block][bin].
+template <class T>
+kernel void conv_input_spectra(
+    device const T* x [[buffer(0)]], device float2* spectra [[buffer(1)]],
+    constant ConvArguments& args [[buffer(2)]], device const float2* roots [[buffer(3)]],
+    constant ConvSegments& segments [[buffer(4)]], device const float* pre_alphas [[buffer(5)]],
+    threadgroup float2* exchange [[threadgroup(0)]], uint3 block [[threadgroup_position_in_grid]],
+    uint3 blocks [[threadgroups_per_grid]], uint t [[thread_index_in_threadgroup]]) {
+  const Operands<T> operands = {x,          nullptr, nullptr, nullptr,
+                                pre_alphas, nullptr, &args,   args.first_item_block + block.z};
+  Value values[kRadix];
+  transform_input(values, operands, block.y, args.input_start + long(block.x) * segments.hop,
+                  segments, roots, exchange, t);
+  store_spectrum(spectra + ((block.z * blocks.y + block.y) * blocks.x + block.x) * kSpectrumBins,
+                 values, t);
+}
+
+// Writes [item][column][block][bin]. Segment s of a block needs the s-th block of input after it,
+// so each bin is a short filter along the blocks, and a thread makes a run of them.
+kernel void conv_sum_spectra(
+    device const float2* inputs [[buffer(0)]], device const float2* weights [[buffer(1)]],
+    device float2* sums [[buffer(2)]], constant ConvArguments& args [[buffer(3)]],
+    constant ConvSegments& segments [[buffer(4)]], uint3 block [[threadgroup_position_in_grid]],
+    uint3 blocks [[threadgroups_per_grid]], uint t [[thread_index_in_threadgroup]]) {
+  const uint bin = block.x % kRadix * kSpectrumThreads + t;
+  const uint first = block.x / kRadix * kRunFrames;
+  const uint outputs = segments.partner / segments.hop;
+  const uint line = outputs + segments.count - 1;
+  const uint group = block.z * args.groups + block.y / (args.outputs * kPhases);
+  inputs += group * args.inputs * line * kSpectrumBins + bin;
+  weights += block.y * args.inputs * segments.count * kSpectrumBins + bin;
+
+  Value totals[kRunFrames] = {};
+  for (uint input = 0; input < args.inputs; ++input, inputs += line * kSpectrumBins) {
+    for (uint segment = 0; segment < segments.count; segment += kRunFrames) {
+      Value window[2 * kRunFrames - 1];
+      PLANISH_UNROLL
+      for (uint i = 0; i < 2 * kRunFrames - 1; ++i) {
+        window[i] = as_value(inputs[min(first + segment + i, line - 1) * kSpectrumBins]);
+      }
+      PLANISH_UNROLL
+      for (uint tap = 0; tap < kRunFrames; ++tap) {
+        if (segment + tap >= segments.count) continue;
+        const Value weight =
+            as_value(weights[(input * segments.count + segment + tap) * kSpectrumBins]);
+        PLANISH_UNROLL
+        for (uint i = 0; i < kRunFrames; ++i)
+          totals[i] = totals[i] + conjugate(window[tap + i]) * weight;
+      }
+    }
+  }
+  sums += ((block.z * blocks.y + block.y) * outputs + first) * kSpectrumBins + bin;
+  PLANISH_UNROLL
+  for (uint i = 0; i < kRunFrames; ++i) {
+    if (first + i < outputs) sums[i * kSpectrumBins] = as_pair(totals[i]);
   }
 }
 
@@ -117,33 +151,30 @@ kernel void conv_overlap_save(
     device const float* post_alphas [[buffer(6)]], constant ConvArguments& args [[buffer(7)]],
     device const T* weights [[buffer(8)]], device const float2* roots [[buffer(9)]],
     constant ConvSegments& segments [[buffer(10)]], threadgroup float2* exchange [[threadgroup(0)]],
-    uint3 block [[threadgroup_position_in_grid]], uint t [[thread_index_in_threadgroup]]) {
+    uint3 block [[threadgroup_position_in_grid]], uint3 blocks [[threadgroups_per_grid]],
+    uint t [[thread_index_in_threadgroup]]) {
   const Operands<T> operands = {x,          bias,        residual, y,
-                                pre_alphas, post_alphas, &args,    args.first_item + block.z};
+                                pre_alphas, post_alphas, &args,    args.first_item_block + block.z};
   const uint columns = args.outputs * kPhases;
   const uint group = (args.first_column_block + block.y) / columns;
   const uint column = (args.first_column_block + block.y) % columns;
-  const uint hop = kSpectrumBins + 1 - segments.length;
-  const long first_frame = (args.first_frame_block + block.x) * (2 * hop) + t;
+  const long first_frame = (args.first_frame_block + block.x) * (kIsSummed ? 1 : 2) * segments.hop;
 
   // The sums are conjugated, so that a forward transform brings them back.
   Value sums[kRadix] = {};
-  spectra += (group * columns + column) * args.inputs * segments.count * kSpectrumBins + t;
-  const uint inputs = kHasOneSpectrum ? 1 : args.inputs;
-  const uint segment_count = kHasOneSpectrum ? 1 : segments.count;
-  for (uint input = 0; input < inputs; ++input) {
-    const InputLine source = operands.input_line(group * inputs + input);
-    for (uint segment = 0; segment < segment_count; ++segment, spectra += kSpectrumBins) {
-      const long start = args.input_start + first_frame + segment * segments.length;
-      const InputRun real = operands.input_run(source, start);
-      const InputRun imaginary = operands.input_run(source, start + hop);
+  if (kIsSummed) {
+    spectra += ((block.z * blocks.y + block.y) * blocks.x + block.x) * kSpectrumBins + t;
+    PLANISH_UNROLL
+    for (uint i = 0; i < kRadix; ++i) sums[i] = as_value(spectra[i * kSpectrumThreads]);
+  } else {
+    const uint terms = kHasOneSpectrum ? 1 : args.inputs * segments.count;
+    spectra += (group * columns + column) * terms * kSpectrumBins + t;
+    for (uint term = 0; term < terms; ++term, spectra += kSpectrumBins) {
+      const long start =
+          args.input_start + first_frame + long(term % segments.count) * segments.length;
       Value values[kRadix];
-      PLANISH_UNROLL
-      for (uint i = 0; i < kRadix; ++i) {
-        values[i] = {operands.read(real, i * kSpectrumThreads),
-                     operands.read(imaginary, i * kSpectrumThreads)};
-      }
-      transform(values, roots, exchange, t);
+      transform_input(values, operands, group * args.inputs + term / segments.count, start,
+                      segments, roots, exchange, t);
       PLANISH_UNROLL
       for (uint i = 0; i < kRadix; ++i) {
         sums[i] = sums[i] + conjugate(values[i]) * as_value(spectra[i * kSpectrumThreads]);
@@ -154,15 +185,15 @@ kernel void conv_overlap_save(
 
   // The transform spreads a NaN or an infinity over both blocks, so the direct sum makes each such
   // frame again.
-  const OutputLine result = operands.output_line(group, column, first_frame);
+  const OutputLine result = operands.output_line(group, column, first_frame + t);
   uint spoiled = 0;
   PLANISH_UNROLL
   for (uint i = 0; i < 2 * kRadix; ++i) {
     const uint step = i / 2 * kSpectrumThreads;
     const float sum = i % 2 == 0 ? sums[i / 2].re : -sums[i / 2].im;
-    if (t + step >= hop) continue;
+    if (t + step >= segments.hop) continue;
     if (isfinite(sum)) {
-      const long frame = step + i % 2 * hop;
+      const long frame = step + i % 2 * segments.partner;
       operands.write(result, frame, sum, operands.residual_at(result, frame));
     } else {
       spoiled |= 1u << i;
@@ -170,9 +201,10 @@ kernel void conv_overlap_save(
   }
   for (; spoiled != 0; spoiled &= spoiled - 1) {
     const uint i = ctz(spoiled);
-    const long frame = i / 2 * kSpectrumThreads + i % 2 * hop;
+    const long frame = i / 2 * kSpectrumThreads + i % 2 * segments.partner;
     if (!operands.is_in_result(result, frame)) continue;
-    operands.write(result, frame, direct_sum(operands, weights, group, column, first_frame + frame),
+    operands.write(result, frame,
+                   direct_sum(operands, weights, group, column, first_frame + t + frame),
                    operands.residual_at(result, frame));
   }
 }
@@ -181,6 +213,9 @@ kernel void conv_overlap_save(
 template [[host_name("conv_spectra_float32")]] kernel decltype(conv_spectra<float>) conv_spectra<float>;
 template [[host_name("conv_spectra_float16")]] kernel decltype(conv_spectra<half>) conv_spectra<half>;
 template [[host_name("conv_spectra_bfloat16")]] kernel decltype(conv_spectra<bfloat>) conv_spectra<bfloat>;
+template [[host_name("conv_input_spectra_float32")]] kernel decltype(conv_input_spectra<float>) conv_input_spectra<float>;
+template [[host_name("conv_input_spectra_float16")]] kernel decltype(conv_input_spectra<half>) conv_input_spectra<half>;
+template [[host_name("conv_input_spectra_bfloat16")]] kernel decltype(conv_input_spectra<bfloat>) conv_input_spectra<bfloat>;
 template [[host_name("conv_overlap_save_float32")]] kernel decltype(conv_overlap_save<float>) conv_overlap_save<float>;
 template [[host_name("conv_overlap_save_float16")]] kernel decltype(conv_overlap_save<half>) conv_overlap_save<half>;
 template [[host_name("conv_overlap_save_bfloat16")]] kernel decltype(conv_overlap_save<bfloat>) conv_overlap_save<bfloat>;

@@ -12,12 +12,12 @@
 using namespace metal;
 using namespace planish;
 
-constant uint kFrameTeams [[function_constant(12)]];
-constant uint kColumnTeams [[function_constant(13)]];
-constant uint kDepthTeams [[function_constant(14)]];
+constant uint kFrameTeams [[function_constant(13)]];
+constant uint kColumnTeams [[function_constant(14)]];
+constant uint kDepthTeams [[function_constant(15)]];
 // How much is staged at a time.
-constant uint kStageChunks [[function_constant(15)]];
-constant uint kStageTaps [[function_constant(16)]];
+constant uint kStageChunks [[function_constant(16)]];
+constant uint kStageTaps [[function_constant(17)]];
 
 // How many results a lane writes at a time, so that their reads of the residual overlap.
 constant constexpr uint kBatch = 8;
@@ -36,7 +36,7 @@ PLANISH_INLINE void add_stage(thread TileProduct<T, Frames>& product, threadgrou
   for (uint tap = 0; chunk < chunks;) {
     const uint distance = tap * dilation;
     const uint row =
-        (chunk * kStagedPhases + distance % kStride) * kStagedRows + distance / kStride;
+        (chunk * kStagedPhases + distance % kStride) * kStagedRows + distance / kStride * kItems;
     const bool ends_chunk = ++tap == taps;
     if (ends_chunk) {
       tap = 0;
@@ -74,14 +74,25 @@ struct TilePlace {
   long first_frame;
 };
 
+// The line that starts at a row of the tile. For an item past the last, it lies beyond y.
+template <class T>
+PLANISH_INLINE OutputLine line_at(Operands<T> operands, TilePlace place, uint column, uint row) {
+  OutputLine line = for_item(operands, row % kItems)
+                        .output_line(place.group, column, place.first_frame + row / kItems);
+  if (kItems > 1 && operands.item + row % kItems >= operands.args->items) {
+    line.start = operands.args->y_frames;
+  }
+  return line;
+}
+
 // Strips of 16 frames by all columns, with a lane for each column.
 template <class T, int Frames>
 PLANISH_INLINE void write_across(thread const TileProduct<T, Frames>& product, Operands<T> operands,
                                  TilePlace place, threadgroup float* strip, uint lane) {
   constexpr uint kPitch = kTileColumns + 1;
   const bool writes = lane < place.columns;
-  const OutputLine line =
-      operands.output_line(place.group, writes ? place.first_column + lane : 0, place.first_frame);
+  const uint column = writes ? place.first_column + lane : 0;
+  const OutputLine line = line_at(operands, place, column, 0);
   PLANISH_UNROLL
   for (int i = 0; i < Frames / 16; ++i) {
     if (i > 0) wait_for_strips();
@@ -93,7 +104,12 @@ PLANISH_INLINE void write_across(thread const TileProduct<T, Frames>& product, O
       PLANISH_UNROLL
       for (uint k = 0; k < kBatch; ++k)
         sums[k] = sum_of_strips(strip + (first + k) * kPitch + lane);
-      operands.template write_run<kBatch>(line, 16 * i + first, 1, sums);
+      if (kItems == 1) operands.template write_run<kBatch>(line, 16 * i + first, 1, sums);
+      PLANISH_UNROLL
+      for (uint k = 0; kItems > 1 && k < kBatch; ++k) {
+        operands.template write_run<1>(line_at(operands, place, column, 16 * i + first + k), 0, 1,
+                                       sums + k);
+      }
     }
   }
 }
@@ -117,8 +133,8 @@ PLANISH_INLINE void write_along(thread const TileProduct<T, Frames>& product, Op
       PLANISH_UNROLL
       for (uint k = 0; k < kBatch; ++k) {
         const uint column = place.first_column + min(first + k / kRows, place.columns - 1);
-        lines[k / kRows] = operands.output_line(place.group, column, place.first_frame + lane);
-        added[k] = operands.residual_at(lines[k / kRows], k % kRows * 32);
+        lines[k / kRows] = line_at(operands, place, column, lane);
+        added[k] = operands.residual_at(lines[k / kRows], k % kRows * 32 / kItems);
       }
       PLANISH_UNROLL
       for (uint k = 0; k < kBatch; ++k) {
@@ -126,7 +142,7 @@ PLANISH_INLINE void write_along(thread const TileProduct<T, Frames>& product, Op
         const float sum =
             sum_of_strips(strip + lane * kPitch + first % 8 + row * kPitch + k / kRows);
         if (first + k / kRows >= place.columns) break;
-        operands.write(lines[k / kRows], row, sum, added[k]);
+        operands.write(lines[k / kRows], row / kItems, sum, added[k]);
       }
     }
   }
@@ -142,8 +158,9 @@ kernel void conv_per_tap(device const T* x [[buffer(0)]], device const T* weight
                          uint3 block [[threadgroup_position_in_grid]],
                          uint team [[simdgroup_index_in_threadgroup]],
                          uint lane [[thread_index_in_simdgroup]]) {
-  const Operands<T> operands = {x,          bias,        residual, y,
-                                pre_alphas, post_alphas, &args,    args.first_item + block.z};
+  const Operands<T> operands = {
+      x,          bias,        residual, y,
+      pre_alphas, post_alphas, &args,    (args.first_item_block + block.z) * kItems};
   const uint depth_team = team % kDepthTeams;
   const uint column_team = team / kDepthTeams % kColumnTeams;
   const uint frame_team = team / kDepthTeams / kColumnTeams;
@@ -154,8 +171,9 @@ kernel void conv_per_tap(device const T* x [[buffer(0)]], device const T* weight
   const uint group = (args.first_column_block + block.y) / column_blocks;
   const uint tile =
       (args.first_column_block + block.y) % column_blocks * kColumnTeams + column_team;
-  const long first_frame = (args.first_frame_block + block.x) * (kFrameTeams * Frames);
-  const bool has_work = tile < tiles && first_frame + frame_team * Frames < args.frames;
+  const long first_frame = (args.first_frame_block + block.x) * (kFrameTeams * Frames / kItems);
+  const long team_frame = first_frame + frame_team * Frames / kItems;
+  const bool has_work = tile < tiles && team_frame < args.frames;
 
   const uint taps = kFoldedInputs > 0 ? 1 : args.taps;
   const uint chunks =
@@ -185,8 +203,7 @@ kernel void conv_per_tap(device const T* x [[buffer(0)]], device const T* weight
 
   const uint first_column = tile * kTileColumns;
   const TilePlace place = {group, first_column,
-                           has_work && depth_team == 0 ? columns - first_column : 0,
-                           first_frame + frame_team * Frames};
+                           has_work && depth_team == 0 ? columns - first_column : 0, team_frame};
   threadgroup float* strip = reinterpret_cast<threadgroup float*>(memory) + team * kStripValues;
   // The phases of a channel are neighbours in a channels-first result.
   if (has(kOutputChannelsFastest) || kPhases >= 4) {

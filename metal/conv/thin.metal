@@ -20,7 +20,9 @@ constant uint kInputs [[function_constant(14)]];  // in each group
 constant uint kColumns [[function_constant(15)]];
 // How many inputs are staged at a time: 1 in conv_depthwise, and always a divisor of kInputs.
 constant uint kStageInputs [[function_constant(16)]];
-constant uint kAllColumns [[function_constant(17)]];  // in all groups; only for conv_depthwise
+// Only for conv_depthwise.
+constant uint kAllColumns [[function_constant(17)]];  // in all groups
+constant uint kItemTeams [[function_constant(18)]];
 
 // Up to this many frames, going frame by frame unrolls into less code than going tap by tap.
 constant uint kShortWindow = 128;
@@ -153,7 +155,7 @@ kernel void conv_sliding(
     threadgroup float* memory [[threadgroup(0)]], uint3 block [[threadgroup_position_in_grid]],
     uint team [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
   const Operands<T> operands = {x,          bias,        residual, y,
-                                pre_alphas, post_alphas, &args,    args.first_item + block.z};
+                                pre_alphas, post_alphas, &args,    args.first_item_block + block.z};
   const uint column = (args.first_column_block + block.y) * kColumnTeams + team / kFrameTeams;
   const long first_frame =
       ((args.first_frame_block + block.x) * kFrameTeams + team % kFrameTeams) * (32 * kRunFrames);
@@ -213,12 +215,14 @@ kernel void conv_depthwise(device const T* x [[buffer(0)]], device const T* weig
                            constant ConvArguments& args [[buffer(7)]],
                            uint3 block [[threadgroup_position_in_grid]],
                            uint team [[thread_index_in_threadgroup]]) {
-  const Operands<T> operands = {x,          bias,        residual, y,
-                                pre_alphas, post_alphas, &args,    args.first_item + block.z};
+  const long item =
+      (args.first_item_block + block.z) * kItemTeams + team / kColumnTeams / kFrameTeams;
+  const Operands<T> operands = {x, bias, residual, y, pre_alphas, post_alphas, &args, item};
   const uint column = (args.first_column_block + block.y) * kColumnTeams + team % kColumnTeams;
   const long first_frame =
-      ((args.first_frame_block + block.x) * kFrameTeams + team / kColumnTeams) * kRunFrames;
-  if (column >= args.groups * kColumns || first_frame >= args.frames) return;
+      ((args.first_frame_block + block.x) * kFrameTeams + team / kColumnTeams % kFrameTeams) *
+      kRunFrames;
+  if (column >= kAllColumns || first_frame >= args.frames || item >= args.items) return;
 
   const uint group = column / kColumns;
   const OutputLine result = operands.output_line(group, column % kColumns, first_frame);

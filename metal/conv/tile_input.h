@@ -1,7 +1,8 @@
 // Stages the input of the per-tap shader in threadgroup memory, as [chunk][phase][row][channel].
 //
 // A chunk is 16 channels. Row r of phase p is the frame r * stride + p, so that the frames which
-// one tap needs are always consecutive rows.
+// one tap needs are always consecutive rows. Where items have too few frames to fill a tile,
+// each such row is kItems rows: that frame of neighbouring items.
 #pragma once
 
 #include "conv/operands.h"
@@ -10,10 +11,18 @@ constant uint kStagedPhases [[function_constant(9)]];
 constant uint kStagedRows [[function_constant(10)]];
 // If not 0, the layer has this few inputs, and its taps are staged as more channels of one tap.
 constant uint kFoldedInputs [[function_constant(11)]];
+constant uint kItems [[function_constant(12)]];  // a power of two, up to 32
 
 namespace planish {
 
 inline bool reads_words() { return has(kInputInFours) && kFoldedInputs == 0; }
+
+// For the item that is `later` after the threadgroup's first, or else for the last of all.
+template <class T>
+Operands<T> for_item(Operands<T> operands, uint later) {
+  if (kItems > 1) operands.item = metal::min(operands.item + later, operands.args->items - 1);
+  return operands;
+}
 
 // Four channels at one position, as they were read: in `words` if reads_words(), else in `values`.
 // Converting from one to the other would make a thread wait for its read.
@@ -95,11 +104,14 @@ PLANISH_INLINE void stage_input(Operands<T> operands, uint group, uint first_chu
       const uint index = first + (is_across ? 8 * i + lane / 4 : lane);
       const uint four = is_across ? lane % 4 : i;
       const uint chunk = metal::min(index / window, chunks - 1);
-      const uint row = index % window / kStagedPhases;
-      const uint phase = index % window % kStagedPhases;
+      const uint item = index % window / (window / kItems);
+      const uint frame = index % (window / kItems) / kStagedPhases;
+      const uint phase = index % kStagedPhases;
+      const uint row = phase * kStagedRows + frame * kItems + item;
       channels[i] = (first_chunk + chunk) * kTileDepth + 4 * four;
-      places[i] = 4 * (index / window * window + phase * kStagedRows + row) + four;
-      read_four(fours[i], operands, group, channels[i], start + long(row) * kStride + phase);
+      places[i] = 4 * (index / window * window + row) + four;
+      read_four(fours[i], for_item(operands, item), group, channels[i],
+                start + long(frame) * kStride + phase);
     }
     PLANISH_UNROLL
     for (uint i = 0; i < 4; ++i) {

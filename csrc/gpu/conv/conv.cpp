@@ -19,7 +19,7 @@ using planish::conv::Signal;
 constexpr int64_t kMostFrameBlocks = 1 << 22;
 constexpr int64_t kMostOtherBlocks = 65535;
 
-// The table that transform() in conv/overlap_save.metal reads.
+// The table that transform() in conv/block_transform.h reads.
 struct Roots {
   Array table;
 
@@ -60,6 +60,7 @@ ConvArguments describe(const Job& job, const Pass& pass) {
           .bias_offset = offset_of(filter.bias),
           .pre_alphas_offset = offset_of(filter.pre.channel_alphas),
           .post_alphas_offset = offset_of(filter.post.channel_alphas),
+          .items = job.y.batch,
           .x_frames = job.x.frames,
           .y_frames = job.y.frames,
           .frames = pass.frames,
@@ -76,20 +77,20 @@ ConvArguments describe(const Job& job, const Pass& pass) {
 
 // Calls dispatch(groups) for each piece of a grid, with `arguments` set to where it starts.
 template <class Dispatch>
-void cover_grid(int64_t frame_blocks, int64_t column_blocks, int64_t items,
+void cover_grid(int64_t frame_blocks, int64_t column_blocks, int64_t items, int64_t most_items,
                 ConvArguments& arguments, const Dispatch& dispatch) {
   const auto piece = [](int64_t left, int64_t most) {
     return static_cast<uint32_t>(std::min(left, most));
   };
-  for (int64_t item = 0; item < items; item += kMostOtherBlocks) {
+  for (int64_t item = 0; item < items; item += most_items) {
     for (int64_t column = 0; column < column_blocks; column += kMostOtherBlocks) {
       for (int64_t frame = 0; frame < frame_blocks; frame += kMostFrameBlocks) {
-        arguments.first_item = item;
+        arguments.first_item_block = item;
         arguments.first_column_block = static_cast<uint32_t>(column);
         arguments.first_frame_block = frame;
         dispatch(Size3{piece(frame_blocks - frame, kMostFrameBlocks),
                        piece(column_blocks - column, kMostOtherBlocks),
-                       piece(items - item, kMostOtherBlocks)});
+                       piece(items - item, most_items)});
       }
     }
   }
@@ -116,11 +117,32 @@ Array pack(Context& context, const Job& job, const Pass& pass, const Plan& plan)
   }
   Array packed = context.empty({plan.packed_values}, weight.dtype());
   arguments.frames = plan.packed_values;
-  cover_grid(ceil_div(plan.packed_values, threads.x), 1, 1, arguments, [&](Size3 groups) {
+  cover_grid(ceil_div(plan.packed_values, threads.x), 1, 1, 1, arguments, [&](Size3 groups) {
     context.dispatch(*planned.kernel, {groups, threads},
                      {buffer_of(weight), buffer_of(packed), bytes_of(arguments)});
   });
   return packed;
+}
+
+// The sums of overlap-save for a grid of `blocks`, as spectra.
+Array sum_spectra(Context& context, const Job& job, const Pass& pass, const Plan& plan,
+                  Size3 blocks, const Argument& weights, const Argument& pre,
+                  const ConvArguments& arguments) {
+  const Size3 threads{kSpectrumThreads};
+  const Size3 read{blocks.x + plan.segments.count - 1, static_cast<uint32_t>(job.x.channels),
+                   blocks.z};
+  const Array inputs = context.empty({read.z, read.y, read.x, kSpectrumBins}, DType::complex64);
+  context.dispatch(*context.kernel(input_spectra_spec(job, pass)),
+                   {read, threads, plan.threadgroup_bytes},
+                   {buffer_of(*job.x.array), buffer_of(inputs), bytes_of(arguments),
+                    buffer_of(roots_on(context)->table), bytes_of(plan.segments), pre});
+
+  Array sums = context.empty({blocks.z, blocks.y, blocks.x, kSpectrumBins}, DType::complex64);
+  blocks.x = ceil_div(blocks.x, kRunFrames) * kSpectrumBins / kSpectrumThreads;
+  context.dispatch(
+      *context.kernel(sum_spectra_spec(pass)), {blocks, threads},
+      {buffer_of(inputs), weights, buffer_of(sums), bytes_of(arguments), bytes_of(plan.segments)});
+  return sums;
 }
 
 void run_pass(Context& context, const Job& job, const Pass& pass) {
@@ -135,28 +157,34 @@ void run_pass(Context& context, const Job& job, const Pass& pass) {
   const Argument packed = buffer_of(
       filter.packed.get(pass.index, form, [&] { return pack(context, job, pass, plan); }));
 
-  const auto or_unused = [&](const std::optional<Array>& array) {
+  const auto or_packed = [&](const std::optional<Array>& array) {
     return array ? buffer_of(*array) : packed;
   };
   const Argument x = buffer_of(*job.x.array);
-  const Argument bias = or_unused(filter.bias);
+  const Argument bias = or_packed(filter.bias);
   const Argument residual = job.residual ? buffer_of(*job.residual->array) : packed;
   const Argument y = buffer_of(*job.y.array);
-  const Argument pre = or_unused(filter.pre.channel_alphas);
-  const Argument post = or_unused(filter.post.channel_alphas);
+  const Argument pre = or_packed(filter.pre.channel_alphas);
+  const Argument post = or_packed(filter.post.channel_alphas);
 
   ConvArguments arguments = describe(job, pass);
-  cover_grid(plan.frame_blocks, plan.column_blocks, job.y.batch, arguments, [&](Size3 groups) {
-    const Geometry geometry{groups, {plan.spec.threads}, plan.threadgroup_bytes};
-    if (plan.form != kSpectrumForm) {
-      return context.dispatch(*planned.kernel, geometry,
-                              {x, packed, bias, residual, y, pre, post, bytes_of(arguments)});
-    }
-    context.dispatch(
-        *planned.kernel, geometry,
-        {x, packed, bias, residual, y, pre, post, bytes_of(arguments), buffer_of(filter.weight),
-         buffer_of(roots_on(context)->table), bytes_of(plan.segments)});
-  });
+  const int64_t most_items = plan.summed_items > 0 ? plan.summed_items : kMostOtherBlocks;
+  cover_grid(plan.frame_blocks, plan.column_blocks, plan.item_blocks, most_items, arguments,
+             [&](Size3 groups) {
+               const Geometry geometry{groups, {plan.spec.threads}, plan.threadgroup_bytes};
+               if (plan.form != kSpectrumForm) {
+                 return context.dispatch(
+                     *planned.kernel, geometry,
+                     {x, packed, bias, residual, y, pre, post, bytes_of(arguments)});
+               }
+               std::optional<Array> sums;
+               if (plan.summed_items > 0)
+                 sums = sum_spectra(context, job, pass, plan, groups, packed, pre, arguments);
+               context.dispatch(*planned.kernel, geometry,
+                                {x, or_packed(sums), bias, residual, y, pre, post,
+                                 bytes_of(arguments), buffer_of(filter.weight),
+                                 buffer_of(roots_on(context)->table), bytes_of(plan.segments)});
+             });
 }
 
 }  // namespace

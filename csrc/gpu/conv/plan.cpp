@@ -1,5 +1,7 @@
 // Estimates are in microseconds on an H100; only their order matters. Each is the longer of the
 // time for all of the work, and the time that one threadgroup spends waiting on memory in turn.
+#include <cmath>
+
 #include "core/arithmetic.h"
 #include "gpu/conv/specs.h"
 
@@ -12,11 +14,16 @@ constexpr Entries kOverlapSave = {"conv_overlap_save_float32", "conv_overlap_sav
 constexpr uint32_t kSpectrumBytes = kSpectrumBins * 2 * sizeof(float);
 constexpr int64_t kMostSpectraBytes = 64 << 20;
 
+// Of input and sums, in scratch: 64 MiB for several items, and up to 512 MiB for one.
+constexpr double kUsualStoredSpectra = 2048;
+constexpr double kMostStoredSpectra = 16384;
+
 // In each microsecond.
 constexpr double kThinProducts = 18e6;
 constexpr double kTileProducts[] = {26e6, 90e6};  // float32; half types
 constexpr double kScatteredReads = 0.4e6;         // whose neighbours in a SIMD-group are far away
-constexpr double kTransforms = 50;
+constexpr double kTransforms = 60;
+constexpr double kSummedTerms = 400;
 
 // For each stage of a thin kernel, each step of a tile's sum, and each transform.
 constexpr double kStageWait = 0.4;
@@ -62,24 +69,45 @@ std::optional<Plan> plan_overlap_save(const Job& job, const Pass& pass, uint32_t
   const double spectra = static_cast<double>(columns) * inputs * count;
   if (spectra * kSpectrumBytes > kMostSpectraBytes) return {};
 
-  const int64_t blocks = ceil_div(pass.frames, 2 * segments.hop());
+  const double batch = static_cast<double>(job.y.batch);
   const double terms = inputs * count;
-  const double all_blocks = static_cast<double>(job.y.batch) * columns * blocks;
-  const double work = all_blocks * (terms + 1) / kTransforms +
-                      scattering(job, all_blocks * (terms + 1) * 2 * int{kSpectrumBins});
+  const auto transforms = [&](double each_item) {
+    return batch * each_item / kTransforms +
+           scattering(job, batch * each_item * 2 * int{kSpectrumBins});
+  };
+  const int64_t own_blocks = ceil_div(pass.frames, 2 * segments.hop());
+  const double own_time =
+      std::max(transforms(columns * own_blocks * (terms + 1)), (terms + 1) * kTransformWait);
+
+  // Blocks that share their input lie a segment apart.
+  const int64_t hop = count > 1 ? segments.length : segments.hop();
+  const int64_t blocks = ceil_div(pass.frames, 2 * hop);
+  const double stored =
+      static_cast<double>(job.x.channels) * (blocks + count - 1) + columns * blocks;
+  const double summed_time = transforms(stored) +
+                             batch * columns * blocks * (terms + 4) / kSummedTerms +
+                             4 * kTransformWait;
+  const bool is_summed = summed_time < own_time && stored <= kMostStoredSpectra;
+
   const double packing = job.filter.is_reused ? 0 : spectra / kTransforms + kTransformWait;
-  const double time = std::max(work, (terms + 1) * kTransformWait) + packing;
+  const double time = (is_summed ? summed_time : own_time) + packing;
   if (asked != ConvAlgorithm::fft && time > direct_time) return {};
 
+  const auto narrow = [](int64_t value) { return static_cast<uint32_t>(value); };
+  const int64_t step = is_summed ? hop : segments.hop();
   return Plan{.algorithm = "overlap_save",
               .spec = make_spec(job, pass, "conv/overlap_save", kOverlapSave, kSpectrumThreads, 128,
-                                {inputs * count == 1}),
+                                {terms == 1, is_summed}),
               .threadgroup_bytes = kSpectrumBytes,
-              .frame_blocks = blocks,
+              .frame_blocks = is_summed ? blocks : own_blocks,
               .column_blocks = columns,
+              .item_blocks = job.y.batch,
               .form = kSpectrumForm,
               .packed_values = static_cast<int64_t>(spectra) * kSpectrumBins,
-              .segments = {static_cast<uint32_t>(count), static_cast<uint32_t>(segments.length)}};
+              .segments = {narrow(count), narrow(segments.length), narrow(step),
+                           narrow(is_summed ? blocks * step : step)},
+              .summed_items =
+                  is_summed ? static_cast<int64_t>(std::ceil(kUsualStoredSpectra / stored)) : 0};
 }
 
 }  // namespace

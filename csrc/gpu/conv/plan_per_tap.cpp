@@ -36,12 +36,21 @@ int64_t teams_across(int64_t tiles, int64_t most) {
   return most > 2 && round_up(tiles, most - 1) < round_up(tiles, most) ? most - 1 : most;
 }
 
-Teams choose_teams(const Job& job, const Pass& pass, int64_t tiles, int64_t chunks, int64_t most) {
-  const int64_t lines = job.y.batch * job.filter.shape.groups * tiles;
-  const bool is_large = lines * ceil_div(pass.frames, 64) >= kTeamsToFill && pass.frames > 32;
+// The fewest items whose frames together fill three quarters of their tiles.
+int64_t items_together(int64_t batch, int64_t frames) {
+  int64_t items = 1;
+  while (items < std::min<int64_t>(batch, kSimdWidth) &&
+         3 * round_up(frames * items, 64) > 4 * frames * items)
+    items *= 2;
+  return items;
+}
+
+// For `lines` of `rows` by `tiles`, and at most `most` teams.
+Teams choose_teams(int64_t lines, int64_t rows, int64_t tiles, int64_t chunks, int64_t most) {
+  const bool is_large = lines * tiles * ceil_div(rows, 64) >= kTeamsToFill && rows > 32;
   Teams teams{is_large ? 64 : 32, 1, 1, 1};
-  const int64_t frame_tiles = ceil_div(pass.frames, teams.tile_frames);
-  while (lines * frame_tiles * teams.depth < kTeamsToFill / 2 &&
+  const int64_t frame_tiles = ceil_div(rows, teams.tile_frames);
+  while (lines * tiles * frame_tiles * teams.depth < kTeamsToFill / 2 &&
          2 * teams.depth <= std::min(chunks, most)) {
     teams.depth *= 2;
   }
@@ -67,10 +76,10 @@ struct Stage {
   int64_t rows;
 };
 
-Stage stage_of(const Pass& pass, int64_t frames, int64_t taps) {
+Stage stage_of(const Pass& pass, int64_t items, int64_t rows, int64_t taps) {
   const int64_t span = (taps - 1) * pass.dilation;
   return {taps, std::min(pass.stride, span + 1),
-          frames + round_up(span / pass.stride, kOverlapMultiple)};
+          rows + round_up(span / pass.stride * items, kOverlapMultiple)};
 }
 
 }  // namespace
@@ -83,7 +92,9 @@ Plan plan_per_tap(const Job& job, const Pass& pass, uint32_t max_threads) {
   const int64_t taps = is_folded ? 1 : pass.taps;
   const int64_t chunks = ceil_div(is_folded ? folded_depth : shape.inputs, kTileDepth);
   const int64_t tiles = ceil_div(columns_of(job, pass), kTileColumns);
-  const Teams teams = choose_teams(job, pass, tiles, chunks,
+  const int64_t items = items_together(job.y.batch, pass.frames);
+  const int64_t item_blocks = ceil_div(job.y.batch, items);
+  const Teams teams = choose_teams(item_blocks * shape.groups, pass.frames * items, tiles, chunks,
                                    std::min<int64_t>(max_threads / kSimdWidth, kMostTeams));
 
   // As many taps as leave room for a chunk for each team along the depth, and as stage no more
@@ -91,10 +102,10 @@ Plan plan_per_tap(const Job& job, const Pass& pass, uint32_t max_threads) {
   const int64_t frames = teams.frames * teams.tile_frames;
   const int64_t row_bytes = kTileDepth * bits_of(job.y.array->dtype()) / 8;
   const int64_t most_rows = kMaxThreadgroupBytes / row_bytes;
-  Stage stage = stage_of(pass, frames, taps);
+  Stage stage = stage_of(pass, items, frames, taps);
   for (int64_t pieces = 2; stage.taps > 1; pieces += (pieces + 3) / 4) {
     if (stage.phases * stage.rows <= std::min(most_rows / teams.depth, stage.taps * frames)) break;
-    stage = stage_of(pass, frames, ceil_div(taps, pieces));
+    stage = stage_of(pass, items, frames, ceil_div(taps, pieces));
   }
   const int64_t window = stage.phases * stage.rows;
   const int64_t most_chunks = std::max(most_rows / window / teams.depth, int64_t{1}) * teams.depth;
@@ -105,12 +116,13 @@ Plan plan_per_tap(const Job& job, const Pass& pass, uint32_t max_threads) {
           .spec = make_spec(job, pass, "conv/per_tap",
                             teams.tile_frames == 64 ? kLargeTiles : kSmallTiles,
                             teams.count() * kSimdWidth, registers_for(job, teams),
-                            {stage.phases, stage.rows, is_folded ? shape.inputs : 0, teams.frames,
-                             teams.columns, teams.depth, stage_chunks, stage.taps}),
+                            {stage.phases, stage.rows, is_folded ? shape.inputs : 0, items,
+                             teams.frames, teams.columns, teams.depth, stage_chunks, stage.taps}),
           .threadgroup_bytes = static_cast<uint32_t>(std::max<int64_t>(
               stage_chunks * window * row_bytes, teams.count() * kStripValues * sizeof(float))),
-          .frame_blocks = ceil_div(pass.frames, frames),
+          .frame_blocks = ceil_div(pass.frames * items, frames),
           .column_blocks = shape.groups * ceil_div(tiles, teams.columns),
+          .item_blocks = item_blocks,
           .form = is_folded ? kFoldedTileForm : kTileForm,
           .packed_values = shape.groups * tiles * chunks * taps * kTileColumns * kTileDepth};
 }

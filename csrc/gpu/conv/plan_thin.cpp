@@ -63,6 +63,7 @@ Plan plan_sliding(const Job& job, const Pass& pass, uint32_t max_threads) {
           .threadgroup_bytes = static_cast<uint32_t>(frame_teams * column_teams * line_bytes),
           .frame_blocks = ceil_div(lines, frame_teams),
           .column_blocks = ceil_div(columns, column_teams),
+          .item_blocks = job.y.batch,
           .form = kLineForm,
           .packed_values = columns * shape.inputs * round_up(pass.taps, 4)};
 }
@@ -74,14 +75,17 @@ Plan plan_depthwise(const Job& job, const Pass& pass, uint32_t max_threads) {
   // Runs of the same columns share their overlap in the first-level cache.
   const bool has_overlap = pass.span() > kRunFrames && pass.frames > kRunFrames;
   const int64_t column_teams = power_of_two_for(columns, has_overlap ? kSimdWidth : threads);
-  const int64_t frame_teams = threads / column_teams;
+  const int64_t frame_teams =
+      power_of_two_for(ceil_div(pass.frames, kRunFrames), threads / column_teams);
+  const int64_t item_teams = threads / column_teams / frame_teams;
   const int64_t stage_taps = std::clamp<int64_t>(pass.taps, 1, kMostStageTaps);
   return {.algorithm = "depthwise",
           .spec = make_spec(job, pass, "conv/thin", kDepthwise, threads, thin_registers(job, pass),
                             {pass.taps, pass.dilation, stage_taps, frame_teams, column_teams,
-                             shape.inputs, columns_of(job, pass), 1, columns}),
+                             shape.inputs, columns_of(job, pass), 1, columns, item_teams}),
           .frame_blocks = ceil_div(pass.frames, frame_teams * kRunFrames),
           .column_blocks = ceil_div(columns, column_teams),
+          .item_blocks = ceil_div(job.y.batch, item_teams),
           .form = kColumnForm,
           .packed_values = columns * shape.inputs * pass.taps};
 }
@@ -90,7 +94,8 @@ Plan plan_depthwise(const Job& job, const Pass& pass, uint32_t max_threads) {
 
 Plan plan_thin(const Job& job, const Pass& pass, uint32_t max_threads) {
   const int64_t all_columns = job.filter.shape.groups * columns_of(job, pass);
-  const bool fills_lanes_across = job.x.has_channels_fastest() && 2 * all_columns >= kSimdWidth;
+  const bool is_channels_last = job.x.has_channels_fastest() || job.y.has_channels_fastest();
+  const bool fills_lanes_across = is_channels_last && 2 * all_columns >= kSimdWidth;
   const bool fills_lanes_along = 8 * pass.frames > kLineFrames;
   const bool fits_line = kLineFrames * pass.stride <= kLongestLine;
   return fills_lanes_along && fits_line && !fills_lanes_across

@@ -7,6 +7,8 @@ using planish::conv::Signal;
 
 constexpr Entries kSpectra = {"conv_spectra_float32", "conv_spectra_float16",
                               "conv_spectra_bfloat16"};
+constexpr Entries kInputSpectra = {"conv_input_spectra_float32", "conv_input_spectra_float16",
+                                   "conv_input_spectra_bfloat16"};
 constexpr Entries kPack = {"conv_pack_float32", "conv_pack_float16", "conv_pack_bfloat16"};
 
 // A frame stride that is a property of the layer, and at most this, is a function constant.
@@ -33,6 +35,13 @@ std::string_view entry_for(const Job& job, const Entries& entries) {
   return entries[dtype == DType::float32 ? 0 : dtype == DType::float16 ? 1 : 2];
 }
 
+// The constants of a shader that needs only the numbering of columns, so that few pipelines serve
+// all layers.
+std::vector<uint32_t> numbering(const Pass& pass, uint32_t flags) {
+  const auto phases = static_cast<uint32_t>(pass.phases);
+  return {phases > 1 ? flags & kOutputChannelsFastest : 0, 0, 0, 0, 1, phases, 1, 0, 0};
+}
+
 }  // namespace
 
 KernelSpec make_spec(const Job& job, const Pass& pass, std::string_view shader,
@@ -57,11 +66,16 @@ KernelSpec make_spec(const Job& job, const Pass& pass, std::string_view shader,
   return spec;
 }
 
+KernelSpec input_spectra_spec(const Job& job, const Pass& pass) {
+  return make_spec(job, pass, "conv/overlap_save", kInputSpectra, kSpectrumThreads, 128, {});
+}
+
+KernelSpec sum_spectra_spec(const Pass& pass) {
+  return {"conv/overlap_save", "conv_sum_spectra", numbering(pass, 0), kSpectrumThreads};
+}
+
 KernelSpec packing_spec(const Job& job, const Pass& pass, ConvForm form, uint32_t max_threads) {
-  // Only the numbering of columns matters here, so few pipelines serve all layers.
-  const uint32_t flags = pass.phases > 1 ? flags_of(job) & kOutputChannelsFastest : 0;
-  const std::vector<uint32_t> constants = {flags, 0, 0, 0, 1, static_cast<uint32_t>(pass.phases),
-                                           1,     0, 0};
+  const std::vector<uint32_t> constants = numbering(pass, flags_of(job));
   if (form == kSpectrumForm) {
     return {"conv/overlap_save", entry_for(job, kSpectra), constants, kSpectrumThreads};
   }
