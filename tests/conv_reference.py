@@ -13,7 +13,7 @@ BOUNDS = {"float64": 1e-14, "float32": 5e-6, "float16": 6e-4, "bfloat16": 5e-3}
 DTYPES = {name: np.dtype(name) for name in ("float64", "float32", "float16")}
 DTYPES["bfloat16"] = np.dtype(ml_dtypes.bfloat16)
 
-DIRECT = {"per_tap", "sliding", "depthwise", "dots", "overlap_add"}
+DIRECT = {"per_tap", "sliding", "depthwise", "across_items", "dots", "overlap_add"}
 ALGORITHMS = DIRECT | {"toom_cook", "fft", "overlap_save"}
 NUMPY_MODES = {"zeros": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 ACTIVATIONS = {

@@ -18,7 +18,7 @@ def dense(rng, **fixed):
 
 
 def thin(rng, **fixed):
-    fixed = {"groups": pick(rng, 1, 2, 5, 19, 40), **fixed}
+    fixed = {"groups": pick(rng, 1, 2, 5, 19, 70), **fixed}
     inputs, outputs = pick(rng, 1, 1, 1, 2, 5), pick(rng, 1, 1, 1, 2, 3)
     frames, taps = pick(rng, 1, 5, 40, 130, 300, 700), pick(rng, 1, 2, 3, 4, 7, 31, 40, 70)
     return random_problem(rng, inputs, outputs, frames, taps, **fixed)
@@ -104,6 +104,16 @@ def test_overlap_save_with_any_arguments(device, rng):
         assert seen == {"overlap_save"}, problem.text
 
 
+@pytest.mark.parametrize("sizes", [(1, 1, 45000, 2100), (6, 3, 9000, 100)])
+def test_many_segments_or_channels_share_their_transforms(gpu, rng, sizes):
+    problem = Problem(rng, *sizes, batch=(2,), groups=2, dilation=10, pre="relu", padding=9)
+    problem.x[1, 0, 20] = np.nan
+    with planish.trace() as trace:
+        result = problem.call(device=gpu, algorithm="fft")
+    np.testing.assert_allclose(result, problem.exact(), atol=2e-5)
+    assert "conv_sum_spectra" in trace.calls[0].dispatches
+
+
 @pytest.mark.parametrize(
     ("sizes", "options", "on_cpu", "on_gpu"),
     [
@@ -114,6 +124,7 @@ def test_overlap_save_with_any_arguments(device, rng):
         ((300, 1, 3, 3), {}, "dots", "per_tap"),
         ((1, 1, 600, 4), {"groups": 32}, "sliding", "sliding"),
         ((1, 1, 600, 4), {"groups": 32, "layout": "NLC"}, "depthwise", "depthwise"),
+        ((1, 1, 4, 4), {"groups": 600, "transposed": True, "stride": 2}, "depthwise", "depthwise"),
     ],
 )
 def test_the_planner_picks_the_expected_path(device, rng, sizes, options, on_cpu, on_gpu):
@@ -138,6 +149,16 @@ def test_a_function_does_not_pack_weights_for_a_few_frames(rng, transposed):
         }
         seen += random_problem(rng, *sizes, **fixed).check_traced("cpu")
     assert seen.count("overlap_add" if transposed else "dots") > 30
+
+
+def test_a_large_batch_of_few_frames(device, rng):
+    seen = []
+    for _ in range(DRAWS[device]):
+        sizes = (pick(rng, 1, 3, 17), pick(rng, 1, 2, 11), pick(rng, 1, 4, 19), pick(rng, 1, 3, 8))
+        fixed = {"batch": (pick(rng, 37, 150),), "dilation": pick(rng, 1, 1, 2, 9)}
+        dtype = pick(rng, "float32", "float16", "float64" if device == "cpu" else "bfloat16")
+        seen += random_problem(rng, *sizes, dtype=dtype, **fixed).check_traced(device)
+    assert seen.count("across_items") > 30 or device != "cpu"
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])

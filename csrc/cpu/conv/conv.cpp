@@ -21,6 +21,7 @@ void run_as(const Job& job) {
     switch (plan.method) {
       case Method::sliding: run_sliding<T>(job, pass, plan); break;
       case Method::depthwise: run_depthwise<T>(job, pass, plan); break;
+      case Method::across_items: run_across_items<T>(job, pass, plan); break;
       case Method::overlap_save: run_overlap_save<T>(job, pass, plan); break;
       case Method::dots: run_dots<T>(job, pass, plan); break;
       default: run_panels<T>(job, pass, plan);

@@ -13,22 +13,29 @@ namespace {
 
 constexpr double kMultipliedBytesPerNanosecond = 237;
 
-// For a vector of values, and for a value that moves alone.
+// For a vector of values.
 constexpr double kCopyCycles = 3;
 constexpr double kTransposeCycles = 9;
-constexpr double kSingleValueCycles = 1.3;
 
-constexpr double kCallCycles = 40;
+// What narrower vectors make no quicker: a value that moves alone, a short row, and a call.
+constexpr double kSingleValueNanoseconds = 0.35;
+constexpr double kRowNanoseconds = 1;
+constexpr double kCallNanoseconds = 11;
+
 constexpr double kUnalignedLoadCycles = 2;
 constexpr double kSumStoreCycles = 3;
 constexpr double kLaneSumCycles = 6;
 // For a multiply-add in the kernels that load more than a product does.
 constexpr double kThinProductCycles = 1.15;
+// Moves take this many times as long where there are too few sums to hide the wait for memory.
+constexpr double kThinMoves = 1.5;
 
 // For one vector of channels, in or out, by kind of tile.
 constexpr double kTransformCycles[kTileKinds] = {28, 95, 230, 620};
 // For a long transform: for each vector of bins, and each doubling of their number.
 constexpr double kBinCycles = 6.3;
+// How many times as long it takes once it has outgrown the second-level cache.
+constexpr double kSpilledTransform = 1.4;
 
 // Weights stream from the last cache while they fit in it, and from memory after that.
 constexpr double kLastCacheBytes = 20e6;
@@ -70,7 +77,10 @@ Costs::Costs(const Job& job, const Pass& pass, const Registers& registers)
       rows_(batch_ * pass.frames),
       columns_(pass.phases * shape_.outputs),
       vector_bytes_(lanes_ * bits_of(job.filter.weight.dtype()) / 8.0),
-      cycle_(vector_bytes_ / kMultipliedBytesPerNanosecond) {}
+      cycle_(vector_bytes_ / kMultipliedBytesPerNanosecond),
+      single_value_(kSingleValueNanoseconds / cycle_),
+      row_(kRowNanoseconds / cycle_),
+      call_(kCallNanoseconds / cycle_) {}
 
 double Costs::per_tap() const {
   const double depth = pass_.taps * shape_.inputs;
@@ -100,18 +110,44 @@ double Costs::tiles(const Tile& tile) const {
       across * (steps + tile.segments - 1) * vectors(inputs) + count * vectors(columns_);
   // Starting a segment takes about as long as one more input.
   const double each_group = products(count, depth + tile.segments - 1, tile.planes) +
-                            transforms * kTransformCycles[tile.kind] + count * kCallCycles +
+                            transforms * kTransformCycles[tile.kind] + count * call_ +
                             channel_fast_moves(shape_.inputs, columns_);
   return cycle_ * (shape_.groups * each_group +
                    packing(depth * tile.planes, tile.taps + 2 * kSumStoreCycles));
 }
 
 double Costs::depthwise() const {
-  if (shape_.inputs * columns_ > 1 || pass_.taps > kMostDepthwiseTaps) return kNever;
-  const double sums = rows_ * (kThinProductCycles * pass_.taps + kSumStoreCycles);
-  const double packing = job_.filter.is_reused ? 0 : pass_.taps * kTransposeCycles;
+  const bool applies = shape_.inputs * shape_.outputs == 1 && pass_.phases <= kMostThinPhases;
+  if (!applies || pass_.taps > kMostDepthwiseTaps) return kNever;
+  const double sums = rows_ * pass_.phases * (kThinProductCycles * pass_.taps + kSumStoreCycles);
+  const double packing = job_.filter.is_reused ? 0 : shape_.taps * kTransposeCycles;
   return cycle_ * (vectors(shape_.groups) * (sums + packing) +
-                   channel_fast_moves(shape_.groups, shape_.groups));
+                   kThinMoves * channel_fast_moves(shape_.groups, shape_.groups * pass_.phases));
+}
+
+double Costs::across_items() const {
+  const auto window = static_cast<double>(Window(pass_, nullptr, pass_.frames, 1).frames());
+  const double results = static_cast<double>(pass_.frames) * pass_.phases;
+  const double values = shape_.inputs * window + std::min<int64_t>(shape_.outputs, 8) * results;
+  if (batch_ < 2 || values * kLineChannels > kMostFewValues) return kNever;
+
+  const int64_t run = pass_.stride == 1 && pass_.phases == 1 ? pass_.frames : 1;
+  const double run_vectors = vectors(job_.y.batch * run);
+  const bool shares_loads = shape_.outputs > 1 && run_vectors >= 3;
+  const double each_tap = shares_loads ? kThinProductCycles : kUnalignedLoadCycles;
+  const double sums =
+      shape_.outputs *
+      (run_vectors * (pass_.taps * shape_.inputs * each_tap + kSumStoreCycles) + row_);
+  const auto moves = [&](const Signal& signal, double frames) {
+    const bool is_by_squares = signal.frame_stride == 1 && frames > 4;
+    return kThinMoves * batch_ *
+               (is_by_squares ? std::ceil(frames / lanes_) * kTransposeCycles
+                              : frames * single_value_) +
+           4 * call_;
+  };
+  return cycle_ * shape_.groups *
+         (results / run * (sums + call_) + shape_.inputs * moves(job_.x, window) +
+          shape_.outputs * moves(job_.y, results));
 }
 
 double Costs::sliding() const {
@@ -125,15 +161,21 @@ double Costs::sliding() const {
   const double sums =
       columns_ * frame_vectors * (pass_.taps * shape_.inputs * each_tap + kSumStoreCycles);
 
-  const auto line_cycles = [&](const Signal& signal, int64_t step, bool has_quick_pairs) {
+  const auto line_cycles = [&](const Signal& signal, int64_t step) {
     const bool is_by_vectors = step == 1 || signal.has_channels_fastest();
-    if (is_by_vectors) return move_cycles(signal, false, signal.channels);
-    return step == 2 && has_quick_pairs ? 2 * kCopyCycles / lanes_ : kSingleValueCycles;
+    return is_by_vectors ? move_cycles(signal, false, signal.channels) : strided_cycles(step);
   };
-  const double lines = shape_.inputs * std::min(pass_.stride, pass_.taps);
-  const double each_row = lines * line_cycles(job_.x, pass_.stride, true) +
-                          columns_ * line_cycles(job_.y, pass_.output_step, by_phases);
-  return cycle_ * shape_.groups * (batch_ * (sums + pass_.phases * kCallCycles) + rows_ * each_row);
+  const double lines = std::min(pass_.stride, pass_.taps);
+  const bool weaves = by_phases || pass_.output_step == 1;
+  const double each_row =
+      lines * shape_.inputs * line_cycles(job_.x, pass_.stride) +
+      columns_ * (weaves || job_.y.has_channels_fastest() ? line_cycles(job_.y, pass_.output_step)
+                                                          : single_value_);
+  const double each_line =
+      (lines * shape_.inputs + columns_) * row_ + (pass_.phases + 2 * by_phases) * call_;
+  const double each_item = (4 + 3 * lines) * call_;
+  return cycle_ *
+         (shape_.groups * (batch_ * (sums + each_line) + rows_ * each_row) + batch_ * each_item);
 }
 
 double Costs::overlap_save(const Segments& segments) const {
@@ -141,17 +183,19 @@ double Costs::overlap_save(const Segments& segments) const {
   const double spectra = terms * job_.y.channels;
   const double spectrum_vectors = 2 * vectors(segments.bins);
   const double bytes = spectra * spectrum_vectors * vector_bytes_;
-  const double scratch = (1 + std::min(shape_.outputs, kOverlapSaveOutputs)) * spectrum_vectors;
-  if (is_too_large(bytes, vectors(job_.filter.weight.size()) * vector_bytes_) ||
-      scratch * vector_bytes_ > std::max(operand_bytes(job_) / 4, kFreeScratchBytes)) {
+  const double scratch_bytes =
+      (1 + std::min(shape_.outputs, kOverlapSaveOutputs)) * spectrum_vectors * vector_bytes_;
+  const double own_bytes = vectors(job_.filter.weight.size()) * vector_bytes_;
+  if (is_too_large(bytes, own_bytes) ||
+      scratch_bytes > std::max(4 * (operand_bytes(job_) + own_bytes), kFreeScratchBytes)) {
     return kNever;
   }
 
+  const double spill = scratch_bytes > kFreeScratchBytes ? kSpilledTransform : 1;
   const double transform =
-      vectors(segments.bins) * std::log2(segments.bins) * kBinCycles + 20 * kCallCycles;
+      spill * vectors(segments.bins) * std::log2(segments.bins) * kBinCycles + 20 * call_;
   const auto moves = [&](const Signal& signal) {
-    return spectrum_vectors *
-           (signal.frame_stride == 1 ? kCopyCycles : 2 * kSingleValueCycles * lanes_);
+    return spectrum_vectors * strided_cycles(signal.frame_stride) * lanes_;
   };
   const double forward =
       ceil_div(shape_.outputs, kOverlapSaveOutputs) * terms * (transform + moves(job_.x));
@@ -168,8 +212,8 @@ double Costs::dots() const {
   const double each_step = kThinProductCycles * rows_ + 0.6 * kCacheReadCycles;
   const double sums =
       round_up(shape_.outputs, 4) * (vectors(depth) * each_step + rows_ * kLaneSumCycles);
-  const double moves = rows_ * (depth * kSingleValueCycles + kCallCycles) +
-                       batch_ * ceil_div(shape_.outputs, 32) * kCallCycles;
+  const double moves = rows_ * (depth * single_value_ + shape_.inputs * row_ + 2 * call_) +
+                       batch_ * ceil_div(shape_.outputs, 32) * 2 * call_;
   return cycle_ * shape_.groups * (sums + moves);
 }
 
@@ -183,7 +227,7 @@ double Costs::overlap_add() const {
   const double sums =
       vectors(columns) * shape_.inputs * (kThinProductCycles * rows + kCacheReadCycles);
   const double moves = rows * columns + batch_ * shape_.outputs * job_.y.frames / 2;
-  return cycle_ * shape_.groups * (sums + moves * kSingleValueCycles + 4 * kCallCycles);
+  return cycle_ * shape_.groups * (sums + moves * single_value_ + 4 * call_);
 }
 
 // For one group.
@@ -194,8 +238,7 @@ double Costs::products(double rows, double depth, int64_t planes) const {
   const double multiplying = std::max(rows, 2.0) * column_vectors * (depth + kSumStoreCycles) *
                              (columns_ <= lanes_ ? 1.25 : 1);
   // The two mostly overlap.
-  return std::max(multiplying, reading) + 0.25 * std::min(multiplying, reading) +
-         planes * kCallCycles;
+  return std::max(multiplying, reading) + 0.25 * std::min(multiplying, reading) + planes * call_;
 }
 
 double Costs::packing(double depth, double cycles_each) const {
@@ -204,7 +247,7 @@ double Costs::packing(double depth, double cycles_each) const {
   // Weights that outgrow the last cache are written to memory, and a new block has page faults.
   const double spill = weight_bytes(depth) > kLastCacheBytes / 4 ? 2 : 1.4;
   return spill * shape_.groups * vectors(columns_) * (transposing + depth * cycles_each) +
-         25 * kCallCycles;
+         25 * call_;
 }
 
 // For each value that moves between `signal` and a block of `channels`.
@@ -212,13 +255,19 @@ double Costs::move_cycles(const Signal& signal, bool channels_fastest, int64_t c
   const bool is_straight = signal.has_channels_fastest() == channels_fastest || channels == 1;
   const double filled = static_cast<double>(channels == 1 ? lanes_ : std::min(channels, lanes_));
   if (is_straight) return kCopyCycles / (channels_fastest ? filled : lanes_);
-  return std::min(kTransposeCycles / filled, kSingleValueCycles);
+  return std::min(kTransposeCycles / filled, single_value_);
+}
+
+// For each value of a line whose values lie `step` apart.
+double Costs::strided_cycles(int64_t step) const {
+  return step >= 1 && step <= 4 ? step * kCopyCycles / lanes_ : single_value_;
 }
 
 double Costs::channel_fast_moves(int64_t inputs, int64_t columns) const {
   const double each_row = pass_.stride * inputs * move_cycles(job_.x, true, inputs) +
                           columns * move_cycles(job_.y, true, columns / pass_.phases);
-  return rows_ * each_row + batch_ * 4 * kCallCycles;
+  return rows_ * each_row +
+         batch_ * (8 + 2 * (pass_.phases < pass_.output_step ? pass_.phases : 0)) * call_;
 }
 
 double Costs::vectors(int64_t values) const {

@@ -13,6 +13,7 @@ class Costs {
   double per_tap() const;
   double tiles(const Tile& tile) const;
   double depthwise() const;
+  double across_items() const;
   double sliding() const;
   double overlap_save(const Segments& segments) const;
   double dots() const;
@@ -23,6 +24,7 @@ class Costs {
   double products(double rows, double depth, int64_t planes) const;
   double packing(double depth, double cycles_each) const;
   double move_cycles(const Signal& signal, bool channels_fastest, int64_t channels) const;
+  double strided_cycles(int64_t step) const;
   double channel_fast_moves(int64_t inputs, int64_t columns) const;
 
   double vectors(int64_t values) const;
@@ -38,6 +40,10 @@ class Costs {
   int64_t columns_;
   double vector_bytes_;
   double cycle_;  // in nanoseconds
+  // In cycles.
+  double single_value_;
+  double row_;
+  double call_;
 };
 
 }  // namespace planish::cpu::conv

@@ -22,25 +22,23 @@ void run_dots(const Job& job, const Pass& pass, const Plan& plan) {
   const int64_t pitch = spread_pitch<T>(round_up(depth, stages.kernels().registers.lanes));
   const int64_t rows = job.y.batch * pass.frames;
   // Each task gathers the windows, so there are no more tasks than the threads need.
-  const int64_t task_outputs = even_cut(
-      shape.outputs, ceil_div(shape.outputs, ceil_div(tasks_wanted(plan), shape.groups)), 4);
-  const int64_t pieces = ceil_div(shape.outputs, task_outputs);
-  const int64_t tasks = shape.groups * pieces;
+  const OutputShares shares(shape, plan, shape.groups, 4);
+  const int64_t tasks = shape.groups * shares.count;
 
   parallel_for(tasks, plan.nanoseconds / tasks, [&](int64_t begin, int64_t end) {
     const Buffer<T> windows(rows * pitch);
     const Buffer<T> sums(kDotStoredOutputs * rows);
     for (int64_t task = begin; task < end; ++task) {
-      const int64_t group = task / pieces;
+      int64_t group = task;
+      const auto [first, last] = shares.outputs_of(take_axis(group, shares.count));
       for (int64_t row = 0; row < rows; ++row) {
         const int64_t start = pass.input_start + row % pass.frames * pass.stride;
         stages.load({row / pass.frames, group * shape.inputs, start, pass.dilation},
                     {windows.data() + row * pitch, shape.inputs, shape.taps, shape.taps, 1});
       }
-      const int64_t first = group * shape.outputs + task % pieces * task_outputs;
-      const int64_t last = std::min(first + task_outputs, (group + 1) * shape.outputs);
-      for (int64_t channel = first; channel < last; channel += kDotStoredOutputs) {
-        const int64_t outputs = std::min(kDotStoredOutputs, last - channel);
+      for (int64_t output = first; output < last; output += kDotStoredOutputs) {
+        const int64_t channel = group * shape.outputs + output;
+        const int64_t outputs = std::min(kDotStoredOutputs, last - output);
         stages.kernels().dot({.windows = windows.data(),
                               .frames = rows,
                               .window_pitch = pitch,
@@ -88,24 +86,21 @@ void run_overlap_add(const Job& job, const Plan& plan) {
   const int64_t frames = job.x.frames;
   const int64_t rows = job.x.batch * frames;
   const int64_t pitch = spread_pitch<T>(shape.inputs);
-  const int64_t share = ceil_div(shape.outputs, ceil_div(tasks_wanted(plan), shape.groups));
-  const int64_t task_outputs =
-      even_cut(shape.outputs, std::min(ceil_div(kOverlapAddColumns, shape.taps), share), 4);
-  const int64_t pieces = ceil_div(shape.outputs, task_outputs);
-  const int64_t tasks = shape.groups * pieces;
+  const OutputShares shares(shape, plan, shape.groups, 4, ceil_div(kOverlapAddColumns, shape.taps));
+  const int64_t tasks = shape.groups * shares.count;
 
   parallel_for(tasks, plan.nanoseconds / tasks, [&](int64_t begin, int64_t end) {
     const Buffer<T> input(rows * pitch);
-    const Buffer<T> copies(rows * task_outputs * shape.taps);
-    const Buffer<T> sums(task_outputs * job.y.frames);
+    const Buffer<T> copies(rows * shares.length * shape.taps);
+    const Buffer<T> sums(shares.length * job.y.frames);
     for (int64_t task = begin; task < end; ++task) {
-      const int64_t group = task / pieces;
-      const int64_t first = task % pieces * task_outputs;
+      int64_t group = task;
+      const auto [first, last] = shares.outputs_of(take_axis(group, shares.count));
       for (int64_t item = 0; (first == 0 || task == begin) && item < job.x.batch; ++item) {
         stages.load({item, group * shape.inputs, 0},
                     {input.data() + item * frames * pitch, shape.inputs, frames, 1, pitch});
       }
-      const int64_t outputs = std::min(task_outputs, shape.outputs - first);
+      const int64_t outputs = last - first;
       const int64_t columns = outputs * shape.taps;
       stages.kernels().slide(
           {.lines = job.filter.weight.data<T>() + group * strides.group + first * strides.output,

@@ -31,6 +31,16 @@ struct Block {
 
   bool has_channels_fastest() const { return frame_stride != 1; }
 
+  // The block as contiguous runs, or as one if it has no gaps.
+  struct Runs {
+    int64_t count, length, pitch;
+  };
+  Runs runs(bool may_join = true) const {
+    const Runs apart = has_channels_fastest() ? Runs{frames, channels, frame_stride}
+                                              : Runs{channels, frames, channel_stride};
+    return may_join && apart.length == apart.pitch ? Runs{1, channels * frames, 0} : apart;
+  }
+
   Block frames_between(int64_t begin, int64_t end) const {
     return {data + begin * frame_stride, channels, end - begin, channel_stride, frame_stride};
   }
@@ -84,7 +94,8 @@ template <class T>
 struct Slide {
   const T* lines;
   int64_t channel_pitch;
-  const int64_t* tap_offsets;  // null if tap_offsets[tap] == tap
+  const int64_t* tap_offsets;  // null if tap_offsets[tap] == tap * tap_distance
+  int64_t tap_distance = 1;
   int64_t frames;
   const T* weights;
   int64_t outputs;

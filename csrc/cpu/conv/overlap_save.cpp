@@ -2,8 +2,6 @@
 //
 // A task makes two neighbouring blocks of frames, as the real and imaginary parts of one complex
 // signal, for a few outputs. A complex signal is stored as all its real parts, then the others.
-#include <bit>
-
 #include "core/parallel.h"
 #include "cpu/conv/packing.h"
 #include "cpu/conv/plan.h"
@@ -28,7 +26,7 @@ class OverlapSave {
                                            .is_double = sizeof(T) == 8})),
         blocks_(ceil_div(pass.frames, 2 * segments.hop())),
         shares_(ceil_div(shape_.outputs, kOverlapSaveOutputs)) {
-    const int form = kFirstSpectrumForm + std::countr_zero(static_cast<uint64_t>(bins_));
+    const int form = kFirstSpectrumForm + static_cast<int>(bins_);
     const Array& packed = job.filter.packed.get(pass.index, form, [&] { return make_spectra(); });
     spectra_ = packed.data<T>();
   }

@@ -149,13 +149,13 @@ Panels<T> packed_panels(const Filter& filter, const Pass& pass, const Columns& c
 }
 
 template <class T>
-const T* packed_depthwise(const Filter& filter, const Pass& pass) {
-  const Array& packed = filter.packed.get(pass.index, kDepthwiseForm, [&] {
+const T* packed_depthwise(const Filter& filter) {
+  const Array& packed = filter.packed.get(0, kDepthwiseForm, [&] {
     const int64_t channels = filter.shape.groups;
-    Array made = allocate_packed<T>(pass.taps * channels);
-    kernels<Kernels<T>>().load(
-        {filter.weight.data<T>() + pass.first_tap, kDTypeOf<T>, filter.shape.taps, pass.tap_step},
-        {made.data<T>(), channels, pass.taps, 1, channels}, false);
+    const int64_t taps = filter.shape.taps;
+    Array made = allocate_packed<T>(taps * channels);
+    kernels<Kernels<T>>().load({filter.weight.data<T>(), kDTypeOf<T>, taps, 1},
+                               {made.data<T>(), channels, taps, 1, channels}, false);
     return made;
   });
   return packed.data<T>();
@@ -163,7 +163,7 @@ const T* packed_depthwise(const Filter& filter, const Pass& pass) {
 
 template Panels<float> packed_panels(const Filter&, const Pass&, const Columns&, const Tile*);
 template Panels<double> packed_panels(const Filter&, const Pass&, const Columns&, const Tile*);
-template const float* packed_depthwise(const Filter&, const Pass&);
-template const double* packed_depthwise(const Filter&, const Pass&);
+template const float* packed_depthwise(const Filter&);
+template const double* packed_depthwise(const Filter&);
 
 }  // namespace planish::cpu::conv

@@ -7,7 +7,7 @@
 
 namespace planish::cpu::conv {
 
-// The keys of PackedWeights. A tile adds its kind, and spectra add the logarithm of their length.
+// The keys of PackedWeights. A tile adds its kind, and spectra add their length.
 enum Form : uint8_t {
   kDirectForm,
   kDepthwiseForm,
@@ -62,8 +62,8 @@ template <class T>
 Panels<T> packed_panels(const Filter& filter, const Pass& pass, const Columns& columns,
                         const Tile* tile);
 
-// [tap][channel], for one input and one output in each group.
+// [tap of all parts][channel], for one input and one output in each group.
 template <class T>
-const T* packed_depthwise(const Filter& filter, const Pass& pass);
+const T* packed_depthwise(const Filter& filter);
 
 }  // namespace planish::cpu::conv

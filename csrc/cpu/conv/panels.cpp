@@ -217,15 +217,8 @@ class Worker : Shared<T> {
     for (int64_t item = task.first_item; item < task.first_item + task.items; ++item) {
       for (int64_t step = 0; step < steps; step += run_rows / width, sums += run_rows * row_pitch) {
         const int64_t start = pass.output_start + (first + step * pass.dilation) * pass.output_step;
-        if (pass.phases == pass.output_step) {
-          stages_.store({item, channel, start},
-                        {sums, channels, run_rows * pass.phases, 1, row_pitch / pass.phases});
-          continue;
-        }
-        for (int64_t phase = 0; phase < pass.phases; ++phase) {
-          stages_.store({item, channel, start + phase, pass.output_step},
-                        {sums + phase * channels, channels, run_rows, 1, row_pitch});
-        }
+        stages_.store_phases({item, channel, start}, pass,
+                             {sums, channels, run_rows * pass.phases, 1, row_pitch / pass.phases});
       }
     }
   }

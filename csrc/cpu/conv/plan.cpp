@@ -1,5 +1,6 @@
 #include "cpu/conv/plan.h"
 
+#include <bit>
 #include <cmath>
 
 #include "core/arithmetic.h"
@@ -14,7 +15,7 @@ constexpr double kLeastTileNanoseconds = 1000;
 
 // The lengths of transform that overlap-save tries. With fewer taps, another method always wins.
 constexpr int64_t kFewestBins = 256;
-constexpr int64_t kMostBins = 64 << 10;
+constexpr int64_t kMostBins = 4 << 20;
 constexpr int64_t kLeastOverlapSaveTaps = 32;
 
 }  // namespace
@@ -23,6 +24,7 @@ std::string_view Plan::name() const {
   switch (method) {
     case Method::per_tap: return "per_tap";
     case Method::depthwise: return "depthwise";
+    case Method::across_items: return "across_items";
     case Method::sliding: return "sliding";
     case Method::overlap_save: return "overlap_save";
     case Method::dots: return "dots";
@@ -34,12 +36,13 @@ std::string_view Plan::name() const {
 Plan choose_plan(const Job& job, const Pass& pass, const Registers& registers) {
   const Costs costs(job, pass, registers);
   Plan best{Method::sliding, costs.sliding()};
-  if (pass.taps == 0) return best;
   const auto consider = [&best](const Plan& plan) {
     if (plan.nanoseconds < best.nanoseconds) best = plan;
   };
-  consider({Method::per_tap, costs.per_tap()});
   consider({Method::depthwise, costs.depthwise()});
+  consider({Method::across_items, costs.across_items()});
+  if (pass.taps == 0) return best;
+  consider({Method::per_tap, costs.per_tap()});
   consider({Method::dots, costs.dots()});
 
   const ConvAlgorithm asked = job.filter.algorithm;
@@ -57,7 +60,12 @@ Plan choose_plan(const Job& job, const Pass& pass, const Registers& registers) {
   const bool may_overlap_save =
       (asked == ConvAlgorithm::automatic || asked == ConvAlgorithm::fft) &&
       pass.taps >= kLeastOverlapSaveTaps && pass.stride == 1 && pass.phases == 1;
-  for (int64_t bins = kFewestBins; may_overlap_save && bins <= kMostBins; bins *= 2) {
+  if (!may_overlap_save) return best;
+  // From a few segments to a single block, by powers of two and the lengths halfway between them.
+  const auto span = static_cast<uint64_t>(pass.span());
+  const int64_t fewest = std::clamp<int64_t>(std::bit_floor(span / 4), kFewestBins, kMostBins);
+  const int64_t most = std::clamp(pass.frames + 2 * pass.span(), fewest, kMostBins);
+  for (int64_t bins = fewest; bins <= most; bins += bins / (bins % 3 == 0 ? 3 : 2)) {
     const Segments segments = planish::conv::segments_of(pass, bins);
     consider({Method::overlap_save, costs.overlap_save(segments), {}, segments});
   }
@@ -89,5 +97,13 @@ int64_t even_cut(int64_t count, int64_t most, int64_t multiple) {
   const int64_t pieces = ceil_div(count, std::max(most, multiple));
   return std::min(round_up(ceil_div(count, pieces), multiple), count);
 }
+
+OutputShares::OutputShares(const Shape& shape, const Plan& plan, int64_t blocks, int64_t multiple,
+                           int64_t most)
+    : outputs(shape.outputs),
+      length(even_cut(outputs,
+                      std::min(most, ceil_div(outputs, ceil_div(tasks_wanted(plan), blocks))),
+                      multiple)),
+      count(ceil_div(outputs, length)) {}
 
 }  // namespace planish::cpu::conv

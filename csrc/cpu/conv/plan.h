@@ -12,6 +12,7 @@ enum class Method : uint8_t {
   per_tap,       // a matrix product for each tap, over channel-fast blocks
   tiles,         // the same over the planes of tiles
   depthwise,     // one filter for each channel, over channel-fast blocks
+  across_items,  // a large batch of few frames, with the items fastest
   sliding,       // over frame-fast lines: few channels, long filters, or weights not worth packing
   overlap_save,  // long filters on few channels, by FFT
   dots,          // a dot product for each result of a few frames
@@ -37,10 +38,12 @@ inline constexpr int64_t kLeastStagedOutputs = 4;
 // Sliding moves this many channels together, to use whole cache lines of a channels-last signal.
 inline constexpr int64_t kLineChannels = 16;
 
+// The most phases that a thin method interleaves in scratch.
+inline constexpr int64_t kMostThinPhases = 64;
+
 // Whether sliding makes all phases of a channel together, in place of several channels.
 inline bool slides_by_phases(const Job& job, const Pass& pass) {
-  constexpr int64_t kMostPhases = 64;
-  return pass.phases == pass.output_step && pass.phases > 1 && pass.phases <= kMostPhases &&
+  return pass.phases == pass.output_step && pass.phases > 1 && pass.phases <= kMostThinPhases &&
          job.filter.shape.outputs < kLeastStagedOutputs && !job.y.has_channels_fastest();
 }
 
@@ -55,6 +58,8 @@ template <class T>
 void run_panels(const Job& job, const Pass& pass, const Plan& plan);
 template <class T>
 void run_depthwise(const Job& job, const Pass& pass, const Plan& plan);
+template <class T>
+void run_across_items(const Job& job, const Pass& pass, const Plan& plan);
 template <class T>
 void run_sliding(const Job& job, const Pass& pass, const Plan& plan);
 template <class T>
@@ -87,5 +92,19 @@ int64_t tasks_wanted(const Plan& plan);
 
 // The length of the pieces when `count` is cut evenly into as few as hold about `most` each.
 int64_t even_cut(int64_t count, int64_t most, int64_t multiple = 1);
+
+// Shares a group's outputs among tasks, if `blocks` of other work are too few for the threads.
+struct OutputShares {
+  OutputShares(const Shape& shape, const Plan& plan, int64_t blocks, int64_t multiple,
+               int64_t most = INT64_MAX);
+
+  std::pair<int64_t, int64_t> outputs_of(int64_t share) const {
+    return {share * length, std::min((share + 1) * length, outputs)};
+  }
+
+  int64_t outputs;
+  int64_t length;
+  int64_t count;
+};
 
 }  // namespace planish::cpu::conv

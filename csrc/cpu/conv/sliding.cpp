@@ -88,6 +88,8 @@ class Slider {
     Slide<T> in_place = slide_;
     in_place.lines = input->data;
     in_place.channel_pitch = input->channel_stride;
+    in_place.tap_offsets = nullptr;
+    in_place.tap_distance = pass_.dilation;
     finish(inside, in_place);
     stage_and_finish(between(inside.end, whole.end));
   }
@@ -129,7 +131,7 @@ class Slider {
     const int64_t frames = inside.end - inside.begin;
     const int64_t least =
         std::min(kLeastInPlacePerTap * std::max<int64_t>(pass_.taps, 4), all_frames);
-    if (!is_thin_ || pass_.stride > 1 || lines_.is_per_tap || frames < least) return std::nullopt;
+    if (!is_thin_ || pass_.stride > 1 || frames < least) return std::nullopt;
     return stages_.input_in_place(input_place(inside), inputs_of(inside), frames + pass_.span());
   }
 

@@ -10,7 +10,8 @@ Grid grid_at(const Signal& signal, const Place& place, int64_t frame) {
   const int64_t offset = place.item * signal.batch_stride + place.channel * signal.channel_stride +
                          frame * signal.frame_stride;
   const DType dtype = signal.array->dtype();
-  return {signal.array->data() + offset * (bits_of(dtype) / 8), dtype, signal.channel_stride,
+  return {signal.array->data() + offset * (bits_of(dtype) / 8), dtype,
+          place.is_across_items ? signal.batch_stride : signal.channel_stride,
           signal.frame_stride * place.step};
 }
 
@@ -25,15 +26,8 @@ std::pair<int64_t, int64_t> frames_inside(const Signal& signal, const Place& pla
 
 template <class T>
 void clear(const Block<T>& block) {
-  if (block.has_channels_fastest()) {
-    for (int64_t frame = 0; frame < block.frames; ++frame) {
-      std::fill_n(block.data + frame * block.frame_stride, block.channels, T{});
-    }
-    return;
-  }
-  for (int64_t channel = 0; channel < block.channels; ++channel) {
-    std::fill_n(block.data + channel * block.channel_stride, block.frames, T{});
-  }
+  const auto [rows, columns, pitch] = block.runs();
+  for (int64_t row = 0; row < rows; ++row) std::fill_n(block.data + row * pitch, columns, T{});
 }
 
 }  // namespace
@@ -51,12 +45,14 @@ void Stages<T>::pad(const Place& place, const Block<T>& block, int64_t begin, in
 }
 
 template <class T>
-void Stages<T>::activate(const planish::conv::FusedActivation& activation, int64_t channel,
+void Stages<T>::activate(const planish::conv::FusedActivation& activation, const Place& place,
                          const Block<T>& block) const {
   if (activation.code == 0) return;
-  const std::optional<Array>& alphas = activation.channel_alphas;
-  kernels_.activate(activation.code, static_cast<T>(activation.alpha),
-                    alphas ? alphas->data<T>() + channel : nullptr, block);
+  if (!activation.channel_alphas) {
+    return kernels_.activate(activation.code, static_cast<T>(activation.alpha), nullptr, block);
+  }
+  const T* alphas = activation.channel_alphas->data<T>() + place.channel;
+  kernels_.activate(activation.code, *alphas, place.is_across_items ? nullptr : alphas, block);
 }
 
 template <class T>
@@ -69,7 +65,7 @@ void Stages<T>::load(const Place& place, const Block<T>& block) const {
   }
   pad(place, block, end, block.frames);
   // Every activation leaves a zero as it is.
-  activate(job_.filter.pre, place.channel, block);
+  activate(job_.filter.pre, place, block);
 }
 
 template <class T>
@@ -78,10 +74,20 @@ void Stages<T>::store(const Place& place, const Block<T>& block) const {
   if (begin == end) return;
   const Block<T> kept = block.frames_between(begin, end);
   const int64_t frame = place.start + begin * place.step;
-  activate(job_.filter.post, place.channel, kept);
+  activate(job_.filter.post, place, kept);
   if (job_.residual) kernels_.load(grid_at(*job_.residual, place, frame), kept, true);
   const Grid result = grid_at(job_.y, place, frame);
   if (result.data != kept.data) kernels_.store(kept, result);
+}
+
+template <class T>
+void Stages<T>::store_phases(Place place, const Pass& pass, const Block<T>& block) const {
+  if (pass.phases == pass.output_step) return store(place, block);
+  place.step = pass.output_step;
+  for (int64_t phase = 0; phase < pass.phases; ++phase, ++place.start) {
+    store(place, {block.data + phase * block.frame_stride, block.channels,
+                  block.frames / pass.phases, 1, block.frame_stride * pass.phases});
+  }
 }
 
 template <class T>

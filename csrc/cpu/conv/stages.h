@@ -24,6 +24,7 @@ struct Place {
   int64_t channel;
   int64_t start;
   int64_t step = 1;
+  bool is_across_items = false;  // the block's channels are one channel of successive items
 };
 
 template <class T>
@@ -44,6 +45,9 @@ class Stages {
   // Writes post(block) + residual to y, leaving out frames beyond its ends. Changes `block`.
   void store(const Place& place, const Block<T>& block) const;
 
+  // The same for a channel-fast block that has each phase of each frame of a pass in turn.
+  void store_phases(Place place, const Pass& pass, const Block<T>& block) const;
+
   // The part of x at `place`, if it is what load() would give, with its frames contiguous.
   std::optional<Block<T>> input_in_place(const Place& place, int64_t channels,
                                          int64_t frames) const;
@@ -55,7 +59,7 @@ class Stages {
 
  private:
   void pad(const Place& place, const Block<T>& block, int64_t begin, int64_t end) const;
-  void activate(const planish::conv::FusedActivation& activation, int64_t channel,
+  void activate(const planish::conv::FusedActivation& activation, const Place& place,
                 const Block<T>& block) const;
 
   const Job& job_;

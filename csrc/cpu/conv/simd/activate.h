@@ -13,10 +13,7 @@ void activate_as(T alpha, const T* alphas, const Block<T>& block) {
   using V = Vec<T>;
   const bool by_frames = block.has_channels_fastest();
   const bool alphas_vary = by_frames && alphas != nullptr;
-  int64_t rows = by_frames ? block.frames : block.channels;
-  int64_t columns = by_frames ? block.channels : block.frames;
-  const int64_t pitch = by_frames ? block.frame_stride : block.channel_stride;
-  if (alphas == nullptr && pitch == columns) columns *= std::exchange(rows, 1);
+  const auto [rows, columns, pitch] = block.runs(alphas == nullptr);
 
   for (int64_t row = 0; row < rows; ++row) {
     T* values = block.data + row * pitch;

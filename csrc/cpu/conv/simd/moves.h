@@ -151,42 +151,60 @@ void move_transposed(Operand operand, PlainRows<T> scratch, int64_t lines, int64
   }
 }
 
-// Any strides: values go one by one through a short row, in which they are converted.
+// Calls body(step), with a constant for the usual strides, whose loops compilers can vectorise.
+template <class Body>
+PLANISH_INLINE void with_step(int64_t step, const Body& body) {
+  if (step == 2) return body(std::integral_constant<int, 2>{});
+  if (step == 3) return body(std::integral_constant<int, 3>{});
+  if (step == 4) return body(std::integral_constant<int, 4>{});
+  body(step);
+}
+
+template <class Stored>
+[[gnu::noinline]] void copy_strided(const Stored* __restrict from, int64_t from_step,
+                                    Stored* __restrict to, int64_t to_step, int64_t count) {
+  if (to_step == 1) {
+    return with_step(from_step, [&](auto step) {
+      for (int64_t i = 0; i < count; ++i) to[i] = from[i * step];
+    });
+  }
+  _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; ++i) to[i * to_step] = from[i * from_step];
+}
+
+// Any strides: values go through a short row, in which they are converted.
 template <class T, bool Adds, class From, class To>
 [[gnu::noinline]] void move_scattered(From from, To to, int64_t rows, int64_t columns) {
   constexpr int64_t kRun = 256;
   typename From::Stored gathered[kRun];
   typename To::Stored converted[kRun];
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; column += kRun) {
+  for (int64_t column = 0; column < columns; column += kRun) {
+    for (int64_t row = 0; row < rows; ++row) {
       const int64_t count = std::min(kRun, columns - column);
-      const auto* source = from.data + row * from.row_stride + column * from.column_stride;
-      auto* place = to.data + row * to.row_stride + column * to.column_stride;
+      const auto* source = from.from(row, column).data;
+      auto* place = to.from(row, column).data;
       if constexpr (std::is_same_v<From, To> && !Adds) {
-        if (from.column_stride == 2 && to.column_stride == 1) {  // which the compiler vectorises
-          for (int64_t i = 0; i < count; ++i) place[i] = source[2 * i];
-          continue;
-        }
-        for (int64_t i = 0; i < count; ++i) {
-          place[i * to.column_stride] = source[i * from.column_stride];
-        }
+        copy_strided(source, from.column_stride, place, to.column_stride, count);
       } else {
-        for (int64_t i = 0; i < count; ++i) gathered[i] = source[i * from.column_stride];
-        for (int64_t i = 0; Adds && i < count; ++i) converted[i] = place[i * to.column_stride];
-        move_straight<T, Adds>(From{gathered, 0, 1}, To{converted, 0, 1}, 1, count);
-        for (int64_t i = 0; i < count; ++i) place[i * to.column_stride] = converted[i];
+        const bool scatters = to.column_stride != 1;
+        copy_strided(source, from.column_stride, gathered, 1, count);
+        if (Adds && scatters) copy_strided(place, to.column_stride, converted, 1, count);
+        move_straight<T, Adds>(From{gathered, 0, 1}, To{scatters ? converted : place, 0, 1}, 1,
+                               count);
+        if (scatters) copy_strided(converted, 1, place, to.column_stride, count);
       }
     }
   }
 }
 
-// Written plainly, since compilers vectorise it.
+// Interleaves a few lines that lie `pitch` apart.
 template <class T>
-void weave(const T* __restrict even, const T* __restrict odd, T* __restrict out, int64_t pairs) {
-  for (int64_t i = 0; i < pairs; ++i) {
-    out[2 * i] = even[i];
-    out[2 * i + 1] = odd[i];
-  }
+void weave(const T* __restrict from, int64_t pitch, int64_t lines, T* __restrict to,
+           int64_t length) {
+  with_step(lines, [&](auto step) {
+    for (int64_t i = 0; i < length; ++i) {
+      for (int64_t line = 0; line < step; ++line) to[i * step + line] = from[line * pitch + i];
+    }
+  });
 }
 
 // The operand is `from` if `Loads`, and else `to`.
@@ -200,15 +218,18 @@ void move(From from, To to, int64_t rows, int64_t columns) {
     std::swap(rows, columns);
   }
   if (to.column_stride == 1 && from.column_stride == 1) {
-    return move_straight<T, Adds>(from, to, rows, columns);
+    const bool has_gaps = from.row_stride != columns || to.row_stride != columns;
+    return move_straight<T, Adds>(from, to, has_gaps ? rows : 1,
+                                  has_gaps ? columns : rows * columns);
   }
   if constexpr (std::is_same_v<From, To> && !Adds) {
-    const bool weaves = columns == 2 && to.row_stride == 2 && to.column_stride == 1;
-    if (weaves && from.row_stride == 1)
-      return weave(from.data, from.data + from.column_stride, to.data, rows);
+    const bool weaves = columns <= 4 && to.row_stride == columns && to.column_stride == 1;
+    if (weaves && from.row_stride == 1) {
+      return weave(from.data, from.column_stride, columns, to.data, rows);
+    }
   }
   // A square costs about as much as a quarter of its values moved singly.
-  const bool fills_squares = 4 * std::min(rows, columns) > kLanes<T>;
+  const bool fills_squares = std::min(rows, columns) > std::min(kLanes<T> - 1, 4);
   if (to.column_stride == 1 && from.row_stride == 1 && fills_squares) {
     if constexpr (Loads) {
       return move_transposed<T, Adds, true>(from.transposed(), to, columns, rows);

@@ -70,13 +70,14 @@ PLANISH_INLINE void slide_block(const Slide<T>& job, int64_t output, int64_t fra
     const T* line = job.lines + channel * job.channel_pitch + frame;
     const T* weights = job.weights + output * output_stride + channel * job.input_stride;
     if constexpr (Outputs == 1) {
-      if (job.tap_offsets == nullptr) {
+      if (job.tap_offsets == nullptr && job.tap_distance == 1) {
         add_consecutive_taps(sums, read, line, weights, job.taps, job.tap_stride);
         continue;
       }
     }
     for (int64_t tap = 0; tap < job.taps; ++tap, weights += job.tap_stride) {
-      const T* window = line + (job.tap_offsets != nullptr ? job.tap_offsets[tap] : tap);
+      const T* window =
+          line + (job.tap_offsets != nullptr ? job.tap_offsets[tap] : tap * job.tap_distance);
       V inputs[Vectors];
       PLANISH_UNROLL
       for (int vector = 0; vector < Vectors; ++vector) {
@@ -87,7 +88,8 @@ PLANISH_INLINE void slide_block(const Slide<T>& job, int64_t output, int64_t fra
       });
     }
   }
-  sums.write(job.out + output * job.out_pitch + frame, job.out_pitch, job.frames - frame, adds);
+  sums.write(job.out + output * job.out_pitch + frame, job.out_pitch,
+             IsRagged ? job.frames - frame : Vectors * kLanes<T>, adds);
 }
 
 // All frames of `Outputs` outputs.
@@ -136,7 +138,7 @@ void slide(const Slide<T>& job) {
       if (job.tap_offsets != nullptr) {
         piece.tap_offsets = job.tap_offsets + tap;
       } else {
-        piece.lines += tap;
+        piece.lines += tap * job.tap_distance;
       }
       piece.weights = job.weights + channel * job.input_stride + tap * job.tap_stride;
       piece.inputs = std::min(inputs, job.inputs - channel);

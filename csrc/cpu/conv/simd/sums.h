@@ -39,37 +39,29 @@ PLANISH_INLINE int64_t even_piece(int64_t count, int64_t most) {
   return (count + pieces - 1) / pieces;
 }
 
-// Writes the first `count` values of `vectors`, or adds them to what is there. Out of line, since
-// it serves only ragged edges.
-template <class T>
-[[gnu::noinline]] void store_ragged(T* out, const Vec<T>* vectors, int64_t count, bool adds) {
-  for (; count > 0; count -= kLanes<T>, out += kLanes<T>, ++vectors) {
-    store_up_to(out, adds ? *vectors + load_up_to<Vec<T>>(out, count) : *vectors, count);
-  }
-}
-
 template <class T, int Rows, int Vectors>
 struct Sums {
   using V = Vec<T>;
 
-  // Writes `columns` values of each row, or adds them to what is there.
-  PLANISH_INLINE void write(T* out, int64_t pitch, int64_t columns, bool adds) const {
-    if (columns < Vectors * kLanes<T>) {
-      V spilled[Rows][Vectors];
-      each([&](int row, int vector) { spilled[row][vector] = at[row][vector]; });
-      for (int row = 0; row < Rows; ++row) {
-        store_ragged(out + row * pitch, spilled[row], columns, adds);
+  // Writes `columns` values of each row, or adds them to what is there. Only the last vector of a
+  // row may be ragged.
+  PLANISH_INLINE void write(T* out, int64_t pitch, int64_t columns, bool adds) {
+    const auto write_ending_in = [&](int64_t last) __attribute__((always_inline)) {
+      const auto count = [last](int vector) { return vector == Vectors - 1 ? last : kLanes<T>; };
+      const auto place = [&](int row, int vector) {
+        return out + row * pitch + vector * kLanes<T>;
+      };
+      if (adds) {
+        each([&](int row, int vector) {
+          at[row][vector] += load_up_to<V>(place(row, vector), count(vector));
+        });
       }
-    } else if (adds) {
       each([&](int row, int vector) {
-        T* place = out + row * pitch + vector * kLanes<T>;
-        store(place, at[row][vector] + load<V>(place));
+        store_up_to(place(row, vector), at[row][vector], count(vector));
       });
-    } else {
-      each([&](int row, int vector) {
-        store(out + row * pitch + vector * kLanes<T>, at[row][vector]);
-      });
-    }
+    };
+    const int64_t last = columns - (Vectors - 1) * kLanes<T>;
+    last >= kLanes<T> ? write_ending_in(kLanes<T>) : write_ending_in(last);
   }
 
   // Fetches where the sums will go, while they are being made.
