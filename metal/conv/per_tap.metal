@@ -77,8 +77,8 @@ struct TilePlace {
 // The line that starts at a row of the tile. For an item past the last, it lies beyond y.
 template <class T>
 PLANISH_INLINE OutputLine line_at(Operands<T> operands, TilePlace place, uint column, uint row) {
-  OutputLine line = for_item(operands, row % kItems)
-                        .output_line(place.group, column, place.first_frame + row / kItems);
+  const Operands<T> own = for_item(operands, row % kItems);
+  OutputLine line = own.output_line(place.group, column, place.first_frame + row / kItems);
   if (kItems > 1 && operands.item + row % kItems >= operands.args->items) {
     line.start = operands.args->y_frames;
   }
