@@ -22,8 +22,8 @@ struct Reader {
   const T* ahead;
   int64_t ahead_step;
 
-  PLANISH_INLINE Slot<T> operator()(int point) const {
-    if (!Twiddled) prefetch_slot(ahead + point * ahead_step);
+  PLANISH_INLINE Slot<T> operator()(int point) {
+    if (!Twiddled) prefetch_slot(std::exchange(ahead, ahead + opaque(ahead_step)));
     const T* source = first + point * step;
     const Slot<T> value = Source == Form::slots
                               ? load_slot(source, Twiddled ? kLanes<T> : to_imaginary)
@@ -44,7 +44,7 @@ struct Writer {
   PLANISH_INLINE Writer(const PassArguments<T>& pass, int butterfly)
       : first(pass.target.base + pass.target.starts[butterfly] * pass.target.unit),
         origin(pass.inverse ? first + pass.radix * pass.target.step : first),
-        step(pass.inverse ? -pass.target.step : pass.target.step),
+        step(opaque(pass.inverse ? -pass.target.step : pass.target.step)),
         to_imaginary(pass.target.to_imaginary),
         scale(pass.scale) {}
 
@@ -61,7 +61,7 @@ struct Writer {
 template <class T, Form Source, bool Twiddled>
 PLANISH_INLINE Reader<T, Source, Twiddled> reader_for(const PassArguments<T>& pass, int butterfly) {
   return {pass.source.base + pass.source.starts[butterfly] * pass.source.unit,
-          pass.source.step,
+          opaque(pass.source.step),
           pass.source.to_imaginary,
           Twiddled ? pass.twiddles + int64_t{butterfly} * (pass.radix - 1) : nullptr,
           pass.ahead.base + butterfly * pass.ahead.butterfly_step,
@@ -81,7 +81,7 @@ void radix_pass(const PassArguments<T>& arguments) {
 // The method of Dft<prime>, with the prime known only at run time.
 template <class T, bool Twiddled>
 void prime_butterfly(const PassArguments<T>& pass, int butterfly) {
-  const auto read = reader_for<T, Form::slots, Twiddled>(pass, butterfly);
+  auto read = reader_for<T, Form::slots, Twiddled>(pass, butterfly);
   const Writer<T, Form::slots> write(pass, butterfly);
   const int pairs = pass.radix / 2;
 
@@ -157,8 +157,8 @@ void turn_square(const TurnArguments<T>& turn, int square) {
   const auto store_transposed = [&](Vec<T>* rows, T* part) __attribute__((always_inline)) {
     transpose(rows);
     PLANISH_UNROLL
-    for (int column = 0; column < kSide; ++column) {
-      if (Full || column < columns) store(part + column * column_step, rows[column]);
+    for (int column = 0; column < kSide; ++column, part += opaque(column_step)) {
+      if (Full || column < columns) store(part, rows[column]);
     }
   };
   store_transposed(re, target);

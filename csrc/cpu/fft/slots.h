@@ -24,6 +24,13 @@ PLANISH_INLINE void store_slot(T* target, Slot<T> slot, int64_t to_imaginary = k
   store(target + to_imaginary, slot.im);
 }
 
+// Hides a stride from the compiler, once in each turn of a loop. It would otherwise work out all
+// of its multiples beforehand and keep them on the stack, which slows a butterfly by a quarter.
+PLANISH_INLINE int64_t opaque(int64_t stride) {
+  asm volatile("" : "+r"(stride));
+  return stride;
+}
+
 // Prefetches go to the second-level cache, since the first is full of the transform in hand.
 inline constexpr int kSecondLevel = 2;
 
