@@ -37,4 +37,14 @@ void parallel_for(int64_t count, double nanoseconds_each, const Body& body) {
 // How many threads a loop started here could use: 1 inside a loop that has the workers.
 int available_threads();
 
+// The same, for items that can each be shared among threads by a loop of their own. Long ones that
+// would leave some threads idle are.
+template <class Body>
+void parallel_for_nested(int64_t count, double nanoseconds_each, const Body& body) {
+  constexpr double kLongItemNanoseconds = 200'000;
+  const int64_t shared = nanoseconds_each > kLongItemNanoseconds ? count % available_threads() : 0;
+  parallel_for(count - shared, nanoseconds_each, body);
+  if (shared > 0) body(count - shared, count);
+}
+
 }  // namespace planish

@@ -1,6 +1,7 @@
 #include "core/trace.h"
 
 #include <atomic>
+#include <utility>
 
 #include "planish/runtime.h"
 
@@ -41,6 +42,9 @@ CallRecord::~CallRecord() {
     if (const auto log = weak_log.lock()) log->push_back(traces.call);
   }
 }
+
+Untraced::Untraced() : depth_(std::exchange(traces.depth, 0)) {}
+Untraced::~Untraced() { traces.depth = depth_; }
 
 void trace_algorithm(std::string_view name) {
   if (!recording()) return;

@@ -20,6 +20,18 @@ class CallRecord {
   bool traced_;
 };
 
+// While it lives, the work on this thread is left out of the record.
+class Untraced {
+ public:
+  Untraced();
+  ~Untraced();
+  Untraced(const Untraced&) = delete;
+  Untraced& operator=(const Untraced&) = delete;
+
+ private:
+  int depth_;
+};
+
 // Call these on the thread that made the CallRecord.
 void trace_algorithm(std::string_view name);
 void trace_dispatch(std::string_view entry_point);

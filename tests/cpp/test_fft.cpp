@@ -108,8 +108,15 @@ TEST_CASE("short FFTs are right alone, in a batch, and down columns") {
   }
 }
 
+TEST_CASE("batches are right when several blocks of lines go at once") {
+  for (const int64_t n : {1, 2, 3, 4, 6, 8, 15, 22, 64, 67, 134, 167, 509}) {
+    check_every_type(n < 8 ? 1100 : 150, n);
+    check_every_type(n < 8 ? 1100 : 150, n, true);
+  }
+}
+
 TEST_CASE("longer FFTs are right, by each algorithm") {
-  for (const int64_t n : {256, 400, 480, 1009, 1024, 1031, 2062, 3003, 8128, 20000}) {
+  for (const int64_t n : {256, 400, 480, 1009, 1024, 1031, 2062, 3003, 7312, 7940, 8128, 20000}) {
     check_every_type(2, n);
     check_every_type(2, n, true);
   }

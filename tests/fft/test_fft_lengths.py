@@ -20,8 +20,15 @@ def test_every_length_on_the_cpu(rng, first, precision):
 @pytest.mark.parametrize("precision", ["single", "double"])
 @pytest.mark.parametrize("name", ONE_AXIS)
 def test_every_short_length_in_a_batch(rng, name, precision):
-    algorithms = {check_length(name, rng, 37, n, precision).algorithm for n in range(1, 300)}
-    assert algorithms >= {"lanes", "rader", "bluestein"}
+    assert "lanes" in {check_length(name, rng, 37, n, precision).algorithm for n in range(1, 300)}
+
+
+@pytest.mark.parametrize(
+    ("rows", "n", "algorithm"),
+    [(32, 1009, "lanes"), (1, 457 * 32, "grid"), (1, 65537, "rader"), (1, 2 * 14887, "bluestein")],
+)
+def test_each_way_with_a_large_prime(rng, rows, n, algorithm):
+    assert check_length("fft", rng, rows, n).algorithm == algorithm
 
 
 @pytest.mark.parametrize("name", ["fft", "rfft", "irfft"])
@@ -83,6 +90,17 @@ def test_the_longest_lengths(rng, device, n):
 def test_long_strided_lines(rng, device, n):
     for name in ("fft", "rfft", "irfft"):
         check(name, signal_for(name, rng, (n, 5)), n, 0, device=device)
+
+
+@pytest.mark.parametrize("precision", ["single", "double"])
+@pytest.mark.parametrize("shape", [(1, 3000, 2), (70, 300, 3), (2, 5, 3000, 2)])
+@pytest.mark.parametrize("name", ["fft", "rfft", "irfft"])
+def test_a_few_interleaved_channels_go_through_rows(rng, name, shape, precision):
+    x = signal_for(name, rng, shape, precision)
+    for view in (x, x[::-1, ::-1], np.asfortranarray(x)):
+        for n in (None, 501):
+            check(name, view, n, -2)
+    assert check(name, x, None, -2).algorithm == "slabs" or planish.instruction_set() != "avx512"
 
 
 def test_the_definition_itself(rng, device):

@@ -106,4 +106,13 @@ Complex<double> unit_root(int64_t k, int64_t n, bool inverse) {
   return inverse ? conjugate(root) : root;
 }
 
+Roots::Roots(int64_t order, bool inverse) {
+  constexpr int kExactBits = 6;
+  const int bits = std::bit_width(static_cast<uint64_t>(order));
+  shift_ = bits <= kExactBits ? 0 : bits / 2;
+  const int64_t step = int64_t{1} << shift_;
+  for (int64_t k = 0; k < step; ++k) fine_.push_back(unit_root(k, order, inverse));
+  for (int64_t k = 0; k < order; k += step) coarse_.push_back(unit_root(k, order, inverse));
+}
+
 }  // namespace planish::fourier

@@ -32,6 +32,23 @@ std::vector<int32_t> generator_powers(int32_t prime);
 // exp(-2 pi i k / n), or its conjugate if `inverse`, to within an ulp for any k >= 0.
 Complex<double> unit_root(int64_t k, int64_t n, bool inverse);
 
+// Many roots of one order. Past a few, each is a product from two short tables, which takes a tenth
+// of the time of a sine, and is within two ulps.
+class Roots {
+ public:
+  Roots(int64_t order, bool inverse);
+
+  // For k under the order.
+  Complex<double> at(uint64_t k) const {
+    return coarse_[k >> shift_] * fine_[k & (fine_.size() - 1)];
+  }
+
+ private:
+  int shift_;
+  std::vector<Complex<double>> fine_;
+  std::vector<Complex<double>> coarse_;
+};
+
 template <class T>
 Complex<T> rounded(Complex<double> value) {
   return {static_cast<T>(value.re), static_cast<T>(value.im)};

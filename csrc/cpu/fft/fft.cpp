@@ -5,6 +5,7 @@
 #include "core/parallel.h"
 #include "core/trace.h"
 #include "cpu/fft/signals.h"
+#include "cpu/fft/slabs.h"
 #include "cpu/fft/transform.h"
 
 namespace planish::cpu::fft {
@@ -13,8 +14,8 @@ namespace {
 using fourier::Operand;
 using fourier::Problem;
 
-// A line at least this costly is worth sharing among threads by itself.
-constexpr double kLongLineNanoseconds = 200'000;
+// Under this size, setting up a copy costs more than reading points one by one.
+constexpr int64_t kSmallestRegrouped = 1024;
 
 template <class T>
 std::pair<Signal<T>, Signal<T>> signals_of(const Problem& problem) {
@@ -37,7 +38,7 @@ bool is_strided(const Operand& operand, int axis) {
 }
 
 template <class T>
-void run_in(const Problem& problem) {
+void run_lines(const Problem& problem) {
   const int lanes = Machine::here<T>().lanes;
   Loop<2> runs = problem.batch();
   const int run_axis = run_axis_of(runs, lanes);
@@ -69,12 +70,36 @@ void run_in(const Problem& problem) {
     }
   };
 
-  // Long lines that would leave some threads idle are each shared among all of them.
   const int64_t groups = runs.size() * groups_in_run;
-  const bool long_lines = group == 1 && transform->nanoseconds() > kLongLineNanoseconds;
-  const int64_t shared = long_lines ? groups % available_threads() : 0;
-  parallel_for(groups - shared, transform->nanoseconds(), run_groups);
-  run_groups(groups - shared, groups);
+  if (group > 1) return parallel_for(groups, transform->nanoseconds(), run_groups);
+  parallel_for_nested(groups, transform->nanoseconds(), run_groups);
+}
+
+// Strided lines are left as they are if enough of them lie side by side to fill the lanes.
+template <class T>
+Regrouped what_to_regroup(const Problem& problem) {
+  const Regrouped strided = {is_strided(problem.input, problem.axis),
+                             is_strided(problem.output, problem.axis)};
+  if (!(strided.input || strided.output) || problem.output.array->size() < kSmallestRegrouped ||
+      problem.input.array->size() == 0 || problem.output.imaginary != nullptr) {
+    return {};
+  }
+  const Loop<2> batch = problem.batch();
+  const int64_t lines = batch.shape.back();
+  const int at_once = key_for<T>(problem.kind, false, problem.length, lines, 1).lines_at_once;
+  const auto lacks_neighbours = [&](const Operand& operand, const Dims& strides) {
+    return 2 * at_once <= Machine::here<T>().lanes ||
+           std::abs(strides.back()) > std::abs(operand.array->strides()[problem.axis]);
+  };
+  return {strided.input && lacks_neighbours(problem.input, batch.strides[1]),
+          strided.output && lacks_neighbours(problem.output, batch.strides[0])};
+}
+
+template <class T>
+void run_in(const Problem& problem) {
+  const Regrouped regrouped = what_to_regroup<T>(problem);
+  if (regrouped.input || regrouped.output) return run_in_slabs(problem, regrouped, run_lines<T>);
+  run_lines<T>(problem);
 }
 
 }  // namespace

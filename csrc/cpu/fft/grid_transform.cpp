@@ -1,6 +1,7 @@
 #include "cpu/fft/grid_transform.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/fft/numbers.h"
 #include "core/parallel.h"
@@ -10,7 +11,6 @@ namespace planish::cpu::fft {
 namespace {
 
 using fourier::rounded;
-using fourier::unit_root;
 
 // A twiddle for every point saves a multiplication, and is kept while it stays in level 2 cache.
 constexpr size_t kLargestFullTwiddleBytes = 64 << 10;
@@ -64,16 +64,16 @@ void GridTransform<T>::make_twiddles(bool inverse) {
   const int64_t squares = blocks_of(rows());
   const bool factored =
       line_bytes() > kLargestFullTwiddleBytes && std::min(rows(), columns()) >= lanes();
-  const auto root = [&](int64_t row, int64_t column) {
-    return unit_root(row * column, length(), inverse);
-  };
+  const fourier::Roots roots(length(), inverse);
+  const auto root = [&](int64_t row, int64_t column) { return roots.at(row * column); };
 
   twiddle_rows_ = factored ? lanes() : rows();
   twiddles_ = Table<T>(blocks * twiddle_rows_ * slot_size);
   for (int64_t block = 0; block < blocks; ++block) {
     for (int row = 0; row < twiddle_rows_; ++row) {
-      fill_slot(&twiddles_[(block * twiddle_rows_ + row) * slot_size], lanes(),
-                [&](int lane) { return root(row, start_of(block, columns()) + lane); });
+      fill_slot(&twiddles_[(block * twiddle_rows_ + row) * slot_size], lanes(), [&](int lane) {
+        return root(row, (start_of(block, columns()) + lane) % columns());
+      });
     }
   }
   if (!factored) return;
@@ -144,18 +144,6 @@ bool GridTransform<T>::is_short() const {
   return line_bytes() <= kShortLineBytes;
 }
 
-// For a pass over `transform` whose block starts at `start`, in a matrix `width` wide.
-template <class T>
-Lookahead<T> GridTransform<T>::lookahead(const LaneTransform<T>& transform, const T* upcoming,
-                                         const T* direct, int start, int width) const {
-  if (!is_short()) {
-    if (direct == nullptr) return {};
-    return transform.ahead_strided(direct + transform.slot_size(), 2 * width);
-  }
-  if (upcoming == nullptr) return {};
-  return transform.ahead_in_order(upcoming + 2 * start * transform.length());
-}
-
 template <class T>
 void GridTransform<T>::first_step(const Signal<T>& input, const Middle<T>& middle,
                                   const T* upcoming) const {
@@ -174,7 +162,12 @@ void GridTransform<T>::first_step(const Signal<T>& input, const Middle<T>& middl
       const Slots<T> slots{work, down_.input_slots(), rows(), std::min(columns(), lanes())};
       staging_->read_columns(input, column, columns(), slots);
     }
-    down_.run(source, work, {}, lookahead(down_, upcoming, source.base, column, columns()));
+    if (is_short() && upcoming != nullptr) {
+      source.ahead = down_.ahead_in_order(upcoming + 2 * column * rows());
+    } else if (!is_short() && is_direct) {
+      source.ahead = down_.ahead_of_first_pass(source.base + down_.slot_size(), source.step);
+    }
+    down_.run(source, work, {});
     turn(work, block, middle);
   });
 }
@@ -191,8 +184,15 @@ void GridTransform<T>::second_step(const Middle<T>& middle, const Signal<T>& out
     LaneTarget<T> target;
     if (is_direct) target = {output.parts() + 2 * row, 2 * rows(), output.scale};
     if (is_planes) target = {output.parts() + row, rows(), 1, output.to_imaginary()};
-    along_.run(block_of_rows(middle, block, lanes()), work, target,
-               lookahead(along_, upcoming, target.base, row, rows()));
+    LaneSource<T> source = block_of_rows(middle, block, lanes());
+    if (is_short() && upcoming != nullptr) {
+      source.ahead = along_.ahead_in_order(upcoming + 2 * row * columns());
+    } else if (!is_short()) {
+      source.ahead = along_.ahead_of_first_pass(source.base + middle.block_step, source.step);
+      if (is_direct)
+        target.ahead = along_.ahead_of_last_pass(target.base + along_.slot_size(), target.step);
+    }
+    along_.run(source, work, target);
     if (target.base == nullptr) {
       const Slots<T> slots{work, along_.output_slots(), columns(), std::min(rows(), lanes())};
       staging_->write_columns(output, row, rows(), slots);
@@ -209,10 +209,12 @@ Complex<T> GridTransform<T>::filter_into(const Middle<T>& middle, const T* filte
   const size_t work_parts = work_bytes / sizeof(T);
   for_each_block(rows(), work_bytes + next.down_.work_bytes(), [&](int64_t block, T* work) {
     T* next_work = work + work_parts;
-    along_.run(block_of_rows(middle, block, lanes()), work, {});
+    LaneSource<T> source = block_of_rows(middle, block, lanes());
+    source.ahead = along_.ahead_in_order(filter + block * middle.block_step);
+    along_.run(source, work, {});
     if (block == 0) first_bin = {work[0], work[lanes()]};
-    passes_->multiply(work, along_.output_slots(), filter + block * columns() * along_.slot_size(),
-                      next_work, next.down_.input_slots(), columns());
+    passes_->multiply(work, along_.output_slots(), filter + block * middle.block_step, next_work,
+                      next.down_.input_slots(), columns());
     next.down_.run({}, next_work, {});
     next.turn(next_work, block, next_middle);
   });
@@ -220,15 +222,17 @@ Complex<T> GridTransform<T>::filter_into(const Middle<T>& middle, const T* filte
 }
 
 template <class T>
-Table<T> GridTransform<T>::arrange_filter(const Complex<double>* spectrum) const {
+Table<T> GridTransform<T>::make_filter(const Signal<T>& taps) const {
   const Table<T> filter(middle_bytes() / sizeof(T));
-  for (int64_t block = 0; block < blocks_of(rows()); ++block) {
-    for (int64_t column = 0; column < columns(); ++column) {
-      const Complex<double>* bins = spectrum + column * rows() + start_of(block, rows());
-      fill_slot(&filter[(block * columns() + column) * along_.slot_size()], lanes(),
-                [&](int lane) { return lane < rows() ? bins[lane] : Complex<double>{}; });
+  const Middle<T> middle = middle_in(filter.data());
+  first_step(taps, middle, nullptr);
+  for_each_block(rows(), along_.work_bytes(), [&](int64_t block, T* work) {
+    along_.run(block_of_rows(middle, block, lanes()), work, {});
+    T* target = middle.base + block * middle.block_step;
+    for (int column = 0; column < columns(); ++column, target += middle.column_step) {
+      std::memcpy(target, work + along_.output_slots()[column] * along_.slot_size(), slot_bytes());
     }
-  }
+  });
   return filter;
 }
 

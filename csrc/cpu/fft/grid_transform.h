@@ -24,14 +24,14 @@ class GridTransform {
   GridTransform(const GridPlan& plan, bool inverse);
 
   int64_t length() const { return int64_t{rows()} * columns(); }
-  size_t middle_bytes() const { return blocks_of(rows()) * columns() * slot_bytes(); }
+  size_t middle_bytes() const { return blocks_of(rows()) * padded_columns() * slot_bytes(); }
   size_t bytes() const;
 
   // The output may be the input.
   void run(const Signal<T>& input, const Signal<T>& output) const;
 
   Middle<T> middle_in(T* buffer) const {
-    return {buffer, columns() * down_.slot_size(), down_.slot_size()};
+    return {buffer, padded_columns() * down_.slot_size(), down_.slot_size()};
   }
 
   // `upcoming`, if it is given, is a line worth prefetching.
@@ -43,8 +43,14 @@ class GridTransform {
   Complex<T> filter_into(const Middle<T>& middle, const T* filter, const GridTransform& next,
                          const Middle<T>& next_middle) const;
 
-  // A spectrum in the order that filter_into() reads it.
-  Table<T> arrange_filter(const Complex<double>* spectrum) const;
+  // The spectrum of `taps`, in the order that filter_into() reads it.
+  Table<T> make_filter(const Signal<T>& taps) const;
+
+  // The middle that filter_into() can write over that of the transposed grid: each block goes where
+  // it came from.
+  Middle<T> middle_over(T* buffer) const {
+    return {buffer, down_.slot_size(), blocks_of(rows()) * down_.slot_size()};
+  }
 
  private:
   int rows() const { return down_.length(); }
@@ -54,13 +60,12 @@ class GridTransform {
   size_t line_bytes() const { return length() * sizeof(Complex<T>); }
   size_t slot_bytes() const { return down_.slot_size() * sizeof(T); }
   int64_t blocks_of(int side) const { return (side + lanes() - 1) / lanes(); }
+  int64_t padded_columns() const { return blocks_of(columns()) * lanes(); }
   int start_of(int64_t block, int side) const;
 
   template <class Body>
   void for_each_block(int side, size_t work_bytes, const Body& body) const;
 
-  Lookahead<T> lookahead(const LaneTransform<T>& transform, const T* upcoming, const T* direct,
-                         int start, int width) const;
   void make_twiddles(bool inverse);
   void turn(const T* work, int64_t block, const Middle<T>& middle) const;
 

@@ -19,25 +19,15 @@ inline constexpr std::array kRadices = {1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 
                                         12, 13, 14, 15, 16, 20, 24, 25, 30, 32};
 inline constexpr int kLargestTwiddledRadix = 16;
 
-// Other primes share a kernel whose cost for each point grows with the prime. Past this one,
-// Bluestein's algorithm is always cheaper.
-inline constexpr int kLargestPrimeRadix = 199;
+// Other primes share two kernels: Rader's algorithm, and for those up to this one a direct sum,
+// whose cost for each point grows with the prime.
+inline constexpr int kLargestSummedPrime = 127;
 
-// That kernel works out this many pairs of outputs at a time.
+// The direct sum works out this many pairs of outputs at a time.
 inline constexpr int kPrimeOutputsAtOnce = 3;
 
-// Point j of butterfly i is at base + starts[i] * unit + j * step.
-template <class T>
-struct Walk {
-  T* base;
-  const int32_t* starts;
-  int64_t unit;
-  int64_t step;
-  int64_t to_imaginary;  // from a slot's real parts, which lets two planes pass for slots
-};
-
-// Memory that will be wanted soon, which a first pass prefetches as it goes: a slot's worth for
-// each point that it reads. The hardware does not foresee a transform's strides.
+// Memory that will be wanted soon, which a pass prefetches as it goes: a slot's worth for each
+// point of each butterfly. The hardware does not foresee a transform's strides.
 template <class T>
 struct Lookahead {
   const T* base = nullptr;
@@ -45,13 +35,44 @@ struct Lookahead {
   int64_t point_step = 0;
 };
 
+// Point j of butterfly i in block b is at base + starts[i] * unit + j * step + b * block_step.
+template <class T>
+struct Walk {
+  T* base;
+  const int32_t* starts;
+  int64_t unit;
+  int64_t step;
+  int64_t block_step;
+  int64_t to_imaginary;  // from a slot's real parts, which lets two planes pass for slots
+};
+
+template <class T>
+class LaneTransform;
+
+// Runs `transform` on the slots at `work`.
+template <class T>
+void run_in_place(const LaneTransform<T>& transform, T* work);
+
+// A butterfly of prime size as a circular convolution (fourier::rader_taps).
+template <class T>
+struct RaderArguments {
+  const int32_t* powers;
+  const LaneTransform<T>* transform;
+  int points;  // of that transform
+  const int32_t* input_slots;
+  const int32_t* output_slots;
+  const Complex<T>* filter;
+  T* signal;  // work space for the transform
+  T* spectrum;
+};
+
 template <class T>
 struct PassArguments {
   int radix;
   int butterflies;
+  int blocks;  // independent transforms, which spread the cost of a call
   bool inverse;
   const Complex<T>* twiddles;  // radix - 1 for each butterfly; null in a first pass
-  const Complex<T>* roots;     // for the prime kernel: [group of outputs][input pair][output]
   Walk<T> source;
   Walk<T> target;
   T scale;  // of an interleaved target
@@ -93,12 +114,19 @@ struct PassKernels {
   int lanes;
   int registers;
   std::array<Radix, kRadices.back() + 1> radices;
-  Pass prime;
   void (*turn)(const TurnArguments<T>&);
 
   // target[target_slots[i]] = source[source_slots[i]] * factors[i], all of them slots.
   void (*multiply)(const T* source, const int32_t* source_slots, const T* factors, T* target,
                    const int32_t* target_slots, int count);
+};
+
+// Passes of a prime radix, from slots to slots.
+template <class T>
+struct PrimeKernels {
+  // `roots` is [group of outputs][input pair][output].
+  void (*summed)(const PassArguments<T>&, const Complex<T>* roots);
+  void (*rader)(const PassArguments<T>&, const RaderArguments<T>&);
 };
 
 // A line of complex points in the caller's memory. Steps count parts, not bytes.

@@ -10,7 +10,6 @@ namespace planish::cpu::fft {
 namespace {
 
 using fourier::rounded;
-using fourier::unit_root;
 
 // Where `point` lies before the first pass: its digits, reversed.
 int position_of(int point, const std::vector<int>& radices, int length) {
@@ -21,21 +20,6 @@ int position_of(int point, const std::vector<int>& radices, int length) {
     point /= *radix;
   }
   return position;
-}
-
-template <class T>
-std::vector<Complex<T>> prime_roots(int prime) {
-  std::vector<Complex<T>> circle(prime);
-  for (int k = 0; k < prime; ++k) circle[k] = rounded<T>(unit_root(k, prime, false));
-  std::vector<Complex<T>> roots;
-  for (int group = 1; group <= prime / 2; group += kPrimeOutputsAtOnce) {
-    for (int pair = 1; pair <= prime / 2; ++pair) {
-      for (int output = group; output < group + kPrimeOutputsAtOnce; ++output) {
-        roots.push_back(circle[pair * output % prime]);
-      }
-    }
-  }
-  return roots;
 }
 
 }  // namespace
@@ -70,18 +54,19 @@ LaneTransform<T>::LaneTransform(const LanePlan& plan, bool inverse)
 template <class T>
 auto LaneTransform<T>::make_pass(int radix, int span) const -> Pass {
   Pass pass{radix, length_ / radix, span == 1 ? 1 : output_slots_[span]};
-  if (!std::ranges::binary_search(kRadices, radix)) pass.roots = prime_roots<T>(radix);
+  if (!std::ranges::binary_search(kRadices, radix)) pass.prime.emplace(radix);
   if (span == 1) {
     pass.starts.assign(input_slots_.begin(), input_slots_.begin() + pass.butterflies);
     return pass;
   }
+  const fourier::Roots roots(span * radix, inverse_);
+  pass.starts.reserve(pass.butterflies);
+  pass.twiddles.reserve(pass.butterflies * (radix - 1));
   for (int butterfly = 0; butterfly < pass.butterflies; ++butterfly) {
     const int bin = butterfly % span;
     pass.starts.push_back(output_slots_[butterfly / span * span * radix + bin]);
     for (int point = 1; point < radix; ++point) {
-      pass.twiddles.push_back(butterfly < span
-                                  ? rounded<T>(unit_root(point * bin, span * radix, inverse_))
-                                  : pass.twiddles[bin * (radix - 1) + point - 1]);
+      pass.twiddles.push_back(rounded<T>(roots.at(point * bin)));
     }
   }
   return pass;
@@ -92,7 +77,7 @@ size_t LaneTransform<T>::bytes() const {
   size_t total = (input_slots_.size() + output_slots_.size() + counting_.size()) * sizeof(int32_t);
   for (const Pass& pass : passes_) {
     total += pass.starts.capacity() * sizeof(int32_t) +
-             (pass.twiddles.capacity() + pass.roots.capacity()) * sizeof(Complex<T>);
+             pass.twiddles.capacity() * sizeof(Complex<T>) + (pass.prime ? pass.prime->bytes() : 0);
   }
   return total;
 }
@@ -100,7 +85,6 @@ size_t LaneTransform<T>::bytes() const {
 template <class T>
 auto LaneTransform<T>::kernel_for(const Pass& pass, bool from_interleaved,
                                   bool to_interleaved) const -> typename PassKernels<T>::Pass {
-  if (!pass.roots.empty()) return kernels_->prime;
   const auto& radix = kernels_->radices[pass.radix];
   if (!pass.twiddles.empty()) return to_interleaved ? radix.later_to_interleaved : radix.later;
   if (from_interleaved) return radix.first_from_interleaved;
@@ -109,31 +93,47 @@ auto LaneTransform<T>::kernel_for(const Pass& pass, bool from_interleaved,
 
 template <class T>
 void LaneTransform<T>::run(const LaneSource<T>& source, T* work, const LaneTarget<T>& target,
-                           const Lookahead<T>& ahead) const {
+                           int blocks) const {
   using Form = typename LaneSource<T>::Form;
+  const int64_t block_size = work_slots() * slot_size();
   for (const Pass& pass : passes_) {
-    const Walk<T> in_work{work, pass.starts.data(), slot_size(), pass.step * slot_size(), lanes()};
+    const Walk<T> in_work{
+        work, pass.starts.data(), slot_size(), pass.step * slot_size(), block_size, lanes()};
     const auto outside = [&](const auto& side) {
-      return Walk<T>{const_cast<T*>(side.base), counting_.data(), side.step,
-                     pass.butterflies * side.step, side.to_imaginary};
+      return Walk<T>{const_cast<T*>(side.base),    counting_.data(), side.step,
+                     pass.butterflies * side.step, slot_size(),      side.to_imaginary};
     };
-    const bool enters = &pass == &passes_.front() && source.form != Form::in_work;
+    const bool is_first = &pass == &passes_.front();
+    const bool enters = is_first && source.form != Form::in_work;
     const bool leaves = &pass == &passes_.back() && target.base != nullptr;
-    kernel_for(pass, enters && source.form == Form::interleaved,
-               leaves && target.to_imaginary == 0)({
+    const Lookahead<T>& ahead = is_first ? source.ahead : target.ahead;
+    const PassArguments<T> arguments{
         .radix = pass.radix,
         .butterflies = pass.butterflies,
+        .blocks = blocks,
         .inverse = inverse_,
-        .twiddles = pass.twiddles.empty() ? nullptr : pass.twiddles.data(),
-        .roots = pass.roots.data(),
+        .twiddles = is_first ? nullptr : pass.twiddles.data(),
         .source = enters ? outside(source) : in_work,
         .target = leaves ? outside(target) : in_work,
         .scale = target.scale,
         .ahead = ahead.base != nullptr ? ahead : Lookahead<T>{work},
-    });
+    };
+    if (pass.prime) {
+      pass.prime->run(arguments);
+    } else {
+      const bool reads_interleaved = enters && source.form == Form::interleaved;
+      kernel_for(pass, reads_interleaved, leaves && target.to_imaginary == 0)(arguments);
+    }
   }
 }
 
+template <class T>
+void run_in_place(const LaneTransform<T>& transform, T* work) {
+  transform.run({}, work, {});
+}
+
+template void run_in_place(const LaneTransform<float>&, float*);
+template void run_in_place(const LaneTransform<double>&, double*);
 template class LaneTransform<float>;
 template class LaneTransform<double>;
 

@@ -1,14 +1,17 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/memory.h"
 #include "cpu/fft/kernels.h"
 #include "cpu/fft/planner.h"
+#include "cpu/fft/prime_pass.h"
 
 namespace planish::cpu::fft {
 
-// Where a transform's first pass reads: point p is at base + p * step.
+// Where a transform's first pass reads: point p is at base + p * step, and the next block
+// a slot further on.
 template <class T>
 struct LaneSource {
   enum class Form : uint8_t { in_work, slots, interleaved };
@@ -17,6 +20,7 @@ struct LaneSource {
   const T* base = nullptr;
   int64_t step = 0;
   int64_t to_imaginary = 0;  // for slots
+  Lookahead<T> ahead;
 };
 
 // Where its last pass writes. With no base, they stay in output_slots().
@@ -26,6 +30,7 @@ struct LaneTarget {
   int64_t step = 0;
   T scale = 1;
   int64_t to_imaginary = 0;  // for planes, which cannot be scaled; 0 for interleaved values
+  Lookahead<T> ahead;
 };
 
 // A transform in every lane at once: decimation in time, in place in a block of slots. A slot is
@@ -38,29 +43,33 @@ class LaneTransform {
   int length() const { return length_; }
   int lanes() const { return kernels_->lanes; }
   int64_t slot_size() const { return 2 * lanes(); }
-  size_t work_bytes() const { return (input_slots_.back() + 1) * slot_size() * sizeof(T); }
+  int work_slots() const { return input_slots_.back() + 1; }
+  size_t work_bytes() const { return work_slots() * slot_size() * sizeof(T); }
   size_t bytes() const;
 
   // The slot of each point before and after, and one more, for a real spectrum's last bin.
   const int32_t* input_slots() const { return input_slots_.data(); }
   const int32_t* output_slots() const { return output_slots_.data(); }
 
-  bool can_read_interleaved() const { return passes_.front().roots.empty(); }
+  bool can_read_interleaved() const { return !passes_.front().prime; }
   bool can_write_interleaved(bool reads_interleaved) const {
-    return passes_.back().roots.empty() && (passes_.size() > 1 || !reads_interleaved);
+    return !passes_.back().prime && (passes_.size() > 1 || !reads_interleaved);
   }
 
-  // Lookaheads over length() slots: consecutive ones, and ones `step` apart in the order of
-  // reading.
+  // Lookaheads over length() slots: consecutive ones, and ones `step` apart in the order that a
+  // pass takes them.
   Lookahead<T> ahead_in_order(const T* base) const {
     return {base, passes_.front().radix * slot_size(), slot_size()};
   }
-  Lookahead<T> ahead_strided(const T* base, int64_t step) const {
+  Lookahead<T> ahead_of_first_pass(const T* base, int64_t step) const {
     return {base, step, passes_.front().butterflies * step};
   }
+  Lookahead<T> ahead_of_last_pass(const T* base, int64_t step) const {
+    return {base, step, passes_.back().butterflies * step};
+  }
 
-  void run(const LaneSource<T>& source, T* work, const LaneTarget<T>& target,
-           const Lookahead<T>& ahead = {}) const;
+  // Each block is a transform of its own, with work_bytes() of `work`.
+  void run(const LaneSource<T>& source, T* work, const LaneTarget<T>& target, int blocks = 1) const;
 
  private:
   struct Pass {
@@ -69,7 +78,7 @@ class LaneTransform {
     int step;                     // slots between a butterfly's points
     std::vector<int32_t> starts;  // the slot of each butterfly's first point
     std::vector<Complex<T>> twiddles;
-    std::vector<Complex<T>> roots;  // only for the shared prime kernel
+    std::optional<PrimePass<T>> prime;  // for a radix with no kernel of its own
   };
 
   Pass make_pass(int radix, int span) const;

@@ -1,8 +1,8 @@
 #include "cpu/fft/line_transform.h"
 
+#include "core/fft/filters.h"
 #include "core/fft/numbers.h"
 #include "core/parallel.h"
-#include "cpu/fft/filters.h"
 #include "cpu/fft/grid_transform.h"
 
 namespace planish::cpu::fft {
@@ -28,17 +28,16 @@ class Direct final : public LineTransform<T> {
 template <class T>
 class Convolution {
  public:
-  Convolution(const GridPlan& plan, const Table<Complex<double>>& spectrum)
+  Convolution(const GridPlan& plan, const Table<Complex<T>>& taps)
       : forward_(plan, false),
         backward_({plan.along, plan.down, plan.cost}, true),
-        filter_(forward_.arrange_filter(spectrum.data())) {}
+        filter_(forward_.make_filter(Signal<T>::of(taps.data(), plan.length()))) {}
 
   // Returns the sum of the input.
   Complex<T> run(const Signal<T>& input, const Signal<T>& output) const {
-    const Scratch first_buffer(forward_.middle_bytes());
-    const Scratch second_buffer(backward_.middle_bytes());
-    const Middle<T> before = forward_.middle_in(first_buffer.as<T>());
-    const Middle<T> after = backward_.middle_in(second_buffer.as<T>());
+    const Scratch buffer(forward_.middle_bytes());
+    const Middle<T> before = forward_.middle_in(buffer.as<T>());
+    const Middle<T> after = backward_.middle_over(buffer.as<T>());
     forward_.first_step(input, before, nullptr);
     const Complex<T> sum = forward_.filter_into(before, filter_.data(), backward_, after);
     backward_.second_step(after, output, nullptr);
@@ -58,8 +57,9 @@ class Bluestein final : public LineTransform<T> {
  public:
   Bluestein(const GridPlan& plan, int64_t length, int64_t outputs, bool inverse)
       : length_(length),
-        chirp_(chirp_table<T>(length, inverse)),
-        convolution_(plan, bluestein_filter(length, outputs, plan.length(), inverse)) {}
+        chirp_(fourier::chirp_table<T>(length, inverse)),
+        convolution_(plan, fourier::bluestein_taps<T>(std::span(chirp_.data(), length), outputs,
+                                                      plan.length())) {}
 
   void run(const Signal<T>& input, const Signal<T>& output) const override {
     convolution_.run(chirped(input), chirped(output));
@@ -88,7 +88,7 @@ class Rader final : public LineTransform<T> {
       : prime_(prime),
         powers_(fourier::generator_powers(prime)),
         point_of_bin_(prime),
-        convolution_(plan, rader_filter(powers_, inverse)) {
+        convolution_(plan, fourier::rader_taps<T>(powers_, prime - 1, inverse)) {
     for (int32_t power = 1; power < prime; ++power) {
       point_of_bin_[powers_[power % (prime - 1)]] = prime - 1 - power;
     }

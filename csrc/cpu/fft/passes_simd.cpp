@@ -2,8 +2,7 @@
 #include <algorithm>
 
 #include "common/butterflies.h"
-#include "cpu/fft/kernels.h"
-#include "cpu/fft/slots.h"
+#include "cpu/fft/butterfly_access.h"
 
 namespace planish::cpu {
 namespace PLANISH_ISA {
@@ -11,124 +10,21 @@ namespace {
 
 using namespace fft;
 
-enum class Form : uint8_t { slots, interleaved };
-
-template <class T, Form Source, bool Twiddled>
-struct Reader {
-  const T* first;
-  int64_t step;
-  int64_t to_imaginary;
-  const Complex<T>* twiddles;
-  const T* ahead;
-  int64_t ahead_step;
-
-  PLANISH_INLINE Slot<T> operator()(int point) {
-    if (!Twiddled) prefetch_slot(std::exchange(ahead, ahead + opaque(ahead_step)));
-    const T* source = first + point * step;
-    const Slot<T> value = Source == Form::slots
-                              ? load_slot(source, Twiddled ? kLanes<T> : to_imaginary)
-                              : load_interleaved(source);
-    return Twiddled && point > 0 ? value * twiddles[point - 1] : value;
-  }
-};
-
-// An inverse butterfly is a forward one whose outputs, but for the first, are written backwards.
-template <class T, Form Target>
-struct Writer {
-  T* first;
-  T* origin;
-  int64_t step;
-  int64_t to_imaginary;
-  T scale;
-
-  PLANISH_INLINE Writer(const PassArguments<T>& pass, int butterfly)
-      : first(pass.target.base + pass.target.starts[butterfly] * pass.target.unit),
-        origin(pass.inverse ? first + pass.radix * pass.target.step : first),
-        step(opaque(pass.inverse ? -pass.target.step : pass.target.step)),
-        to_imaginary(pass.target.to_imaginary),
-        scale(pass.scale) {}
-
-  PLANISH_INLINE void operator()(int point, Slot<T> value) const {
-    T* target = point == 0 ? first : origin + point * step;
-    if constexpr (Target == Form::slots) {
-      store_slot(target, value, to_imaginary);
-    } else {
-      store_interleaved(target, scaled(value, scale));
-    }
-  }
-};
-
-template <class T, Form Source, bool Twiddled>
-PLANISH_INLINE Reader<T, Source, Twiddled> reader_for(const PassArguments<T>& pass, int butterfly) {
-  return {pass.source.base + pass.source.starts[butterfly] * pass.source.unit,
-          opaque(pass.source.step),
-          pass.source.to_imaginary,
-          Twiddled ? pass.twiddles + int64_t{butterfly} * (pass.radix - 1) : nullptr,
-          pass.ahead.base + butterfly * pass.ahead.butterfly_step,
-          pass.ahead.point_step};
-}
-
 template <class T, int Radix, Form Source, bool Twiddled, Form Target>
 void radix_pass(const PassArguments<T>& arguments) {
+  constexpr bool kPrefetches = !Twiddled || Target == Form::interleaved;
   PassArguments<T> pass = arguments;  // a copy, which stores cannot alias
   pass.radix = Radix;
-  for (int butterfly = 0; butterfly < pass.butterflies; ++butterfly) {
-    Dft<Radix, T>::run(reader_for<T, Source, Twiddled>(pass, butterfly),
-                       Writer<T, Target>(pass, butterfly));
-  }
-}
-
-// The method of Dft<prime>, with the prime known only at run time.
-template <class T, bool Twiddled>
-void prime_butterfly(const PassArguments<T>& pass, int butterfly) {
-  auto read = reader_for<T, Form::slots, Twiddled>(pass, butterfly);
-  const Writer<T, Form::slots> write(pass, butterfly);
-  const int pairs = pass.radix / 2;
-
-  Slot<T> sums[kLargestPrimeRadix / 2];
-  Slot<T> differences[kLargestPrimeRadix / 2];
-  const Slot<T> first = read(0);
-  Slot<T> total = first;
-  for (int pair = 0; pair < pairs; ++pair) {
-    const Slot<T> low = read(pair + 1);
-    const Slot<T> high = read(pass.radix - 1 - pair);
-    sums[pair] = low + high;
-    differences[pair] = low - high;
-    total = total + sums[pair];
-  }
-  write(0, total);
-
-  const Complex<T>* root = pass.roots;
-  for (int group = 1; group <= pairs; group += kPrimeOutputsAtOnce) {
-    Slot<T> even[kPrimeOutputsAtOnce] = {};
-    Slot<T> odd[kPrimeOutputsAtOnce] = {};
-    for (int pair = 0; pair < pairs; ++pair) {
-      PLANISH_UNROLL
-      for (int output = 0; output < kPrimeOutputsAtOnce; ++output, ++root) {
-        even[output] = even[output] + scaled(sums[pair], root->re);
-        odd[output] = odd[output] + scaled(differences[pair], root->im);
-      }
-    }
-    PLANISH_UNROLL
-    for (int output = 0; output < kPrimeOutputsAtOnce; ++output) {
-      if (group + output > pairs) continue;
-      write(group + output, first + even[output] - times_minus_i(odd[output]));
-      write(pass.radix - group - output, first + even[output] + times_minus_i(odd[output]));
-    }
-  }
-}
-
-template <class T>
-void prime_pass(const PassArguments<T>& pass) {
-  const auto run = pass.twiddles == nullptr ? prime_butterfly<T, false> : prime_butterfly<T, true>;
-  for (int butterfly = 0; butterfly < pass.butterflies; ++butterfly) run(pass, butterfly);
+  for_each_butterfly(pass, [&](Place place) __attribute__((always_inline)) {
+    Dft<Radix, T>::run(Reader<T, Source, Twiddled, kPrefetches>(pass, place),
+                       Writer<T, Target>(pass, place));
+  });
 }
 
 // `Full` says that every row and lane of the square is in use.
 template <class T, bool Full, bool Factored>
-void turn_square(const TurnArguments<T>& turn, int square) {
+void turn_square(const TurnArguments<T>& turn, int square, int64_t first_row) {
   constexpr int kSide = kLanes<T>;
-  const int first_row = std::max(0, std::min(square * kSide, turn.rows - kSide));
   const T* work = turn.work;
   const int32_t* slots = turn.slots + first_row;
   const T* twiddles = turn.twiddles + (Factored ? 0 : first_row * kSlotSize<T>);
@@ -169,12 +65,13 @@ template <class T>
 void turn(const TurnArguments<T>& turn) {
   const bool full = turn.rows >= kLanes<T> && turn.columns == kLanes<T>;
   for (int square = 0; square * kLanes<T> < turn.rows; ++square) {
+    const int64_t row = opaque(std::max(0, std::min(square * kLanes<T>, turn.rows - kLanes<T>)));
     if (!full) {
-      turn_square<T, false, false>(turn, square);
+      turn_square<T, false, false>(turn, square, row);
     } else if (turn.square_slots != nullptr && square > 0) {
-      turn_square<T, true, true>(turn, square);
+      turn_square<T, true, true>(turn, square, row);
     } else {
-      turn_square<T, true, false>(turn, square);
+      turn_square<T, true, false>(turn, square, row);
     }
   }
 }
@@ -205,7 +102,7 @@ constexpr typename PassKernels<T>::Radix radix_kernels() {
 
 template <class T, size_t... Index>
 constexpr PassKernels<T> pass_kernels(std::index_sequence<Index...> /*radices*/) {
-  PassKernels<T> all{kLanes<T>, kVectorRegisters, {}, prime_pass<T>, turn<T>, multiply<T>};
+  PassKernels<T> all{kLanes<T>, kVectorRegisters, {}, turn<T>, multiply<T>};
   ((all.radices[kRadices[Index]] = radix_kernels<T, kRadices[Index]>()), ...);
   return all;
 }

@@ -29,7 +29,16 @@ constexpr double kStagedSlotCost = 8;  // a slot that a pass cannot read or writ
 // Slots and their tables are indexed by 32-bit integers.
 constexpr int64_t kLongestLaneTransform = 1 << 24;
 
+// The work space of Rader's algorithm in lanes is then as large as Bluestein's for a whole line.
+constexpr int kLargestPrimeRadix = 1 << 17;
+
 bool has_kernel(int radix) { return std::ranges::binary_search(kRadices, radix); }
+
+// Of loading and storing one of `length` slots.
+double traffic_cost(const Machine& machine, int64_t length) {
+  const int64_t bytes = length * machine.slot_bytes;
+  return bytes <= kLevel1Bytes ? 4 : bytes <= kLevel2Bytes ? 8 : 16;
+}
 
 // For each slot.
 double pass_cost(const Machine& machine, int radix, bool first, int64_t length) {
@@ -40,10 +49,15 @@ double pass_cost(const Machine& machine, int radix, bool first, int64_t length) 
   } else {
     cost = 1.15 * cost + 8;
   }
-  const int64_t bytes = length * machine.slot_bytes;
-  const double traffic = bytes <= kLevel1Bytes ? 4 : bytes <= kLevel2Bytes ? 8 : 16;
+  const double traffic = traffic_cost(machine, length);
   return std::max(cost, traffic) + 0.25 * std::min(cost, traffic) + 4.0 / radix;
 }
+
+// A pass of a prime radix with no kernel of its own.
+struct PrimePlan {
+  std::optional<LanePlan> convolution;  // for Rader's algorithm
+  double cost;                          // for each slot
+};
 
 class LanePlanner {
  public:
@@ -55,8 +69,29 @@ class LanePlanner {
     return slot->second;
   }
 
+  const PrimePlan& plan_prime(int prime) {
+    const auto [slot, is_new] = primes_.try_emplace(prime);
+    if (is_new) slot->second = search_prime(prime);
+    return slot->second;
+  }
+
  private:
-  LanePlan search(int64_t length) const {
+  PrimePlan search_prime(int prime) {
+    PrimePlan best{std::nullopt, kNever};
+    if (prime <= kLargestSummedPrime) best.cost = pass_cost(machine_, prime, false, prime);
+    std::vector<int64_t> lengths = convolution_lengths(2 * prime - 3);
+    if (largest_prime_factor(prime - 1) <= kLargestSummedPrime) lengths.push_back(prime - 1);
+    for (const int64_t points : lengths) {
+      // The points are gathered, multiplied, and scattered, between two work spaces.
+      const double moves =
+          traffic_cost(machine_, 2 * points) * static_cast<double>(2 * points + prime);
+      const double cost = (2 * plan(points).cost + 0.8 * moves + kCallCost) / prime;
+      if (cost < best.cost) best = {plan(points), cost};
+    }
+    return best;
+  }
+
+  LanePlan search(int64_t length) {
     if (length == 1) return {{1}, kCallCost};
     std::vector<int> primes;
     int64_t rest = length;
@@ -70,7 +105,7 @@ class LanePlanner {
     LanePlan best{{}, kNever};
     std::vector<int> radices;
     const auto consider = [&] {
-      // The shared prime kernel goes second, since it can only read and write slots.
+      // Such primes go second, since their kernels can only read and write slots.
       std::vector<int> order = radices;
       order.insert(order.begin() + (order.empty() ? 0 : 1), primes.begin(), primes.end());
       const double cost = cost_of(order, length);
@@ -94,25 +129,29 @@ class LanePlanner {
     }
   }
 
-  double cost_of(const std::vector<int>& radices, int64_t length) const {
+  double cost_of(const std::vector<int>& radices, int64_t length) {
     double per_slot = 0;
     for (size_t pass = 0; pass < radices.size(); ++pass) {
-      per_slot += pass_cost(machine_, radices[pass], pass == 0, length);
+      const int radix = radices[pass];
+      per_slot += has_kernel(radix) ? pass_cost(machine_, radix, pass == 0, length)
+                                    : plan_prime(radix).cost + traffic_cost(machine_, length) / 4;
     }
     return per_slot * static_cast<double>(length) + kCallCost * static_cast<double>(radices.size());
   }
 
   Machine machine_;
   std::map<int64_t, LanePlan> plans_;
+  std::map<int, PrimePlan> primes_;
 };
 
 GridPlan best_grid(const Machine& machine, LanePlanner& lanes, int64_t length) {
   GridPlan best{{}, {}, kNever};
-  if (largest_prime_factor(length) > kLargestPrimeRadix) return best;
+  const int64_t largest_prime = largest_prime_factor(length);
+  if (largest_prime > kLargestPrimeRadix) return best;
   for (const int64_t rows : divisors(length)) {
     const int64_t columns = length / rows;
     // Very uneven grids never win, and are slow to search.
-    if (std::max(rows, columns) > 1024 * std::min(rows, columns)) continue;
+    if (std::max(rows, columns) > std::max(1024 * std::min(rows, columns), largest_prime)) continue;
     const LanePlan& down = lanes.plan(rows);
     const LanePlan& along = lanes.plan(columns);
     if (down.cost + along.cost == kNever) continue;
@@ -154,6 +193,10 @@ int64_t LanePlan::length() const {
 
 LanePlan plan_lanes(const Machine& machine, int64_t length) {
   return LanePlanner(machine).plan(length);
+}
+
+std::optional<LanePlan> plan_rader_pass(const Machine& machine, int prime) {
+  return LanePlanner(machine).plan_prime(prime).convolution;
 }
 
 GridPlan plan_grid(const Machine& machine, int64_t length) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "cpu/fft/kernels.h"
@@ -54,11 +55,10 @@ struct LinePlan {
 LanePlan plan_lanes(const Machine& machine, int64_t length);
 GridPlan plan_grid(const Machine& machine, int64_t length);
 
+// The transform that a pass of this prime radix convolves with, unless the direct sum is cheaper.
+std::optional<LanePlan> plan_rader_pass(const Machine& machine, int prime);
+
 // `points_used` counts the inputs that may be other than zero plus the outputs that are wanted.
 LinePlan plan_line(const Machine& machine, int64_t length, int64_t points_used);
-
-// What it costs to move one slot between memory and work space, with and without a transposition.
-inline constexpr double kTransposedSlotCost = 7;
-inline constexpr double kCopiedSlotCost = 2;
 
 }  // namespace planish::cpu::fft

@@ -40,7 +40,8 @@ PLANISH_INLINE void read_square(const Run<T>& run, int64_t first) {
   Vec<T> rows[kLanes<T>];
   const std::byte* source = run.start + first * Access::kPartBytes;
   PLANISH_UNROLL
-  for (int line = 0; line < kLanes<T>; ++line, source += opaque(run.line_step * Access::kPartBytes)) {
+  for (int line = 0; line < kLanes<T>;
+       ++line, source += opaque(run.line_step * Access::kPartBytes)) {
     if (Full) prefetch_next_group<Access>(run, source);
     rows[line] = Access::load_parts(source, 1, Full || line < run.lines ? count : 0);
   }
@@ -69,7 +70,8 @@ PLANISH_INLINE void write_square(const Run<T>& run, int64_t first, T scale) {
   transpose(rows);
   std::byte* target = run.start + first * Access::kPartBytes;
   PLANISH_UNROLL
-  for (int line = 0; line < kLanes<T>; ++line, target += opaque(run.line_step * Access::kPartBytes)) {
+  for (int line = 0; line < kLanes<T>;
+       ++line, target += opaque(run.line_step * Access::kPartBytes)) {
     if (Full) prefetch_next_group<Access>(run, target);
     if (Full || line < run.lines) Access::store_parts(target, 1, count, rows[line] * scale);
   }

@@ -3,13 +3,10 @@
 #include <memory>
 #include <optional>
 
-#include "core/fft/problem.h"
-#include "cpu/fft/lane_transform.h"
+#include "cpu/fft/batch_transform.h"
 #include "cpu/fft/line_transform.h"
 
 namespace planish::cpu::fft {
-
-using fourier::Kind;
 
 // What a Transform is chosen and cached by.
 struct TransformKey {
@@ -25,13 +22,6 @@ struct TransformKey {
 // For runs of `lines` neighbouring lines.
 template <class T>
 TransformKey key_for(Kind kind, bool inverse, int64_t length, int64_t lines, int strided_sides);
-
-// Neighbouring lines: line l lies l * line_step parts after `signal`.
-template <class T>
-struct Lines {
-  Signal<T> signal;
-  int64_t line_step;
-};
 
 // A transform of one length and kind, complex or real, with its tables. Signals are those of the
 // complex transform underneath: a real line of even length is read or written as complex points.
@@ -52,26 +42,15 @@ class Transform {
   void run(const Lines<T>& input, const Lines<T>& output, int64_t count) const;
 
  private:
-  void make_turns(bool inverse);
-  Turns<T> turns() const;
-  void run_across(const Lines<T>& input, const Lines<T>& output, int count, T* work) const;
   void run_along(const Signal<T>& input, const Signal<T>& output) const;
-  void untangle(const Signal<T>& from, const Signal<T>& to) const;
 
-  const StagingKernels<T>* staging_;
-  const LineKernels<T>* line_kernels_;
-  Kind kind_;
-  bool halved_;
   int64_t points_;  // of the complex transform
   double nanoseconds_;
+  std::optional<Untangling<T>> untangling_;  // for a real transform of even length
 
   // One of these two.
-  std::optional<LaneTransform<T>> across_;
+  std::optional<BatchTransform<T>> across_;
   std::unique_ptr<const LineTransform<T>> along_;
-
-  Complex<T> first_turn_{};
-  Table<T> fine_turns_;
-  std::vector<Complex<T>> coarse_turns_;
 };
 
 }  // namespace planish::cpu::fft

@@ -1,0 +1,87 @@
+// Reads and writes the points of one butterfly, for the FFT's *_simd.cpp files.
+#pragma once
+
+#include "cpu/fft/kernels.h"
+#include "cpu/fft/slots.h"
+
+namespace planish::cpu::PLANISH_ISA {
+
+enum class Form : uint8_t { slots, interleaved };
+
+// Which butterfly of a pass.
+struct Place {
+  int butterfly;
+  int block;
+
+  template <class T>
+  PLANISH_INLINE T* start_in(const fft::Walk<T>& walk) const {
+    return walk.base + walk.starts[butterfly] * walk.unit + block * walk.block_step;
+  }
+};
+
+// Blocks are innermost, since they are neighbours in the caller's memory.
+template <class T, class Body>
+PLANISH_INLINE void for_each_butterfly(const fft::PassArguments<T>& pass, const Body& body) {
+  for (int butterfly = 0; butterfly < pass.butterflies; ++butterfly) {
+    for (int block = 0; block < pass.blocks; ++block) body(Place{butterfly, block});
+  }
+}
+
+template <class T, Form Source, bool Twiddled, bool Prefetches>
+class Reader {
+ public:
+  PLANISH_INLINE Reader(const fft::PassArguments<T>& pass, Place place)
+      : first_(place.start_in(pass.source)),
+        step_(opaque(pass.source.step)),
+        to_imaginary_(Twiddled ? kLanes<T> : pass.source.to_imaginary),
+        twiddles_(Twiddled ? pass.twiddles + int64_t{place.butterfly} * (pass.radix - 1) : nullptr),
+        ahead_(pass.ahead.base + place.butterfly * pass.ahead.butterfly_step +
+               place.block * kSlotSize<T>),
+        ahead_step_(pass.ahead.point_step) {}
+
+  PLANISH_INLINE Slot<T> operator()(int point) {
+    if (Prefetches) prefetch_slot(std::exchange(ahead_, ahead_ + opaque(ahead_step_)));
+    const T* source = first_ + point * step_;
+    const Slot<T> value =
+        Source == Form::slots ? load_slot(source, to_imaginary_) : load_interleaved(source);
+    return Twiddled && point > 0 ? value * twiddles_[point - 1] : value;
+  }
+
+ private:
+  const T* first_;
+  int64_t step_;
+  int64_t to_imaginary_;
+  const Complex<T>* twiddles_;
+  const T* ahead_;
+  int64_t ahead_step_;
+};
+
+// An inverse butterfly is a forward one whose outputs, but for the first, are written backwards.
+template <class T, Form Target>
+class Writer {
+ public:
+  PLANISH_INLINE Writer(const fft::PassArguments<T>& pass, Place place)
+      : first_(place.start_in(pass.target)),
+        origin_(pass.inverse ? first_ + pass.radix * pass.target.step : first_),
+        step_(opaque(pass.inverse ? -pass.target.step : pass.target.step)),
+        to_imaginary_(pass.target.to_imaginary),
+        scale_(pass.scale) {}
+
+  PLANISH_INLINE void operator()(int point, Slot<T> value) const {
+    T* target = point == 0 ? first_ : origin_ + point * step_;
+    if constexpr (Target == Form::slots) {
+      store_slot(target, value, to_imaginary_);
+    } else {
+      store_interleaved(target, scaled(value, scale_));
+    }
+  }
+
+ private:
+  T* first_;
+  T* origin_;
+  int64_t step_;
+  int64_t to_imaginary_;
+  T scale_;
+};
+
+}  // namespace planish::cpu::PLANISH_ISA

@@ -1,0 +1,116 @@
+// The FFT's passes of a prime radix that is known only at run time.
+#include "cpu/fft/butterfly_access.h"
+
+namespace planish::cpu {
+namespace PLANISH_ISA {
+namespace {
+
+using namespace fft;
+
+// Calls body(read, write) for each butterfly.
+template <class T, class Body>
+PLANISH_INLINE void for_each_prime_butterfly(const PassArguments<T>& pass, const Body& body) {
+  for_each_butterfly(pass, [&](Place place) {
+    const Writer<T, Form::slots> write(pass, place);
+    if (pass.twiddles == nullptr)
+      return body(Reader<T, Form::slots, false, true>(pass, place), write);
+    body(Reader<T, Form::slots, true, false>(pass, place), write);
+  });
+}
+
+// The method of Dft<prime>.
+template <class T, class Read, class Write>
+void sum_butterfly(int prime, const Complex<T>* root, Read read, const Write write) {
+  const int pairs = prime / 2;
+  Slot<T> sums[kLargestSummedPrime / 2];
+  Slot<T> differences[kLargestSummedPrime / 2];
+  const Slot<T> first = read(0);
+  Slot<T> total = first;
+  for (int pair = 0; pair < pairs; ++pair) {
+    const Slot<T> low = read(pair + 1);
+    const Slot<T> high = read(prime - 1 - pair);
+    sums[pair] = low + high;
+    differences[pair] = low - high;
+    total = total + sums[pair];
+  }
+  write(0, total);
+
+  for (int group = 1; group <= pairs; group += kPrimeOutputsAtOnce) {
+    Slot<T> even[kPrimeOutputsAtOnce] = {};
+    Slot<T> odd[kPrimeOutputsAtOnce] = {};
+    for (int pair = 0; pair < pairs; ++pair) {
+      PLANISH_UNROLL
+      for (int output = 0; output < kPrimeOutputsAtOnce; ++output, ++root) {
+        even[output] = even[output] + scaled(sums[pair], root->re);
+        odd[output] = odd[output] + scaled(differences[pair], root->im);
+      }
+    }
+    PLANISH_UNROLL
+    for (int output = 0; output < kPrimeOutputsAtOnce; ++output) {
+      if (group + output > pairs) continue;
+      write(group + output, first + even[output] - times_minus_i(odd[output]));
+      write(prime - group - output, first + even[output] + times_minus_i(odd[output]));
+    }
+  }
+}
+
+// Both transforms are forward ones, which reverses the convolution: its point q is then bin g^q.
+template <class T, class Read, class Write>
+void rader_butterfly(int prime, const RaderArguments<T> rader, Read read, const Write write) {
+  const auto input = [&](T* work, int point) {
+    return work + rader.input_slots[point] * kSlotSize<T>;
+  };
+  const auto output = [&](const T* work, int point) {
+    return load_slot(work + rader.output_slots[point] * kSlotSize<T>);
+  };
+
+  const Slot<T> first = read(0);
+  for (int point = 0; point < rader.points; ++point) {
+    store_slot(input(rader.signal, point),
+               point < prime - 1 ? read(rader.powers[point]) : Slot<T>{});
+  }
+  run_in_place(*rader.transform, rader.signal);
+
+  // What is added to bin 0 of the product is added to every output.
+  const Slot<T> sum = output(rader.signal, 0);
+  write(0, first + sum);
+  store_slot(input(rader.spectrum, 0), first + sum * rader.filter[0]);
+  for (int bin = 1; bin < rader.points; ++bin) {
+    store_slot(input(rader.spectrum, bin), output(rader.signal, bin) * rader.filter[bin]);
+  }
+  run_in_place(*rader.transform, rader.spectrum);
+
+  for (int point = 0; point < prime - 1; ++point) {
+    write(rader.powers[point], output(rader.spectrum, point));
+  }
+}
+
+template <class T>
+void summed(const PassArguments<T>& pass, const Complex<T>* roots) {
+  for_each_prime_butterfly(
+      pass, [&](auto read, auto write) { sum_butterfly(pass.radix, roots, read, write); });
+}
+
+template <class T>
+void rader(const PassArguments<T>& pass, const RaderArguments<T>& arguments) {
+  for_each_prime_butterfly(
+      pass, [&](auto read, auto write) { rader_butterfly(pass.radix, arguments, read, write); });
+}
+
+template <class T>
+constexpr PrimeKernels<T> kPrimeKernels = {summed<T>, rader<T>};
+
+}  // namespace
+}  // namespace PLANISH_ISA
+
+template <>
+const fft::PrimeKernels<float>& kernels_for<fft::PrimeKernels<float>, PLANISH_ISA::kIsa>() {
+  return PLANISH_ISA::kPrimeKernels<float>;
+}
+
+template <>
+const fft::PrimeKernels<double>& kernels_for<fft::PrimeKernels<double>, PLANISH_ISA::kIsa>() {
+  return PLANISH_ISA::kPrimeKernels<double>;
+}
+
+}  // namespace planish::cpu
