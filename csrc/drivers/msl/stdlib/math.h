@@ -138,22 +138,24 @@ MSL_INLINE vec<T, N> normalize(vec<T, N> v) {
   return v / length(v);
 }
 
-// The fast forms may be less accurate than the precise ones. Here they are the same functions.
+// The fast forms may be less accurate than the precise ones. Here only division differs.
 #define MSL_WITH_TWO_ACCURACIES                                                                    \
   using metal::abs, metal::acos, metal::acosh, metal::asin, metal::asinh, metal::atan,             \
       metal::atan2, metal::atanh, metal::ceil, metal::clamp, metal::copysign, metal::cos,          \
-      metal::cosh, metal::cospi, metal::divide, metal::exp, metal::exp10, metal::exp2,             \
-      metal::fabs, metal::fdim, metal::floor, metal::fma, metal::fmax, metal::fmax3, metal::fmin,  \
-      metal::fmin3, metal::fmod, metal::fract, metal::frexp, metal::ldexp, metal::log,             \
-      metal::log10, metal::log2, metal::max, metal::max3, metal::median3, metal::min, metal::min3, \
-      metal::pow, metal::powr, metal::rint, metal::round, metal::rsqrt, metal::saturate,           \
-      metal::sin, metal::sincos, metal::sinh, metal::sinpi, metal::sqrt, metal::tan, metal::tanh,  \
-      metal::tanpi, metal::trunc, metal::length, metal::distance, metal::normalize;
+      metal::cosh, metal::cospi, metal::exp, metal::exp10, metal::exp2, metal::fabs, metal::fdim,  \
+      metal::floor, metal::fma, metal::fmax, metal::fmax3, metal::fmin, metal::fmin3, metal::fmod, \
+      metal::fract, metal::frexp, metal::ldexp, metal::log, metal::log10, metal::log2, metal::max, \
+      metal::max3, metal::median3, metal::min, metal::min3, metal::pow, metal::powr, metal::rint,  \
+      metal::round, metal::rsqrt, metal::saturate, metal::sin, metal::sincos, metal::sinh,         \
+      metal::sinpi, metal::sqrt, metal::tan, metal::tanh, metal::tanpi, metal::trunc,              \
+      metal::length, metal::distance, metal::normalize;
 namespace precise {
 MSL_WITH_TWO_ACCURACIES
-}
+using metal::divide;
+}  // namespace precise
 namespace fast {
 MSL_WITH_TWO_ACCURACIES
-}
+MSL_MATH_2(divide, msl::rough_quotient(x, y))
+}  // namespace fast
 
 }  // namespace metal

@@ -51,6 +51,11 @@ MSL_INLINE float larger(float a, float b) { return ::fmaxf(a, b); }
 MSL_INLINE float smaller(float a, float b) { return ::fminf(a, b); }
 MSL_INLINE float sin_pi(float x) { return ::sinpif(x); }
 MSL_INLINE float cos_pi(float x) { return ::cospif(x); }
+MSL_INLINE float rough_quotient(float x, float y) {
+  float inverse;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(y));
+  return x * inverse;
+}
 MSL_INLINE float inverse_root(float x) { return ::rsqrtf(x); }
 
 MSL_INLINE uint atomic_load(const uint* address) { return *(const volatile uint*)address; }

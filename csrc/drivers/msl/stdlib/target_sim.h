@@ -78,6 +78,7 @@ MSL_INLINE float sin_pi(double x) {
   return __builtin_fmod(turns, 2) == 0 ? sine : -sine;
 }
 MSL_INLINE float cos_pi(float x) { return sin_pi(0.5 - __builtin_fmod(x, 2)); }
+MSL_INLINE float rough_quotient(float x, float y) { return x * (1 / y); }
 MSL_INLINE float inverse_root(float x) { return 1 / __builtin_sqrt(x); }
 
 MSL_INLINE uint atomic_load(const uint* address) { return runtime.atomic_load(address); }
