@@ -78,7 +78,8 @@ Array ConvStream::flush(const Placement& placement) {
   const Setup& setup = layer_->setup;
   if (!held_) fail<ValueError>(setup.function, "the stream has had no chunk to flush");
   Array result = emit(*held_, setup.output_frames(dropped_ + frames_of(setup, *held_)), placement);
-  *this = ConvStream(layer_);
+  held_.reset();
+  dropped_ = emitted_ = 0;
   return result;
 }
 
