@@ -23,7 +23,7 @@ def quantize(
 ) -> tuple[Result, Result]:
     """Return `(codes, scales)`, with one scale for each block and `x` close to code * scale.
 
-    `dtype` is float8_e4m3fn, float8_e5m2 or float4_e2m1fn. `block` spans the last one or two axes,
+    `dtype` is float8_e4m3fn, float8_e5m2 or float4_e2m1fn. `block` spans the last axes,
     as `(32,)` or `(128, 128)`; blocks at the edges may be ragged. `scale_dtype` is float32, or
     float8_e8m0fnu for OCP MX. A block with a NaN or an infinity gets a NaN scale.
     """
