@@ -188,6 +188,27 @@ def test_untidy_inputs_and_outputs_give_the_same_result(device, rng, source, des
             assert_same(out.astype(expected.dtype), expected)
 
 
+@pytest.mark.parametrize("source", ["f2", "i2", "f4", "u4", "f8", "i8", "c8", "c16"])
+def test_byte_swapped_input_of_every_width(rng, source):
+    x = random_array(rng, (1500,), np.dtype(source).name)
+    swapped = x.astype(x.dtype.newbyteorder())
+    assert planish.copy(swapped).tobytes() == x.tobytes()
+    assert_same(planish.cast(swapped[::-1], "bfloat16"), exact_cast(x[::-1], "bfloat16"))
+    in_place = swapped.view(x.dtype)
+    assert planish.copy(swapped, out=in_place).tobytes() == x.tobytes()
+
+
+@pytest.mark.parametrize("destination", ["float16", "int4"])
+@pytest.mark.parametrize("shape", [(3, 4, 5), (20, 30, 40)])
+def test_a_result_keeps_the_axis_order_as_astype_does(device, rng, shape, destination):
+    x = rng.integers(0, 7, shape).astype(np.float32)
+    for view in (x.T, x.transpose(1, 2, 0), x.T[::-1, :, ::2], x[:, ::2]):
+        result, expected = planish.cast(view, destination, device=device), view.astype(destination)
+        assert result.strides == expected.strides
+        assert_same(result, expected)
+        assert_same(planish.cast(planish.asarray(view, device), destination), expected)
+
+
 def test_a_4_bit_out_loses_whatever_its_bytes_held(device):
     out = np.full(5, 0xFF, np.uint8).view("float4_e2m1fn")
     planish.cast(np.float32([0, 1, 2, -3, 6]), out.dtype, out=out, device=device)

@@ -62,6 +62,28 @@ def test_patches_of_images(device, rng, dtype, size, step):
     assert_same(planish.copy(patches), expected)
 
 
+def random_view(rng, shape, dtype):
+    """An array of `shape` whose axes are permuted, padded, stepped and reversed at random."""
+    order = rng.permutation(len(shape)) if rng.random() < 0.5 else np.arange(len(shape))
+    steps = rng.choice([1, 1, 1, 1, -1, 2, 3, 4], len(shape))
+    padded = [shape[axis] * abs(steps[axis]) + rng.integers(2) for axis in order]
+    stored = rng.integers(0, 8, padded, np.uint8).astype(dtype).transpose(np.argsort(order))
+    return stored[tuple(slice(None, None, step) for step in steps)][tuple(map(slice, shape))]
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+def test_random_layouts_of_the_inputs_and_the_output(rng, set_threads, dtype):
+    set_threads(3)
+    for _ in range(150):
+        shares = rng.dirichlet(np.full(rng.integers(1, 5), 0.7))
+        shape = tuple(int(length) for length in 2 ** (rng.uniform(2, 14.5) * shares))
+        x, out = random_view(rng, shape, dtype), random_view(rng, shape, dtype)
+        assert (planish.copy(x, out=out) == x).all()
+        y = random_view(rng, tuple(length if rng.random() < 0.7 else 1 for length in shape), dtype)
+        total = random_view(rng, shape, "float64" if dtype == "float64" else "float32")
+        assert (planish.math.add(x, y, out=total) == x + y).all()
+
+
 def test_a_copy_keeps_infinities_and_the_payloads_of_nans(device):
     for dtype in ("float8_e5m2", "float8_e8m0fnu", "float16"):
         x = from_codes(np.arange(256 ** np.dtype(dtype).itemsize), dtype)

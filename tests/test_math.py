@@ -19,7 +19,8 @@ SPECIAL = [0, 0.5, 1, 2, 3, 2.5, 1e-30, 1e30, 2.0**23 + 1, 2.0**24 + 2, np.inf, 
 def in_float64(name, *inputs):
     with np.errstate(all="ignore"):
         function = scipy.special.erf if name == "erf" else getattr(np, name)
-        return function(*(np.asarray(x).astype(np.float64) for x in inputs))
+        # In full, since numpy's shortcuts for one exponent have other special values.
+        return function(*(x.astype(np.float64) for x in np.broadcast_arrays(*inputs)))
 
 
 def ulps(actual, exact):
@@ -41,7 +42,7 @@ def assert_accurate(name, device, *inputs):
         for values in (*inputs, exact):
             errors[(values != 0) & (np.abs(values) < np.finfo(np.float32).tiny)] = 0
     worst = np.argmax(errors)
-    given = [x[worst] for x in inputs]
+    given = [np.broadcast_to(x, exact.shape)[worst] for x in inputs]
     assert errors[worst] <= (4 if device == "cpu" else 16), (
         name,
         given,
@@ -155,6 +156,7 @@ def test_half_types_go_through_float32(device, name, dtype):
         ((900, 3), (3,)),
         ((2, 0, 3), (3,)),
         ((20001,), ()),
+        ((2, 30, 300), (30, 1)),
     ],
     ids=str,
 )
@@ -180,22 +182,45 @@ def test_untidy_operands_give_the_same_result(device, rng):
     expected = planish.math.atan2(x, y, device=device)
     for form in untidy_forms(x).values():
         assert_same(planish.math.atan2(form, y, device=device), expected)
+    for form in untidy_forms(y[:1, :1, 0]).values():
+        assert_same(planish.math.divide(x, form, device=device), x / y[0, 0, 0])
     turned = planish.asarray(y.T.copy(), device).transpose()
     out = planish.asarray(np.zeros((3, 40, 140), np.float32), device)[..., ::-2]
     assert_same(planish.math.atan2(x, turned, out=out), expected)
 
 
-def test_column_major_operands_give_a_column_major_result(device, rng):
-    x = np.asfortranarray(normal(rng, (30, 20, 10)))
-    for other in (x, 2, np.float32([[3]])):
-        result = planish.math.multiply(x, other, device=device)
-        assert result.flags.f_contiguous
-        assert_same(result, x * other)
+def test_a_result_has_the_axis_order_that_its_operands_agree_on(device, rng):
+    for shape in [(2, 3, 4), (30, 20, 17)]:
+        x = normal(rng, shape).transpose(2, 0, 1)
+        for other in (x, 2, np.float32([[3]]), x[0, 0].copy(), x.copy(), x[:, :1].copy()):
+            for result in (
+                planish.math.multiply(x, other, device=device),
+                planish.math.multiply(other, x, device=device),
+            ):
+                agree = np.shape(other) != x.shape or other is x
+                assert result.strides == (x if agree else other).strides
+                assert_same(result, x * other)
 
 
-def test_a_square_is_rounded_correctly(rng):
-    x = normal(rng, (20000,))
-    assert_same(planish.math.pow(x, 2), x * x)
+@pytest.mark.parametrize("exponent", [2, 3, 0.5, -1, -2, -0.5])
+def test_simple_powers_are_as_accurate_and_have_the_same_special_values(device, rng, exponent):
+    x = np.append(spread(rng, 300, "float32"), np.float32(SPECIAL + [-v for v in SPECIAL]))
+    assert_accurate("pow", device, x, np.float32(exponent))
+    if exponent == 2:
+        assert_same(planish.math.pow(x[:300], 2, device=device), x[:300] * x[:300])
+    for dtype in ("float16", "bfloat16"):
+        halves = exact_cast(x, dtype)
+        wide = planish.math.pow(exact_cast(halves, "float32"), exponent, device=device)
+        assert_same(planish.math.pow(halves, exponent, device=device), exact_cast(wide, dtype))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("name", ARITHMETIC)
+def test_arithmetic_on_half_types_rounds_correctly(device, rng, name, dtype):
+    x, y = exact_cast(normal(rng, (2, 1001)), dtype)
+    x[500], y[900] = np.nan, np.inf
+    expected = exact_cast(in_float64(name, decode(x), decode(y)), dtype)
+    assert_same(getattr(planish.math, name)(x, y, device=device), expected)
 
 
 def test_out_may_be_or_overlap_an_input(device, rng):

@@ -4,6 +4,7 @@
 #include "bindings/dtypes.h"
 #include "core/fail.h"
 #include "core/operands.h"
+#include "core/views.h"
 #include "ops/convert.h"
 #include "ops/device_choice.h"
 
@@ -35,13 +36,14 @@ DType dtype_of(const Name& name, PyArrayObject* array) {
   return *dtype;
 }
 
-// Native byte order, aligned, and with strides that are whole elements.
-bool is_addressable(PyArrayObject* array) {
-  const npy_intp width = PyArray_ITEMSIZE(array);
+bool steps_by_elements(PyArrayObject* array) {
   npy_intp all_strides = 0;
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis) all_strides |= PyArray_STRIDE(array, axis);
-  return PyArray_ISNOTSWAPPED(array) && PyArray_ISALIGNED(array) &&
-         (all_strides & (width - 1)) == 0;
+  return (all_strides & (PyArray_ITEMSIZE(array) - 1)) == 0;
+}
+
+bool is_addressable(PyArrayObject* array) {
+  return PyArray_ISNOTSWAPPED(array) && PyArray_ISALIGNED(array) && steps_by_elements(array);
 }
 
 nb::object native_like(PyArrayObject* array, DType dtype) {
@@ -56,36 +58,43 @@ void assign(nb::handle destination, nb::handle source) {
   if (status < 0) throw nb::python_error();
 }
 
+// numpy's shape, and its strides in bytes.
+Layout layout_of(PyArrayObject* array) {
+  static_assert(sizeof(npy_intp) == sizeof(int64_t));
+  const auto dims = [&](const npy_intp* values) {
+    return Dims(std::span(reinterpret_cast<const int64_t*>(values), PyArray_NDIM(array)));
+  };
+  return {dims(PyArray_DIMS(array)), dims(PyArray_STRIDES(array))};
+}
+
 [[gnu::always_inline]] inline Array view_of(PyArrayObject* array, DType dtype) {
   const int width_shift = __builtin_ctzl(PyArray_ITEMSIZE(array));
   const bool pads_nibbles = bits_of(dtype) == 4;
-  Layout layout;
-  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-    layout.shape.push_back(PyArray_DIM(array, axis));
-    layout.strides.push_back((PyArray_STRIDE(array, axis) >> width_shift) * (pads_nibbles ? 2 : 1));
-  }
+  Layout layout = layout_of(array);
+  for (int64_t& stride : layout.strides) stride = (stride >> width_shift) * (pads_nibbles ? 2 : 1);
   const bool writable = PyArray_ISWRITEABLE(array);
-  return {{Device::cpu, PyArray_DATA(array), nullptr, writable, pads_nibbles}, dtype, layout};
+  const bool swaps_bytes = width_shift > 0 && !PyArray_ISNOTSWAPPED(array);
+  return {{Device::cpu, PyArray_DATA(array), nullptr, writable, pads_nibbles, swaps_bytes},
+          dtype,
+          layout};
 }
 
-nb::object new_numpy(DType dtype, const Dims& shape, const npy_intp* strides = nullptr,
-                     void* data = nullptr, int flags = 0) {
-  static_assert(sizeof(npy_intp) == sizeof(int64_t));
+// Empty `strides` mean row-major. Without `data`, numpy allocates.
+nb::object new_numpy(DType dtype, const Dims& shape, Dims strides = {}, void* data = nullptr,
+                     int flags = 0) {
+  for (int64_t& stride : strides) stride *= std::max(bits_of(dtype) / 8, 1);
   const auto* lengths = reinterpret_cast<const npy_intp*>(shape.begin());
+  const auto* steps =
+      strides.empty() ? nullptr : reinterpret_cast<const npy_intp*>(strides.begin());
   PyArray_Descr* descriptor = numpy_dtype(dtype);
   Py_INCREF(descriptor);
-  return checked(PyArray_NewFromDescr(&PyArray_Type, descriptor, shape.size(), lengths, strides,
-                                      data, flags, nullptr));
+  return checked(PyArray_NewFromDescr(&PyArray_Type, descriptor, shape.size(), lengths, steps, data,
+                                      flags, nullptr));
 }
 
-// A numpy array of `dtype` over the memory of `array`, whose elements are as wide as numpy's.
-nb::object share_with_numpy(const Array& array, DType dtype) {
-  npy_intp strides[kMaxRank];
-  for (int axis = 0; axis < array.rank(); ++axis)
-    strides[axis] = array.strides()[axis] * (bits_of(array.dtype()) / 8);
-  nb::object result = new_numpy(dtype, array.shape(), strides, array.data(),
+nb::object share_with_numpy(const Array& array) {
+  nb::object result = new_numpy(array.dtype(), array.shape(), array.strides(), array.data(),
                                 array.writable() ? NPY_ARRAY_WRITEABLE : 0);
-
   using Owner = std::shared_ptr<void>;
   nb::capsule base(new Owner(array.storage().owner),
                    [](void* owner) noexcept { delete static_cast<Owner*>(owner); });
@@ -93,17 +102,9 @@ nb::object share_with_numpy(const Array& array, DType dtype) {
   return result;
 }
 
-nb::object new_unpacked(DType dtype, const Dims& shape) {
-  return share_with_numpy(Array::empty(shape, DType::uint8), dtype);
-}
-
 // The checks that a stand-in would hide, made on the bytes of the real `out`.
 void check_bytes_of_out(std::string_view function, PyArrayObject* out) {
-  Layout bytes;
-  for (int axis = 0; axis < PyArray_NDIM(out); ++axis) {
-    bytes.shape.push_back(PyArray_DIM(out, axis));
-    bytes.strides.push_back(PyArray_STRIDE(out, axis));
-  }
+  Layout bytes = layout_of(out);
   bytes.shape.push_back(PyArray_ITEMSIZE(out));
   bytes.strides.push_back(1);
   const bool writable = PyArray_ISWRITEABLE(out);
@@ -113,9 +114,10 @@ void check_bytes_of_out(std::string_view function, PyArrayObject* out) {
 
 }  // namespace
 
-Input::Input(const Name& name, nb::handle value) : array_(view(name, value)) {}
+Input::Input(const Name& name, nb::handle value, Untidy untidy)
+    : array_(view(name, value, untidy)) {}
 
-Array Input::view(const Name& name, nb::handle value) {
+Array Input::view(const Name& name, nb::handle value, Untidy untidy) {
   if (PyArray_Check(value.ptr())) {
     source_ = nb::borrow(value);
   } else if (nb::isinstance<Array>(value)) {
@@ -130,7 +132,7 @@ Array Input::view(const Name& name, nb::handle value) {
     source_ = checked(converted);
   }
   const DType dtype = dtype_of(name, as_numpy(source_));
-  if (!is_addressable(as_numpy(source_))) {
+  if (!(untidy == Untidy::read ? steps_by_elements : is_addressable)(as_numpy(source_))) {
     const nb::object original = std::exchange(source_, native_like(as_numpy(source_), dtype));
     assign(source_, original);
   }
@@ -193,29 +195,29 @@ bool Destination::is_brief(int64_t elements) const {
              Device::cpu;
 }
 
-bool Destination::prepare_elementwise(const Dims& shape, DType dtype) {
+bool Destination::prepare_elementwise(const Dims& shape, DType dtype, const Dims& order) {
   int64_t size = 1;
   for (const int64_t length : shape)
     size = std::min(size * std::min(length, kBriefElements), kBriefElements);
   const bool is_brief = this->is_brief(size);
   if (!out_.is_valid() && !gives_array_ && (is_brief || bits_of(dtype) == 4)) {
-    out_ = is_brief ? new_numpy(dtype, shape) : new_unpacked(dtype, shape);
+    out_ = new_numpy(dtype, shape, order.empty() ? Dims{} : dense_in_order(shape, order).strides);
     placement_.out = &out_array_.emplace(view_of(as_numpy(out_), dtype));
     placement_.out_is_fresh = true;
   }
   return is_brief;
 }
 
-nb::object Destination::finish(Array result) const {
+nb::object Destination::finish(Array&& result) const {
   if (!out_.is_valid()) return gives_array_ ? nb::cast(std::move(result)) : to_numpy(result);
   if (stand_in_.is_valid()) assign(out_, stand_in_);
   return out_;
 }
 
 nb::object to_numpy(const Array& array) {
-  if (!is_packed(array.dtype())) return share_with_numpy(array, array.dtype());
+  if (!is_packed(array.dtype())) return share_with_numpy(array);
   const DType dtype = array.dtype() == DType::bit ? DType::bool_ : array.dtype();
-  nb::object result = new_unpacked(dtype, array.shape());
+  nb::object result = new_numpy(dtype, array.shape());
   const Array unpacked = view_of(as_numpy(result), dtype);
   without_gil([&] { convert_into(array, unpacked); });
   return result;

@@ -6,10 +6,13 @@
 
 namespace planish::bindings {
 
+// Whether an operation reads misaligned and byte-swapped numbers itself, or needs a clean copy.
+enum class Untidy : uint8_t { copied, read };
+
 // An array argument: a view of the caller's memory where possible, valid while this object lives.
 class Input {
  public:
-  Input(const Name& name, nb::handle value);
+  Input(const Name& name, nb::handle value, Untidy untidy = Untidy::copied);
 
   const Array& array() const { return array_; }
 
@@ -20,7 +23,7 @@ class Input {
   Array owned() const;
 
  private:
-  Array view(const Name& name, nb::handle value);
+  Array view(const Name& name, nb::handle value, Untidy untidy);
 
   bool gives_array_ = false;
   nb::object source_;  // the numpy array under array_, if it is one
@@ -44,21 +47,23 @@ class Destination {
   bool is_brief(int64_t elements) const;
 
   // What the call returns.
-  nb::object finish(Array result) const;
+  nb::object finish(Array&& result) const;
 
   bool gives_numpy() const;
 
-  // Calls operation(placement) and converts its result, which has this shape and dtype and takes a
-  // few nanoseconds an element. A brief call keeps the GIL, and writes into an array of numpy's.
+  // Calls operation(placement) and converts its result, which has this shape, dtype and axis order
+  // and takes a few nanoseconds an element. A brief call keeps the GIL, and writes into an array of
+  // numpy's.
   template <class Operation>
-  nb::object run_elementwise(const Dims& shape, DType dtype, const Operation& operation) {
-    const bool is_brief = prepare_elementwise(shape, dtype);
+  nb::object run_elementwise(const Dims& shape, DType dtype, const Dims& order,
+                             const Operation& operation) {
+    const bool is_brief = prepare_elementwise(shape, dtype, order);
     return finish(is_brief ? operation(placement_)
                            : without_gil([&] { return operation(placement_); }));
   }
 
  private:
-  bool prepare_elementwise(const Dims& shape, DType dtype);
+  bool prepare_elementwise(const Dims& shape, DType dtype, const Dims& order);
 
   bool gives_array_;
   bool is_on_host_;

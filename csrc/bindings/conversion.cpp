@@ -6,6 +6,7 @@
 #include "bindings/dtypes.h"
 #include "bindings/module.h"
 #include "core/fail.h"
+#include "core/views.h"
 
 namespace planish::bindings {
 namespace {
@@ -17,21 +18,22 @@ DType held_as(DType dtype, const Destination& destination) {
 
 nb::object cast_array(nb::handle x, nb::handle dtype_object, nb::handle saturate_object,
                       nb::handle out, nb::handle device) {
-  const Input input({"cast", "x"}, x);
+  const Input input({"cast", "x"}, x, Untidy::read);
   Destination destination("cast", input, out, device);
   const DType dtype = held_as(to_dtype({"cast", "dtype"}, dtype_object), destination);
   const bool saturate = to_bool({"cast", "saturate"}, saturate_object);
-  return destination.run_elementwise(input.array().shape(), dtype, [&](const Placement& placement) {
-    return cast(input.array(), dtype, saturate, placement);
-  });
+  const Array& array = input.array();
+  return destination.run_elementwise(
+      array.shape(), dtype, result_order(array.shape(), array.layout(), array.layout()),
+      [&](const Placement& placement) { return cast(array, dtype, saturate, placement); });
 }
 
 nb::object copy_array(nb::handle x, nb::handle out, nb::handle device) {
-  const Input input({"copy", "x"}, x);
+  const Input input({"copy", "x"}, x, Untidy::read);
   Destination destination("copy", input, out, device);
   const Array& array = input.array();
   const DType dtype = held_as(array.dtype(), destination);
-  return destination.run_elementwise(array.shape(), dtype, [&](const Placement& placement) {
+  return destination.run_elementwise(array.shape(), dtype, {}, [&](const Placement& placement) {
     return dtype == array.dtype() ? copy(array, placement) : cast(array, dtype, false, placement);
   });
 }
@@ -77,21 +79,17 @@ void bind_conversion(nb::module_& module) {
   using namespace nb::literals;
   module.def("cast", cast_array, "x"_a.none(), "dtype"_a.none(), nb::kw_only(),
              "saturate"_a.none() = true, "out"_a = nb::none(), "device"_a = nb::none(),
-             nb::sig("def cast(x: object, dtype: object, *, "
-                     "saturate: bool = True, "
-                     "out: object = None, device: str | None = None) -> "
-                     "typing.Any"),
+             nb::sig("def cast(x: object, dtype: object, *, saturate: bool = True, "
+                     "out: object = None, device: str | None = None) -> typing.Any"),
              "Convert `x` to `dtype`, with the same bits on every device.\n\n"
-             "Floats round once, to nearest even. Overflow in a float of 8 bits or fewer gives its "
-             "largest\n"
-             "finite value, unless `saturate` is false. Floats become integers by truncating and "
-             "clamping,\n"
-             "and NaN gives 0. Integers wrap.");
+             "Floats round once, to nearest even. Overflow in a float of 8 bits or fewer gives\n"
+             "its largest finite value, unless `saturate` is false. Floats become integers by\n"
+             "truncating and clamping, and NaN gives 0. Integers wrap.");
   module.def("copy", copy_array, "x"_a.none(), nb::kw_only(), "out"_a = nb::none(),
              "device"_a = nb::none(),
              nb::sig("def copy(x: object, *, out: object = None, "
                      "device: str | None = None) -> typing.Any"),
-             "Return a contiguous copy of `x`, or write it into `out`.");
+             "Return a row-major copy of `x`, or write it into `out`.");
   define(module, "quantize", quantize_array);
   define(module, "dequantize", dequantize_array);
 }

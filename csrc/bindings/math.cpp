@@ -15,8 +15,7 @@ using Unary = Array (*)(const Array&, const Placement&);
 using Binary = Array (*)(const Array&, const Array&, const Placement&);
 
 constexpr std::string_view kSignatureEnd =
-    ", *, out: object = None, device: str | None = None) -> "
-    "typing.Any";
+    ", *, out: object = None, device: str | None = None) -> typing.Any";
 
 bool is_python_number(nb::handle value) {
   return PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr()) ||
@@ -53,25 +52,26 @@ struct BinaryFunction {
 
   nb::object operator()(nb::handle a, nb::handle b, nb::handle out, nb::handle device) const {
     if (is_python_number(b) && !is_python_number(a)) {
-      const Input input({name, first}, a);
+      const Input input({name, first}, a, Untidy::read);
       return run_on(input.array(), Number(b, input.array().dtype()).array(), input, out, device);
     }
-    const Input other({name, second}, b);
+    const Input other({name, second}, b, Untidy::read);
     if (is_python_number(a)) {
       const DType beside = is_python_number(b) ? DType::float64 : other.array().dtype();
       const Number number(a, beside);
       return run_on(number.array(), other.array(), other, out, device);
     }
-    const Input input({name, first}, a);
+    const Input input({name, first}, a, Untidy::read);
     return run_on(input.array(), other.array(), input.gives_array() ? input : other, out, device);
   }
 
   nb::object run_on(const Array& a, const Array& b, const Input& data, nb::handle out,
                     nb::handle device) const {
     Destination destination(name, data, out, device);
-    const std::optional<Dims> shape = broadcast_shapes(a.shape(), b.shape());
+    const Dims shape = broadcast_shapes(a.shape(), b.shape()).value_or(a.shape());
     return destination.run_elementwise(
-        shape ? *shape : a.shape(), math::result_dtype(a.dtype(), b.dtype()),
+        shape, math::result_dtype(a.dtype(), b.dtype()),
+        result_order(shape, a.layout(), b.layout()),
         [&](const Placement& placement) { return function(a, b, placement); });
   }
 };
@@ -88,11 +88,12 @@ void define_binary(nb::module_& module, const BinaryFunction& binary, const char
 void define_unary(nb::module_& module, const char* name, Unary function, const char* doc) {
   using namespace nb::literals;
   const auto call = [name, function](nb::handle x, nb::handle out, nb::handle device) {
-    const Input input({name, "x"}, x);
+    const Input input({name, "x"}, x, Untidy::read);
     const Array& array = input.array();
     Destination destination(name, input, out, device);
     return destination.run_elementwise(
         array.shape(), math::result_dtype(array.dtype(), array.dtype()),
+        result_order(array.shape(), array.layout(), array.layout()),
         [&](const Placement& placement) { return function(array, placement); });
   };
   const std::string signature = concatenate("def ", name, "(x: object", kSignatureEnd);

@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "core/arithmetic.h"
+
 namespace planish {
 
 std::optional<Dims> broadcast_shapes(const Dims& a, const Dims& b) {
@@ -56,6 +58,26 @@ Dims axis_order(const Layout& layout) {
     }
   }
   return order;
+}
+
+Dims result_order(const Dims& shape, const Layout& first, const Layout& second) {
+  Dims order;
+  if (shape.size() < 2) return order;
+  const Layout& leading = first.shape == shape ? first : second;
+  if (leading.is_dense() || leading.shape != shape) return order;
+  order = axis_order(leading);
+  if (&leading != &second && second.shape == shape && axis_order(second) != order) order = {};
+  return order;
+}
+
+Layout dense_in_order(const Dims& shape, const Dims& order) {
+  Layout layout{shape, shape};
+  int64_t stride = 1;
+  for (int slot = order.size() - 1; slot >= 0; --slot) {
+    layout.strides[order[slot]] = stride;
+    stride = checked_multiply("planish", stride, std::max<int64_t>(shape[order[slot]], 1));
+  }
+  return layout;
 }
 
 Dims inverse_order(const Dims& order) {

@@ -26,6 +26,13 @@ std::optional<Layout> reshaped(const Layout& layout, const Dims& shape);
 // The axes as they lie in memory, outermost first. One that never moves keeps its place.
 Dims axis_order(const Layout& layout);
 
+// The axis order for an element-wise result of `shape`: that of the operands which have this shape
+// too. It is empty, for row-major, if they disagree.
+Dims result_order(const Dims& shape, const Layout& first, const Layout& second);
+
+// Without gaps, and with the axes in memory in `order`, which is not empty.
+Layout dense_in_order(const Dims& shape, const Dims& order);
+
 // The transposition that undoes one by `order`.
 Dims inverse_order(const Dims& order);
 

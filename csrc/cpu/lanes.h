@@ -114,7 +114,6 @@ struct VectorLanes {
 };
 
 #undef PLANISH_RETURN_INTRINSIC
-#undef PLANISH_X86
 
 }  // namespace cpu::PLANISH_ISA
 

@@ -1,5 +1,5 @@
-// Loads and stores between vectors of 32-bit lanes and narrower values in memory. Each moves
-// kLanes<float> values and needs no alignment.
+// Loads and stores between vectors of 32-bit lanes and narrower values in memory. They need no
+// alignment.
 #pragma once
 
 #include "common/formats.h"
@@ -49,40 +49,53 @@ PLANISH_INLINE Vec<uint32_t> load_widened(const void* source) {
 #endif
 }
 
-// Stores the low `Bytes` bytes, 1 or 2, of each lane.
-template <int Bytes>
-PLANISH_INLINE void store_narrowed(void* destination, Vec<uint32_t> wide) {
-#if defined(__AVX512F__)
-  if constexpr (Bytes == 2) return store(destination, _mm512_cvtepi32_epi16((__m512i)wide));
-  store(destination, _mm512_cvtepi32_epi8((__m512i)wide));
-#elif defined(__AVX2__)
-  const auto bytes = (Vec<uint8_t>)wide;
-  const auto gathered = (Vec<uint32_t>)shuffle(
-      bytes, bytes, [](int i) { return (i & 16) + (i / Bytes * 4 + i % Bytes) % 16; });
-  const auto joined =
-      shuffle(gathered, gathered, [](int i) { return (i / Bytes * 4 + i % Bytes) % 8; });
-  std::memcpy(destination, &joined, size_t{8} * Bytes);
-#elif defined(__x86_64__)
-  constexpr int excess = 32 - 8 * Bytes;
-  const auto in_range = (__m128i)((Vec<int32_t>)(wide << excess) >> excess);
-  __m128i packed = _mm_packs_epi32(in_range, in_range);
-  if constexpr (Bytes == 1) packed = _mm_packs_epi16(packed, packed);
-  std::memcpy(destination, &packed, size_t{4} * Bytes);
-#else
-  const uint16x4_t halves = vmovn_u32(wide);
-  if constexpr (Bytes == 2) return store(destination, halves);
-  store(destination, vget_lane_u32((uint32x2_t)vmovn_u16(vcombine_u16(halves, halves)), 0));
-#endif
+// The low (0) or high (1) half of each lane of `first`, and then of `second`.
+template <int Half>
+PLANISH_INLINE Vec<uint16_t> halves_of(Vec<uint32_t> first, Vec<uint32_t> second) {
+  return shuffle((Vec<uint16_t>)first, (Vec<uint16_t>)second, [](int i) { return 2 * i + Half; });
 }
 
-PLANISH_INLINE void store_high_halves(void* destination, Vec<uint32_t> wide) {
-  if constexpr (kIsa == Isa::avx512) {
-    const auto halves = (Vec<uint16_t>)wide;
-    const auto high = shuffle(halves, halves, [](int i) { return (2 * i + 1) % kLanes<uint16_t>; });
-    std::memcpy(destination, &high, kVectorBytes / 2);
-  } else {
-    store_narrowed<2>(destination, wide >> 16);
+template <int Half>
+PLANISH_INLINE void store_halves(void* destination, Vec<uint32_t> wide) {
+  const auto halves = (Vec<uint16_t>)wide;
+  const auto chosen =
+      shuffle(halves, halves, [](int i) { return (2 * i + Half) % kLanes<uint16_t>; });
+  std::memcpy(destination, &chosen, kVectorBytes / 2);
+}
+
+// Stores two vectors as `Narrow`, an integer of 8 or 16 bits, clamped to its range.
+template <class Narrow>
+PLANISH_INLINE void store_clamped(void* destination, Vec<int32_t> first, Vec<int32_t> second) {
+  constexpr bool is_uint16 = std::is_same_v<Narrow, uint16_t>;
+#ifdef __x86_64__
+  using Whole = Vec<long long>;
+  Whole packed = PLANISH_X86(packs, epi32)((Whole)first, (Whole)second);
+  if constexpr (is_uint16) {
+#ifdef __SSE4_1__
+    packed = PLANISH_X86(packus, epi32)((Whole)first, (Whole)second);
+#else
+    const auto centred = [](Vec<int32_t> lanes) { return (Whole)((lanes & (lanes > 0)) - 0x8000); };
+    packed = (Whole)((Vec<uint16_t>)_mm_packs_epi32(centred(first), centred(second)) ^ 0x8000);
+#endif
   }
+  if constexpr (std::is_same_v<Narrow, int8_t>) packed = PLANISH_X86(packs, epi16)(packed, packed);
+  if constexpr (std::is_same_v<Narrow, uint8_t>)
+    packed = PLANISH_X86(packus, epi16)(packed, packed);
+
+  // Each 16 bytes were packed apart, into four values from `first` and then four from `second`.
+  const auto fours = (Vec<std::conditional_t<sizeof(Narrow) == 2, uint64_t, uint32_t>>)packed;
+  const auto ordered = shuffle(fours, fours, [](int i) {
+    constexpr int parts = kVectorBytes / 16;
+    return i % parts * (4 / static_cast<int>(sizeof(Narrow))) + i / parts;
+  });
+  std::memcpy(destination, &ordered, kVectorBytes / 2 * sizeof(Narrow));
+#else
+  const int16x8_t halves = vqmovn_high_s32(vqmovn_s32(first), second);
+  if constexpr (is_uint16) store(destination, vqmovun_high_s32(vqmovun_s32(first), second));
+  if constexpr (std::is_same_v<Narrow, int16_t>) store(destination, halves);
+  if constexpr (std::is_same_v<Narrow, int8_t>) store(destination, vqmovn_s16(halves));
+  if constexpr (std::is_same_v<Narrow, uint8_t>) store(destination, vqmovun_s16(halves));
+#endif
 }
 
 // Bytes in 16-bit lanes, of which the first kLanes<float> count.
@@ -112,20 +125,51 @@ PLANISH_INLINE Vec<double> widen_half(Vec<float> values) {
 #endif
 }
 
-// Clamped, and 0 for NaN. Arm does just that; x86 gives the lowest integer for all that is outside.
-PLANISH_INLINE Vec<int32_t> truncate_to_int32(Vec<float> values) {
+// Truncated, with 0 for NaN, and right once clamped to `Integer`: int32, or a narrower one. Arm has
+// an instruction for that; x86 gives the lowest int32 for NaN and for all that is out of range.
+template <class Integer>
+PLANISH_INLINE Vec<int32_t> truncate(Vec<float> values) {
 #ifdef __x86_64__
-#if defined(__AVX512F__)
-  const auto truncated = (Vec<int32_t>)_mm512_maskz_cvttps_epi32(
-      _mm512_cmp_ps_mask(values, values, _CMP_ORD_Q), values);
-#elif defined(__AVX2__)
-  const auto truncated = (Vec<int32_t>)_mm256_cvttps_epi32(values) & (values == values);
-#else
-  const auto truncated = (Vec<int32_t>)_mm_cvttps_epi32(values) & (values == values);
-#endif
-  return values >= 0x1p31F ? splat<Vec<int32_t>>(INT32_MAX) : truncated;
+  const Vec<float> capped = sizeof(Integer) < 4 ? at_most(values, 65536) : values;
+  auto truncated = (Vec<int32_t>)PLANISH_X86(cvttps, epi32)(capped);
+  if constexpr (std::is_signed_v<Integer>) truncated = values == values ? truncated : 0;
+  if constexpr (sizeof(Integer) < 4) return truncated;
+  return values >= 0x1p31F ? INT32_MAX : truncated;
 #else
   return vcvtq_s32_f32(values);
+#endif
+}
+
+// The same for two vectors of doubles.
+template <class Integer>
+PLANISH_INLINE Vec<int32_t> truncate(Vec<double> first, Vec<double> second) {
+#ifdef __x86_64__
+  const auto half = [](Vec<double> values) __attribute__((always_inline)) {
+    const Vec<double> capped = at_most(values, INT32_MAX);
+    return PLANISH_X86(cvttpd,
+                       epi32)(std::is_signed_v<Integer> ? (values == values ? capped : 0) : capped);
+  };
+#if defined(__AVX512F__)
+  return (Vec<int32_t>)_mm512_inserti64x4(_mm512_castsi256_si512(half(first)), half(second), 1);
+#elif defined(__AVX2__)
+  return (Vec<int32_t>)_mm256_set_m128i(half(second), half(first));
+#else
+  return (Vec<int32_t>)_mm_unpacklo_epi64(half(first), half(second));
+#endif
+#else
+  return vqmovn_high_s64(vqmovn_s64(vcvtq_s64_f64(first)), vcvtq_s64_f64(second));
+#endif
+}
+
+PLANISH_INLINE bool any_nan(Vec<float> first, Vec<float> second) {
+#if defined(__AVX512F__)
+  return _mm512_cmp_ps_mask(first, second, _CMP_UNORD_Q) != 0;
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(_mm256_cmp_ps(first, second, _CMP_UNORD_Q)) != 0;
+#elif defined(__x86_64__)
+  return _mm_movemask_ps(_mm_cmpunord_ps(first, second)) != 0;
+#else
+  return __builtin_isnan(vmaxvq_f32(vmaxq_f32(first, second)));
 #endif
 }
 
@@ -150,7 +194,7 @@ PLANISH_INLINE void store_float16(void* destination, Vec<float> values) {
 #elif defined(__aarch64__)
   store(destination, vcvt_f16_f32(values));
 #else
-  store_narrowed<2>(destination, Float16Format::encode(values));
+  store_halves<0>(destination, Float16Format::encode(values));
 #endif
 }
 
@@ -159,7 +203,7 @@ PLANISH_INLINE Vec<float> load_bfloat16(const void* source) {
 }
 
 PLANISH_INLINE void store_bfloat16(void* destination, Vec<float> values) {
-  store_high_halves(destination, BFloat16Format::round(values));
+  store_halves<1>(destination, BFloat16Format::round(values));
 }
 
 }  // namespace planish::cpu::PLANISH_ISA

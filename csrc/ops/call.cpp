@@ -26,11 +26,8 @@ void touch_pages(std::byte* memory, int64_t bytes) {
 }
 
 Array new_result(const Dims& shape, DType dtype, Device device, const Dims& order = {}) {
-  if (!order.empty()) {
-    Dims stored;
-    for (const int64_t axis : order) stored.push_back(shape[axis]);
-    return new_result(stored, dtype, device).transpose(inverse_order(order));
-  }
+  if (!order.empty())
+    return new_result(shape, dtype, device).with_layout(dense_in_order(shape, order));
   Array result = Array::empty(shape, dtype, device);
   const int64_t bytes = result.size() * bits_of(dtype) / 8;
   if (device == Device::cpu && bytes > kMostUntouchedBytes) touch_pages(result.data(), bytes);
@@ -60,8 +57,10 @@ const Array& Call::input(const Array& array, Strides strides, std::optional<DTyp
   const auto stage = [&](Array copy) { staged = &staged_inputs_.emplace_front(std::move(copy)); };
 
   if (array.device() != device_) {
-    std::optional<Array> view = shared_view(array);
-    if (!view) view = strides == Strides::any ? move_as_stored(array, device_) : array.to(device_);
+    if (array.storage().swaps_bytes) stage(dense_copy(array, array.dtype()));
+    std::optional<Array> view = shared_view(*staged);
+    if (!view)
+      view = strides == Strides::any ? move_as_stored(*staged, device_) : staged->to(device_);
     stage(std::move(*view));
   }
   const DType wanted = dtype.value_or(array.dtype());

@@ -1,6 +1,7 @@
 #include "ops/convert.h"
 
 #include "core/fail.h"
+#include "core/views.h"
 #include "cpu/elements/elements.h"
 #include "gpu/elements/elements.h"
 #include "ops/call.h"
@@ -23,12 +24,12 @@ void convert(const Array& source, const Array& destination, bool saturate) {
 }
 
 Array convert_call(std::string_view name, const Array& x, DType dtype, bool saturate,
-                   const Placement& placement) {
+                   const Dims& order, const Placement& placement) {
   check_convertible(name, x.dtype(), dtype);
   Call call(name, x, placement,
             {.double_precision = is_double_precision(x.dtype()) || is_double_precision(dtype)});
   const Array& input = call.input(x);
-  convert(input, call.output(x.shape(), dtype, Strides::any, InPlace::safe), saturate);
+  convert(input, call.output(x.shape(), dtype, Strides::any, InPlace::safe, order), saturate);
   return call.finish();
 }
 
@@ -40,11 +41,12 @@ void convert_into(const Array& source, const Array& destination) {
 }
 
 Array copy(const Array& x, const Placement& placement) {
-  return convert_call("copy", x, x.dtype(), false, placement);
+  return convert_call("copy", x, x.dtype(), false, {}, placement);
 }
 
 Array cast(const Array& x, DType dtype, bool saturate, const Placement& placement) {
-  return convert_call("cast", x, dtype, saturate, placement);
+  const Dims order = placement.out ? Dims{} : result_order(x.shape(), x.layout(), x.layout());
+  return convert_call("cast", x, dtype, saturate, order, placement);
 }
 
 }  // namespace planish

@@ -5,6 +5,7 @@
 #include "cpu/elements/elements.h"
 #include "gpu/elements/elements.h"
 #include "ops/call.h"
+#include "ops/convert.h"
 
 namespace planish::math {
 namespace {
@@ -20,11 +21,26 @@ void check_is_real(std::string_view name, std::string_view argument, DType dtype
   }
 }
 
-// Whether the axes of `array` lie in memory in reverse order, as in Fortran, without gaps.
-bool is_column_major(const Array& array, const Dims& shape) {
-  if (array.size() == 1) return true;
-  return array.shape() == shape && !array.layout().is_dense() &&
-         array.transpose().layout().is_dense();
+bool is_host_number(const Array& array) {
+  return array.size() == 1 && array.device() == Device::cpu;
+}
+
+template <class Real>
+Real value_of(const Array& number) {
+  Real value = 0;
+  convert_into(number, Array::wrap(&value, dtype_of<Real>(), number.shape()));
+  return value;
+}
+
+MathOperation power_for(double exponent) {
+  using enum MathOperation;
+  constexpr std::pair<double, MathOperation> kSimplePowers[] = {
+      {2, square},          {3, cube},           {0.5, root}, {-1, inverse},
+      {-2, inverse_square}, {-0.5, inverse_root}};
+  for (const auto& [simple, operation] : kSimplePowers) {
+    if (exponent == simple) return operation;
+  }
+  return pow;
 }
 
 Array evaluate(std::string_view name, MathOperation operation, const Array& first,
@@ -37,24 +53,31 @@ Array evaluate(std::string_view name, MathOperation operation, const Array& firs
     fail<ValueError>(name, "the shapes of x and y, ", (is_atan2 ? second : first).shape(), " and ",
                      (is_atan2 ? first : second).shape(), ", do not broadcast together");
   }
-  // As in numpy, the result then is column-major too, which spares a transpose.
-  if (placement.out == nullptr && shape->size() > 1 && first.size() + second.size() > 2 &&
-      is_column_major(first, *shape) && is_column_major(second, *shape)) {
-    const Array turned = first.transpose();
-    if (&second == &first) return evaluate(name, operation, turned, turned, placement).transpose();
-    return evaluate(name, operation, turned, second.transpose(), placement).transpose();
-  }
   const DType dtype = result_dtype(first.dtype(), second.dtype());
+  if (operation == MathOperation::pow && is_host_number(second))
+    operation = power_for(value_of<double>(second));
 
   Call call(name, first.device() == Device::cpu ? second : first, placement,
             {.double_precision = dtype == DType::float64});
-  const Array& a = call.input(first);
-  const Array& b = &second == &first ? a : call.input(second);
-  const Array& output = call.output(*shape, dtype, Strides::any, InPlace::safe);
+  // A GPU gets a number with the dispatch, which spares an upload.
+  const auto for_gpu = [&](const Array& array) -> gpu::MathInput {
+    if (is_host_number(array)) return {nullptr, value_of<float>(array)};
+    return {&call.input(array)};
+  };
+  const auto output = [&]() -> const Array& {
+    const Dims order =
+        placement.out ? Dims{} : result_order(*shape, first.layout(), second.layout());
+    return call.output(*shape, dtype, Strides::any, InPlace::safe, order);
+  };
+  const bool is_binary = takes_two_inputs(operation);
   if (call.device() == Device::cpu) {
-    cpu::evaluate(operation, a, b, output);
+    const Array& a = call.input(first);
+    const Array& b = is_binary ? call.input(second) : a;
+    cpu::evaluate(operation, a, b, output());
   } else {
-    gpu::evaluate(operation, a, b, output);
+    const gpu::MathInput a = for_gpu(first);
+    const gpu::MathInput b = is_binary && &second != &first ? for_gpu(second) : a;
+    gpu::evaluate(operation, a, b, output());
   }
   return call.finish();
 }

@@ -30,6 +30,7 @@ enum class Access : uint32_t {
   whole,     // dense and aligned: one load or store
   strided,   // one by one
   repeated,  // an input whose run is one element
+  number,    // an input that is one float32, in the Walk
 };
 
 enum : uint32_t {
@@ -40,13 +41,13 @@ enum : uint32_t {
   kTileSide = 64,  // halved for 64-bit elements
 };
 
-// index / length is (mulhi(index, multiplier) + index) >> shift, for an index under 2^31.
+// index / length is (mulhi(index, multiplier) + index) >> shift, for an index under 2^31. Strides
+// wrap around, since no element lies 2^31 or more from its operand's offset.
 struct WalkAxis {
-  int64_t strides[kWalkOperands];
+  uint32_t strides[kWalkOperands];
   uint32_t length;
   uint32_t multiplier;
   uint32_t shift;
-  uint32_t padding;
 };
 
 // A loop nest over runs or tiles, innermost axis first. Positions count elements.
@@ -54,10 +55,10 @@ struct Walk {
   int64_t offsets[kWalkOperands];
   int64_t column_strides[kWalkOperands];  // between the elements of a run
   int64_t row_strides[kWalkOperands];     // between the rows of a tile
+  uint32_t numbers[kWalkOperands];        // the bits of each operand with Access::number
   uint32_t count;
   uint32_t columns;
   uint32_t rows;
-  uint32_t padding;
   WalkAxis axes[kWalkAxes];
 };
 

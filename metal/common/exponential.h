@@ -66,15 +66,17 @@ PLANISH_INLINE T expm1(T x) {
 // near zero, and no overflow before the last step.
 template <class T>
 PLANISH_INLINE T hyperbolic(T x, ScalarOf<T> sign) {
-  const Octaves<T> parts = octaves_of(at_most(magnitude_of(x), SeriesOf<T>::exp_limit()));
+  // Where the result has overflowed, but a quarter of its power of two has not.
+  constexpr ScalarOf<T> limit = (Encoding<ScalarOf<T>>::bias() + 2.25f) * SeriesOf<T>::ln2();
+  const Octaves<T> parts = octaves_of(at_most(magnitude_of(x), limit));
   const T z = parts.rest * parts.rest;
   const T cosh_less_one = z * SeriesOf<T>::exp_even(z);
   const T sinh = parts.rest * z * SeriesOf<T>::exp_odd(z) + parts.rest;
-  const T mirror = power_of_two(at_most(parts.n, 32) * -2.0f);
-  const T even_weight = 1.0f + mirror * sign;
-  const T odd_weight = 1.0f - mirror * sign;
+  const T mirror = power_of_two(at_most(parts.n, 32) * -2.0f, 1);
+  const T even_weight = 2.0f + mirror * sign;
+  const T odd_weight = 2.0f - mirror * sign;
   const T sum = (even_weight * cosh_less_one + odd_weight * sinh) + even_weight;
-  return Lanes<T>::scale(sum, parts.n - 1.0f);
+  return sum * power_of_two(parts.n, -2);
 }
 
 template <class T>

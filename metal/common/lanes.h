@@ -85,6 +85,16 @@ PLANISH_INLINE T fused(T a, T b, T c) {
   return Lanes<T>::fused(a, b, c);
 }
 
+// a / b, for a normal b under 2^126. On a GPU it may be off by 2.5 ulp, and takes a fifth as long.
+template <class T>
+PLANISH_INLINE T quotient(T a, T b) {
+#ifdef __METAL_VERSION__
+  return metal::fast::divide(a, b);
+#else
+  return a / b;
+#endif
+}
+
 template <class T>
 constexpr WordOf<T> sign_mask() {
   return WordOf<T>(1) << (8 * sizeof(WordOf<T>) - 1);
@@ -143,11 +153,12 @@ PLANISH_INLINE T nearest_integer(T value) {
   return (value + rounder<T>()) - rounder<T>();
 }
 
-// 2^n for a whole n that is the exponent of a normal number.
+// 2^(n + offset) for a whole n, where that is a normal number.
 template <class T>
-PLANISH_INLINE T power_of_two(T n) {
+PLANISH_INLINE T power_of_two(T n, int offset = 0) {
   using Layout = Encoding<ScalarOf<T>>;
-  return from_bits<T>(to_bits(n + (rounder<T>() + Layout::bias())) << Layout::mantissa_bits());
+  return from_bits<T>(to_bits(n + (rounder<T>() + ScalarOf<T>(Layout::bias() + offset)))
+                      << Layout::mantissa_bits());
 }
 
 // value * 2^n for a whole n of up to twice that size, so that it may overflow or be subnormal.

@@ -45,7 +45,7 @@ PLANISH_INLINE Binade<T> binade_of(T x) {
 // log(1 + f) = 2 atanh(s) for s = f / (2 + f). Writing 2 s as f - s f hides the rounding of s.
 template <class T>
 PLANISH_INLINE T log1p_in_binade(T f) {
-  const T s = f / (f + 2.0f);
+  const T s = quotient(f, f + 2.0f);
   const T z = s * s;
   return f - s * (f - z * SeriesOf<T>::log(z));
 }
@@ -86,7 +86,7 @@ PLANISH_INLINE Sum<T> fine_log(T x) {
   using Constants = SeriesOf<T>;
   const Binade<T> parts = binade_of(x);
   const T f = parts.fraction;
-  const T s = f / (f + 2.0f);
+  const T s = quotient(f, f + 2.0f);
   const T linear = s + s;
   const T remainder = fused(-s, f, f - linear);
 
@@ -134,6 +134,12 @@ PLANISH_INLINE T pow_special_cases(T x, T y, T power, T estimate) {
   return choose(y == 0.0f, one, choose(round_magnitude(count) == count, whole_power, other_power));
 }
 
+// pow(x, 1/2), which differs from the square root at -0 and at -infinity.
+template <class T>
+PLANISH_INLINE T root(T x) {
+  return choose(x == -infinity<T>(), infinity<T>(), magnitude_of(Lanes<T>::sqrt(x)));
+}
+
 template <class T>
 PLANISH_INLINE T pow(T x, T y) {
   using Constants = SeriesOf<T>;
@@ -143,12 +149,11 @@ PLANISH_INLINE T pow(T x, T y) {
               (y * logarithm.tail - n * Constants::ln2_tail());
   const T power = exp_of_octaves(n, r);
 
-  const T estimate = y * logarithm.head;
-  const T reach = choose(x > 0.0f, magnitude_of(estimate), infinity<T>());
-  if (!Lanes<T>::any_lane(to_bits(reach) > to_bits(every_lane<T>(Constants::exp_limit())))) {
-    return power;
-  }
-  return pow_special_cases(x, y, power, estimate);
+  // As bits, NaN and all that has a sign are above any limit.
+  const BitsOf<T> reach = to_bits(magnitude_of(n)) | sign_of(x);
+  constexpr ScalarOf<T> limit = Constants::exp_limit() * Constants::log2_e() - 1;
+  if (!Lanes<T>::any_lane(reach > to_bits(every_lane<T>(limit)))) return power;
+  return pow_special_cases(x, y, power, y * logarithm.head);
 }
 
 }  // namespace elementary

@@ -12,6 +12,13 @@ enum class MathOperation : uint32_t {
   divide,
   pow,
   atan2,
+  // pow with a constant exponent: 2, 3, 1/2, -1, -2 or -1/2.
+  square,
+  cube,
+  root,
+  inverse,
+  inverse_square,
+  inverse_root,
   exp,
   exp2,
   expm1,

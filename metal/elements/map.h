@@ -8,6 +8,16 @@
 
 namespace planish {
 
+PLANISH_INLINE Run load_input(device const uchar* base, constant Walk& walk, uint operand,
+                              Place place, uint count, RunShape shape) {
+  if (shape.access == Access::number) return {{walk.numbers[operand], 0, 0, 0}};
+  return load_run(base, place.positions[operand], walk.column_strides[operand], count, shape);
+}
+
+PLANISH_INLINE Code element_of(Run run, uint index, RunShape shape) {
+  return run.get(shape.access == Access::number ? 0 : index, shape.bits);
+}
+
 // `Function` has apply(Code, Code), and says by is_binary() whether it looks at the second.
 template <class Function>
 PLANISH_INLINE void map_runs(device uchar* output, device const uchar* first,
@@ -28,12 +38,9 @@ PLANISH_INLINE void map_runs(device uchar* output, device const uchar* first,
     const uint count = index < walk.count ? walk.columns - place.column * kRunLength : 0;
     positions[turn] = place.positions[0];
     counts[turn] = count;
-    first_runs[turn] =
-        load_run(first, place.positions[1], walk.column_strides[1], count, first_shape);
+    first_runs[turn] = load_input(first, walk, 1, place, count, first_shape);
     second_runs[turn] =
-        Function::is_binary()
-            ? load_run(second, place.positions[2], walk.column_strides[2], count, second_shape)
-            : Run{};
+        Function::is_binary() ? load_input(second, walk, 2, place, count, second_shape) : Run{};
   }
 
   PLANISH_UNROLL
@@ -42,8 +49,8 @@ PLANISH_INLINE void map_runs(device uchar* output, device const uchar* first,
     Run results = {};
     PLANISH_UNROLL
     for (uint index = 0; index < kRunLength; ++index) {
-      const Code result = function.apply(first_runs[turn].get(index, first_shape.bits),
-                                         second_runs[turn].get(index, second_shape.bits));
+      const Code result = function.apply(element_of(first_runs[turn], index, first_shape),
+                                         element_of(second_runs[turn], index, second_shape));
       results.set(index, output_shape.bits, result);
     }
     store_run(output, positions[turn], walk.column_strides[0], counts[turn], output_shape, results);

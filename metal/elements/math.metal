@@ -17,6 +17,12 @@ PLANISH_INLINE float evaluate(float a, float b) {
     case MathOperation::divide: return a / b;
     case MathOperation::pow: return elementary::pow(a, b);
     case MathOperation::atan2: return elementary::atan2(a, b);
+    case MathOperation::square: return a * a;
+    case MathOperation::cube: return a * a * a;
+    case MathOperation::root: return elementary::root(a);
+    case MathOperation::inverse: return 1 / a;
+    case MathOperation::inverse_square: return (1 / a) * (1 / a);
+    case MathOperation::inverse_root: return 1 / elementary::root(a);
     case MathOperation::exp: return elementary::exp(a);
     case MathOperation::exp2: return elementary::exp2(a);
     case MathOperation::expm1: return elementary::expm1(a);

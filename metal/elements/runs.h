@@ -137,7 +137,8 @@ struct Place {
 };
 
 PLANISH_INLINE Place locate(constant Walk& walk, uint rank, uint index) {
-  Place place = {{walk.offsets[0], walk.offsets[1], walk.offsets[2]}, 0, 0};
+  Place place = {};
+  uint distances[kWalkOperands] = {};
   PLANISH_UNROLL
   for (uint level = 0; level < rank; ++level) {
     constant WalkAxis& axis = walk.axes[level];
@@ -146,11 +147,15 @@ PLANISH_INLINE Place locate(constant Walk& walk, uint rank, uint index) {
     const uint step = index - outer * axis.length;
     PLANISH_UNROLL
     for (uint operand = 0; operand < kWalkOperands; ++operand) {
-      place.positions[operand] += long(step) * axis.strides[operand];
+      distances[operand] += step * axis.strides[operand];
     }
     if (level == 0) place.column = step;
     if (level == 1) place.row = step;
     index = outer;
+  }
+  PLANISH_UNROLL
+  for (uint operand = 0; operand < kWalkOperands; ++operand) {
+    place.positions[operand] = walk.offsets[operand] + int(distances[operand]);
   }
   return place;
 }

@@ -22,7 +22,7 @@ Array wrap(const std::vector<T>& values) {
 
 template <class T>
 std::vector<T> values_of(const Array& array) {
-  const Array dense = cast(array, dtype_of<T>());
+  const Array dense = copy(cast(array, dtype_of<T>()));
   return {dense.data<T>(), dense.data<T>() + dense.size()};
 }
 

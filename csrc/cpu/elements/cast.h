@@ -10,7 +10,7 @@
 namespace planish::cpu {
 
 // Every Step takes a multiple of this many elements.
-inline constexpr int kStepGranule = 16;
+inline constexpr int kStepGranule = 32;
 
 // Converts dense elements, in place if need be. Packed types lie one to a byte here: what is above
 // them is ignored when they are read, and cleared when they are written.
@@ -27,19 +27,24 @@ struct CastKernels {
 
   ByDType to_float32;
   ByDType to_odd_float32;  // for the types that float32 cannot hold, on the way to a narrower float
+  ByDType to_float64;      // for the same types
   ByDType from_float32;
   ByDType from_float32_unsaturated;
-  ByDType to_float64;
-  ByDType from_float64;
+  ByDType from_float64;  // to integers
   ByDType to_int32;
   ByDType from_int32;
   ByDType to_bool;
   ByDType to_real;
   ByDType from_real;
   ByDType to_other_complex;
+  ByDType swap_bytes;
   std::array<ByDType, kDTypeCount> shortcuts;  // by source: two steps in one, saturating
   Step uint32_to_64_bits;
   Step saturate_e5m2;
+
+  Step shortcut(DType source, DType destination) const {
+    return shortcuts[static_cast<size_t>(source)][destination];
+  }
 };
 
 // The chain between two dtypes. It is empty if the bits need no change.
@@ -48,10 +53,11 @@ class Route {
   // The most elements that a chain of several steps takes at once: few enough that the hardware
   // overlaps one step's reads from memory with the next one's writes.
   static constexpr int64_t kChunk = 512;
-  static constexpr int64_t kChunkBytes = kChunk * 8;
+  static constexpr int64_t kChunkBytes = kChunk * 16;
 
   constexpr Route() = default;
-  static const Route& between(DType source, DType destination, bool saturate);
+  static const Route& between(DType source, DType destination, bool saturate = false,
+                              bool swaps_bytes = false);
 
   int steps() const { return count_; }
 
@@ -66,14 +72,14 @@ class Route {
   }
 
  private:
-  Route(DType source, DType destination, bool saturate);
+  Route(DType source, DType destination, bool saturate, bool swaps_bytes);
 
   void add(Step step) {
     if (step != nullptr) steps_[count_++] = step;
   }
   void add_between_reals(const CastKernels& table, DType source, DType destination, bool saturate);
 
-  Step steps_[4]{};
+  Step steps_[5]{};
   int count_ = 0;
 };
 

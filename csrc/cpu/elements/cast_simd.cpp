@@ -6,12 +6,11 @@ namespace planish::cpu::PLANISH_ISA {
 namespace {
 
 // Calls convert(source, destination) at every `Lanes` elements.
-template <class From, class To, int Lanes = kLanes<float>, class Convert>
+template <class From, class To, int Lanes = 2 * kLanes<float>, class Convert>
 PLANISH_INLINE void each_vector(const void* source, void* destination, int64_t count,
                                 const Convert& convert) {
   const auto* from = static_cast<const From*>(source);
   auto* to = static_cast<To*>(destination);
-#pragma GCC unroll 2
   for (int64_t index = 0; index < count; index += Lanes) convert(from + index, to + index);
 }
 
@@ -35,51 +34,92 @@ void plain(const void* source, void* destination, int64_t count) {
 template <class Source, class Destination>
 void through_float32(const void* source, void* destination, int64_t count) {
   each_vector<typename Source::Stored, typename Destination::Stored>(
-      source, destination, count,
-      [](auto* from, auto* to) { Destination::template write<Source>(to, Source::read(from)); });
+      source, destination, count, [](auto* from, auto* to) {
+        Destination::template write<Source>(to, Source::read(from),
+                                            Source::read(from + kLanes<float>));
+      });
 }
 
-template <class Source, class Destination>
-void through_int32(const void* source, void* destination, int64_t count) {
-  each_vector<typename Source::Stored, typename Destination::Stored>(
+template <class Codec>
+void integer_to_int32(const void* source, void* destination, int64_t count) {
+  each_vector<typename Codec::Stored, int32_t, kLanes<float>>(
       source, destination, count,
-      [](auto* from, auto* to) { Destination::write_integers(to, Source::read_integers(from)); });
+      [](auto* from, auto* to) { store(to, Codec::read_integers(from)); });
+}
+
+template <class Unsigned>
+void wrap_int32(const void* source, void* destination, int64_t count) {
+  each_vector<int32_t, typename Unsigned::Stored>(
+      source, destination, count, [](auto* from, auto* to) {
+        Unsigned::write_clamped(to, load<Ints>(from) & Unsigned::kHighest,
+                                load<Ints>(from + kLanes<float>) & Unsigned::kHighest);
+      });
+}
+
+// kLanes<float> values.
+template <class Integer, class Real>
+PLANISH_INLINE Ints read_truncated(const Real* source) {
+  if constexpr (sizeof(Real) == 4) {
+    return truncate<Integer>(load<Floats>(source));
+  } else {
+    return truncate<Integer>(load<Doubles>(source), load<Doubles>(source + kLanes<double>));
+  }
 }
 
 template <class Codec>
 void integer_from_float64(const void* source, void* destination, int64_t count) {
-  each_vector<double, typename Codec::Stored>(source, destination, count, [](auto* from, auto* to) {
-    Codec::write_integers(to, narrow_doubles<int32_t>(from, [](Doubles wide) {
-                            return clamp_for_integer(wide, Codec::kLowest, Codec::kHighest);
-                          }));
+  using Stored = typename Codec::Stored;
+  each_vector<double, Stored>(source, destination, count, [](auto* from, auto* to) {
+    Codec::write_clamped(to, read_truncated<Stored>(from),
+                         read_truncated<Stored>(from + kLanes<float>));
   });
 }
 
-// For uint32, and for the 64-bit types, whose largest value float64 does not hold.
-template <class Wide>
-void wide_integer_from_float64(const void* source, void* destination, int64_t count) {
-  using Results = Vec<Wide, kLanes<double>>;
+// For uint32 and the 64-bit types, whose largest values the floats may not hold.
+template <class Real, class Wide>
+PLANISH_INLINE void truncate_widely(const Real* source, Wide* destination) {
+  constexpr int lanes = std::min(kLanes<Real>, kLanes<Wide>);
+  using Reals = Vec<Real, lanes>;
+  using Results = Vec<Wide, lanes>;
   using Limits = std::numeric_limits<Wide>;
-  each_vector<double, Wide, kLanes<double>>(source, destination, count, [](auto* from, auto* to) {
-    constexpr auto beyond = static_cast<double>(Wide{1} << (Limits::digits - 1)) * 2;
-    const auto values = load<Doubles>(from);
-    const Doubles inside = clamp_for_integer(values, Limits::min(), beyond * (1 - 0x1p-53));
-    const auto truncated = __builtin_convertvector(inside, Results);
-    if constexpr (sizeof(Wide) == 8) {
-      store(to, values >= beyond ? splat<Results>(Limits::max()) : truncated);
-    } else {
-      store(to, truncated);
-    }
+  constexpr auto beyond = static_cast<Real>(Wide{1} << (Limits::digits - 1)) * 2;
+  constexpr auto lowest = static_cast<Real>(Limits::min());
+  PLANISH_UNROLL
+  for (int at = 0; at < kLanes<float>; at += lanes) {
+    const auto values = load<Reals>(source + at);
+    const Reals inside =
+        values >= lowest ? (values < beyond ? values : 0) : (values < 0 ? lowest : Reals{});
+    const auto is_beyond = __builtin_convertvector(values >= beyond, Results);
+    store(destination + at, __builtin_convertvector(inside, Results) | (is_beyond & Limits::max()));
+  }
+}
+
+// Most values fit in int32, to which every instruction set converts whole vectors.
+template <class Real, class Wide>
+void wide_integer_from(const void* source, void* destination, int64_t count) {
+  each_vector<Real, Wide, kLanes<float>>(source, destination, count, [](auto* from, auto* to) {
+    Ints small = read_truncated<int32_t>(from);
+    if (Lanes<Floats>::any_lane((Words)small - INT32_MAX < 2)) return truncate_widely(from, to);
+    if constexpr (std::is_unsigned_v<Wide>) small = small < 0 ? 0 : small;
+    for (int lane = 0; lane < kLanes<float>; ++lane) to[lane] = small[lane];
   });
 }
 
 template <class Wide>
 void integer_to_odd_float32(const void* source, void* destination, int64_t count) {
   each_vector<Wide, float, kLanes<Wide>>(source, destination, count, [](auto* from, auto* to) {
-    const auto odd =
-        shorten_for_float32<8 * sizeof(Wide)>(load<Vec<Wide>>(from), std::is_signed_v<Wide>);
-    store(to, __builtin_convertvector(odd, Vec<float, kLanes<Wide>>));
+    store(to, read_rounded_to_odd(from));
   });
+}
+
+// `Width` is that of a number, or of one part of a complex one.
+template <int Width, int Parts = 1>
+void swap_bytes(const void* source, void* destination, int64_t count) {
+  each_vector<char, char, kVectorBytes>(
+      source, destination, count * Width * Parts, [](auto* from, auto* to) {
+        const auto bytes = load<Vec<uint8_t>>(from);
+        store(to, shuffle(bytes, bytes, [](int byte) { return byte ^ (Width - 1); }));
+      });
 }
 
 void saturate_e5m2(const void* source, void* destination, int64_t count) {
@@ -111,7 +151,7 @@ void add_zero_imaginary(const void* source, void* destination, int64_t count) {
   const auto* from = static_cast<const Part*>(source);
   auto* to = static_cast<Part*>(destination);
   for (int64_t index = 0; index < (count & -kStepGranule); ++index) {
-    to[2 * index] = from[index];
+    to[2 * index] = load<Part>(from + index);
     to[2 * index + 1] = 0;
   }
 }
@@ -129,8 +169,8 @@ constexpr void add_small_integer(CastKernels& table, DType dtype) {
   using Codec = IntegerCodec<Stored, Width>;
   using Unsigned = IntegerCodec<std::make_unsigned_t<Stored>, Width>;
   add_codec<Codec>(table, dtype);
-  table.to_int32[dtype] = through_int32<Codec, Int32Codec>;
-  table.from_int32[dtype] = through_int32<Int32Codec, Unsigned>;
+  table.to_int32[dtype] = integer_to_int32<Codec>;
+  table.from_int32[dtype] = wrap_int32<Unsigned>;
   table.from_float64[dtype] = integer_from_float64<Codec>;
   table.to_bool[dtype] = is_not_zero<typename Unsigned::Stored, Unsigned::kHighest>;
 }
@@ -145,7 +185,8 @@ constexpr void add_wide_integer(CastKernels& table, DType dtype) {
     table.from_float64[dtype] = integer_from_float64<Int32Codec>;
   } else {
     table.to_float32[dtype] = plain<Wide, float>;
-    table.from_float64[dtype] = wide_integer_from_float64<Wide>;
+    table.from_float32[dtype] = wide_integer_from<float, Wide>;
+    table.from_float64[dtype] = wide_integer_from<double, Wide>;
   }
   if constexpr (sizeof(Wide) == 8) {
     table.to_int32[dtype] = plain<uint64_t, uint32_t>;
@@ -184,6 +225,33 @@ constexpr void add_shortcuts(CastKernels& table, DType source) {
   }
 }
 
+// numpy takes any byte but 0 as true.
+struct Flag {
+  uint8_t byte;
+
+  operator uint8_t() const { return byte != 0 ? 1 : 0; }  // NOLINT(google-explicit-constructor)
+};
+
+// A pass through int32 would slow these by a fifth.
+template <class Small>
+constexpr void add_widenings(CastKernels& table, DType source) {
+  using enum DType;
+  CastKernels::ByDType& to = table.shortcuts[static_cast<size_t>(source)];
+  to[int64] = to[uint64] = plain<Small, int64_t>;
+  if constexpr (sizeof(Small) == 1) to[int16] = to[uint16] = plain<Small, int16_t>;
+  if constexpr (std::is_same_v<Small, Flag>) to[int32] = to[uint32] = plain<Flag, int32_t>;
+}
+
+template <class Unsigned>
+constexpr void add_narrowings(CastKernels& table, std::array<DType, 2> sources) {
+  using enum DType;
+  for (const DType source : sources) {
+    CastKernels::ByDType& to = table.shortcuts[static_cast<size_t>(source)];
+    to[int8] = to[uint8] = plain<Unsigned, uint8_t>;
+    if constexpr (sizeof(Unsigned) == 8) to[int16] = to[uint16] = plain<Unsigned, uint16_t>;
+  }
+}
+
 constexpr CastKernels make_table() {
   using enum DType;
   CastKernels table{};
@@ -206,7 +274,7 @@ constexpr CastKernels make_table() {
   add_byte_float<Float4E2M1Format>(table, float4_e2m1fn);
   table.saturate_e5m2 = saturate_e5m2;
 
-  table.to_float64[float32] = plain<float, double>;
+  table.from_float32[float64] = plain<float, double>;
   table.to_float32[float64] = plain<double, float>;
   table.to_odd_float32[float64] = through_float32<Float64Codec, Float32Codec>;
   table.to_bool[float32] = is_not_zero<uint32_t, 0x7fffffff>;
@@ -222,17 +290,25 @@ constexpr CastKernels make_table() {
   table.to_other_complex[complex64] = plain<float, double, 2>;
   table.to_other_complex[complex128] = plain<double, float, 2>;
 
+  for (const DType dtype : {float16, bfloat16, int16, uint16})
+    table.swap_bytes[dtype] = swap_bytes<2>;
+  for (const DType dtype : {float32, int32, uint32}) table.swap_bytes[dtype] = swap_bytes<4>;
+  for (const DType dtype : {float64, int64, uint64}) table.swap_bytes[dtype] = swap_bytes<8>;
+  table.swap_bytes[complex64] = swap_bytes<4, 2>;
+  table.swap_bytes[complex128] = swap_bytes<8, 2>;
+
   add_shortcuts<Float64Codec>(table, float64);
   add_shortcuts<Float16Codec>(table, float16);
   add_shortcuts<BFloat16Codec>(table, bfloat16);
   add_shortcuts<Int32Codec, OddInt32Codec>(table, int32);
   add_shortcuts<IntegerCodec<int16_t>>(table, int16);
-  for (const DType wide : {int16, uint16}) {
-    table.shortcuts[static_cast<size_t>(int8)][wide] = plain<int8_t, int16_t>;
-    table.shortcuts[static_cast<size_t>(uint8)][wide] = plain<uint8_t, uint16_t>;
-    CastKernels::ByDType& to = table.shortcuts[static_cast<size_t>(wide)];
-    to[int8] = to[uint8] = plain<uint16_t, uint8_t>;
-  }
+  add_widenings<int8_t>(table, int8);
+  add_widenings<uint8_t>(table, uint8);
+  add_widenings<Flag>(table, bool_);
+  add_widenings<int16_t>(table, int16);
+  add_widenings<uint16_t>(table, uint16);
+  add_narrowings<uint16_t>(table, {int16, uint16});
+  add_narrowings<uint64_t>(table, {int64, uint64});
   return table;
 }
 

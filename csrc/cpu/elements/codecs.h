@@ -1,7 +1,8 @@
 // Each common dtype to and from a vector of float32, for *_simd.cpp files.
 //
-// A codec has the type `Stored` of one element in memory, and read() and write() for kLanes<float>
-// of them. write() is told the codec that the values came from, since some need less care.
+// A codec has the type `Stored` of one element in memory. read() gives one vector of them, and
+// write() takes two, since narrowing a pair takes no more instructions than narrowing one. write()
+// is told the codec that the values came from, since some need less care.
 #pragma once
 
 #include <limits>
@@ -21,21 +22,11 @@ struct Float32Codec {
   static PLANISH_INLINE Floats read(const float* source) { return load<Floats>(source); }
 
   template <class Source>
-  static PLANISH_INLINE void write(float* destination, Floats values) {
-    store(destination, values);
+  static PLANISH_INLINE void write(float* destination, Floats first, Floats second) {
+    store(destination, first);
+    store(destination + kLanes<float>, second);
   }
 };
-
-// Fills float32 lanes, or int32 ones, from twice as many bytes of doubles.
-template <class Narrow, class Prepare>
-PLANISH_INLINE Vec<Narrow> narrow_doubles(const double* source, const Prepare& prepare) {
-  using Half = Vec<Narrow, kLanes<double>>;
-  const auto low = __builtin_convertvector(prepare(load<Doubles>(source)), Half);
-  const auto high = __builtin_convertvector(prepare(load<Doubles>(source + kLanes<double>)), Half);
-  return [&]<int... I>(std::integer_sequence<int, I...>) {
-    return __builtin_shufflevector(low, high, I...);
-  }(std::make_integer_sequence<int, kLanes<float>>{});
-}
 
 // Reads for a float narrower than float32. Thirteen bits are two more than float16 has, and few
 // enough that float32 holds them exactly down to where bfloat16 gives zero.
@@ -43,24 +34,34 @@ struct Float64Codec {
   using Stored = double;
 
   static PLANISH_INLINE Floats read(const double* source) {
-    return narrow_doubles<float>(source, [](Doubles wide) {
-      constexpr uint64_t dropped = (uint64_t{1} << 40) - 1;
-#ifdef __AVX512F__
-      // round_to_odd in two instructions, not three: where any is set, (bits & ~dropped) | odd.
-      const auto bits = (__m512i)wide;
-      const __m512i mask = _mm512_set1_epi64(dropped);
-      return (Doubles)_mm512_mask_ternarylogic_epi64(bits, _mm512_test_epi64_mask(bits, mask), mask,
-                                                     _mm512_set1_epi64(dropped + 1), 0xba);
-#else
-      return from_bits<Doubles>(round_to_odd(to_bits(wide), dropped));
-#endif
-    });
+    const auto low = narrow(load<Doubles>(source));
+    const auto high = narrow(load<Doubles>(source + kLanes<double>));
+    return [&]<int... I>(std::integer_sequence<int, I...>) {
+      return __builtin_shufflevector(low, high, I...);
+    }(std::make_integer_sequence<int, kLanes<float>>{});
   }
 
   template <class Source>
-  static PLANISH_INLINE void write(double* destination, Floats values) {
-    store(destination, widen_half<0>(values));
-    store(destination + kLanes<double>, widen_half<1>(values));
+  static PLANISH_INLINE void write(double* destination, Floats first, Floats second) {
+    store(destination, widen_half<0>(first));
+    store(destination + kLanes<double>, widen_half<1>(first));
+    store(destination + 2 * kLanes<double>, widen_half<0>(second));
+    store(destination + 3 * kLanes<double>, widen_half<1>(second));
+  }
+
+ private:
+  static PLANISH_INLINE Vec<float, kLanes<double>> narrow(Doubles wide) {
+    constexpr uint64_t dropped = (uint64_t{1} << 40) - 1;
+#ifdef __AVX512F__
+    // round_to_odd in two instructions, not three: where any is set, (bits & ~dropped) | odd.
+    const auto bits = (__m512i)wide;
+    const __m512i mask = _mm512_set1_epi64(dropped);
+    const auto odd = (Doubles)_mm512_mask_ternarylogic_epi64(
+        bits, _mm512_test_epi64_mask(bits, mask), mask, _mm512_set1_epi64(dropped + 1), 0xba);
+#else
+    const auto odd = from_bits<Doubles>(round_to_odd(to_bits(wide), dropped));
+#endif
+    return __builtin_convertvector(odd, Vec<float, kLanes<double>>);
   }
 };
 
@@ -83,11 +84,18 @@ struct IntegerCodec {
     }
   }
 
-  static PLANISH_INLINE void write_integers(Stored* destination, Ints values) {
+  static PLANISH_INLINE void write_clamped(Stored* destination, Ints first, Ints second) {
     if constexpr (Width == 32) {
-      store(destination, values);
+      store(destination, first);
+      store(destination + kLanes<float>, second);
+    } else if constexpr (Width == 4) {
+      const auto nibbles = [](Ints values) __attribute__((always_inline)) {
+        values = values < kLowest ? kLowest : values;
+        return (values > kHighest ? kHighest : values) & 15;
+      };
+      store_clamped<uint8_t>(destination, nibbles(first), nibbles(second));
     } else {
-      store_narrowed<sizeof(Stored)>(destination, (Words)(Width == 4 ? values & 15 : values));
+      store_clamped<Stored>(destination, first, second);
     }
   }
 
@@ -96,25 +104,28 @@ struct IntegerCodec {
   }
 
   template <class Source>
-  static PLANISH_INLINE void write(Stored* destination, Floats values) {
-    if constexpr (Width == 32) {
-      store(destination, truncate_to_int32(values));
-    } else {
-      write_integers(destination,
-                     __builtin_convertvector(clamp_for_integer(values, kLowest, kHighest), Ints));
-    }
+  static PLANISH_INLINE void write(Stored* destination, Floats first, Floats second) {
+    write_clamped(destination, truncate<Stored>(first), truncate<Stored>(second));
   }
 };
 
-// int32 on its way to bfloat16, the one narrower float that holds numbers which float32 rounds.
+// An integer that float32 may not hold, on its way to bfloat16: the one narrower float that does
+// not overflow there. Most such integers are small, and need no care.
+template <class Wide, int Count = kLanes<Wide>>
+PLANISH_INLINE Vec<float, Count> read_rounded_to_odd(const Wide* source) {
+  using Unsigned = Vec<std::make_unsigned_t<Wide>>;
+  const auto values = load<Vec<Wide>>(source);
+  const Unsigned excess = ((Unsigned)values + (std::is_signed_v<Wide> ? 1U << 24 : 0)) >>
+                          (std::is_signed_v<Wide> ? 25 : 24);
+  if (!Lanes<Floats>::any_lane((Words)excess != 0)) [[likely]]
+    return __builtin_convertvector(__builtin_convertvector(values, Vec<int32_t, Count>),
+                                   Vec<float, Count>);
+  const auto odd = shorten_for_float32<8 * sizeof(Wide)>(values, std::is_signed_v<Wide>);
+  return __builtin_convertvector(odd, Vec<float, Count>);
+}
+
 struct OddInt32Codec : IntegerCodec<int32_t> {
-  static PLANISH_INLINE Floats read(const int32_t* source) {
-    const auto values = load<Ints>(source);
-    const bool is_exact = !Lanes<Floats>::any_lane((Words)values + (1U << 24) > 1U << 25);
-    if (is_exact) [[likely]]
-      return __builtin_convertvector(values, Floats);
-    return __builtin_convertvector(shorten_for_float32<32>(values, true), Floats);
-  }
+  static PLANISH_INLINE Floats read(const int32_t* source) { return read_rounded_to_odd(source); }
 };
 
 struct Float16Codec {
@@ -123,8 +134,9 @@ struct Float16Codec {
   static PLANISH_INLINE Floats read(const uint16_t* source) { return load_float16(source); }
 
   template <class Source>
-  static PLANISH_INLINE void write(uint16_t* destination, Floats values) {
-    store_float16(destination, values);
+  static PLANISH_INLINE void write(uint16_t* destination, Floats first, Floats second) {
+    store_float16(destination, first);
+    store_float16(destination + kLanes<float>, second);
   }
 };
 
@@ -134,12 +146,13 @@ struct BFloat16Codec {
   static PLANISH_INLINE Floats read(const uint16_t* source) { return load_bfloat16(source); }
 
   template <class Source>
-  static PLANISH_INLINE void write(uint16_t* destination, Floats values) {
-    if constexpr (requires { Source::kHighest; }) {  // an integer, and so never NaN
-      store_high_halves(destination, BFloat16Format::round_number(values));
-    } else {
-      store_bfloat16(destination, values);
-    }
+  static PLANISH_INLINE void write(uint16_t* destination, Floats first, Floats second) {
+    using Format = BFloat16Format;
+    constexpr bool is_from_integer = requires { Source::kHighest; };
+    if (is_from_integer || !any_nan(first, second)) [[likely]]
+      return store(destination,
+                   halves_of<1>(Format::round_number(first), Format::round_number(second)));
+    store(destination, halves_of<1>(Format::round(first), Format::round(second)));
   }
 };
 
@@ -153,8 +166,9 @@ struct ByteFloatCodec {
   }
 
   template <class Source>
-  static PLANISH_INLINE void write(uint8_t* destination, Floats values) {
-    store_narrowed<1>(destination, Format::encode(values, Saturate));
+  static PLANISH_INLINE void write(uint8_t* destination, Floats first, Floats second) {
+    store_clamped<uint8_t>(destination, (Ints)Format::encode(first, Saturate),
+                           (Ints)Format::encode(second, Saturate));
   }
 };
 

@@ -5,34 +5,33 @@
 #include "cpu/elements/math.h"
 
 namespace planish::cpu {
-
 namespace {
 
-bool is_two(const Array& array) {
-  if (array.size() != 1) return false;
-  if (array.dtype() == DType::float32) return *array.data<float>() == 2;
-  return array.dtype() == DType::float64 && *array.data<double>() == 2;
+const Route& route_from(const Array& source, DType destination, bool saturate = false) {
+  return Route::between(source.dtype(), destination, saturate, source.storage().swaps_bytes);
+}
+
+// Cheap operations on a half type have kernels of their own, since passes through float32 would
+// take longer than they do.
+DType working_type(MathOperation operation, DType first, DType second, DType output) {
+  const bool is_one_type = first == output && second == output;
+  if (is_one_type && math_kernels(output).of(operation).run != nullptr) return output;
+  return output == DType::float64 ? output : DType::float32;
 }
 
 }  // namespace
 
 void convert(const Array& source, const Array& destination, bool saturate) {
-  const Recipe recipe{Route::between(source.dtype(), destination.dtype(), saturate)};
   const MapInput input{source, source.strides()};
-  map(recipe, destination, input, input);
+  map({route_from(source, destination.dtype(), saturate)}, destination, input, input);
 }
 
 void evaluate(MathOperation operation, const Array& first, const Array& second,
               const Array& output) {
-  if (operation == MathOperation::pow && is_two(second)) {
-    return evaluate(MathOperation::multiply, first, first, output);
-  }
-  const DType real = output.dtype() == DType::float64 ? DType::float64 : DType::float32;
+  const DType real = working_type(operation, first.dtype(), second.dtype(), output.dtype());
   const bool is_binary = takes_two_inputs(operation);
-  const Recipe recipe{Route::between(first.dtype(), real, false),
-                      Route::between(is_binary ? second.dtype() : real, real, false),
-                      math_kernels(real).of(operation),
-                      Route::between(real, output.dtype(), false)};
+  const Recipe recipe{route_from(first, real), is_binary ? route_from(second, real) : kNoRoute,
+                      math_kernels(real).of(operation), Route::between(real, output.dtype())};
   const Dims first_strides = broadcast_strides(first.layout(), output.rank());
   const Dims second_strides = broadcast_strides(second.layout(), output.rank());
   map(recipe, output, {first, first_strides}, {second, is_binary ? second_strides : first_strides});

@@ -1,7 +1,6 @@
 #include "cpu/elements/map.h"
 
 #include "core/arithmetic.h"
-#include "core/memory.h"
 #include "core/parallel.h"
 #include "core/trace.h"
 #include "cpu/elements/float_mode.h"
@@ -11,126 +10,151 @@
 namespace planish::cpu {
 namespace {
 
+// From this length a row repays the calls that it takes alone, and so needs no buffer.
+constexpr int64_t kLongRow = 256;
+
 // Short rows are better joined in a buffer, since the ends of each are written one by one.
 bool has_long_packed_rows(const Tile& tile) {
   return tile.bits < 8 && tile.column_stride == 1 && tile.columns >= 64;
 }
 
-// Runs tiles on one thread, through a buffer for each operand whose tile is not dense.
+// Runs tiles on one thread, through a buffer for each operand that it cannot use where it lies.
 class TileWorker {
  public:
-  TileWorker(const Runner& runner, int64_t largest_tile)
-      : runner_(runner),
-        buffer_bytes_(
-            round_up(largest_tile * std::max({runner.width(0), runner.width(1), runner.width(2)}),
-                     kHostAlignment)),
-        buffers_(kOperands * buffer_bytes_) {}
+  explicit TileWorker(const Runner& runner) : runner_(runner) {}
 
-  void run(const std::array<Tile, kOperands>& tiles) {
+  void run(const Tiles& tiles) {
     const Tile& output = tiles[0];
-    if (runner_.is_copy()) {
-      if (output.has_dense_rows())
-        return moves_.gather(tiles[1], output.start(), output.row_stride);
-      if (has_long_packed_rows(output) && has_long_packed_rows(tiles[1]))
-        return moves_.copy_packed(tiles[1], output);
-      return moves_.scatter(dense_input(1, tiles[1]), output);
-    }
-    std::byte* first = dense_input(1, tiles[1]);
-    std::byte* second = runner_.inputs() == 2 ? dense_input(2, tiles[2]) : first;
-    const int64_t count = output.rows * output.columns;
-    if (output.is_dense()) return runner_.run({output.start(), first, second}, count);
+    if (runner_.is_copy()) return copy(tiles[1], output);
 
-    runner_.run({buffer(0), first, second}, count);
-    if (!output.has_dense_rows()) return moves_.scatter(buffer(0), output);
-    const Tile results = {buffer(0),      0, output.rows, output.columns,
-                          output.columns, 1, nullptr,     output.bits};
-    moves_.gather(results, output.start(), output.row_stride);
+    const bool writes_in_place = is_usable(output);
+    const Rows results = writes_in_place ? rows_of(output) : Rows{buffers_[0], output.columns};
+    const Rows first = read(1, tiles[1]);
+    const Rows second = runner_.inputs() == 2 ? read(2, tiles[2]) : first;
+    const int64_t columns = output.columns;
+    if (results.pitch == columns && first.pitch == columns && second.pitch == columns) {
+      runner_.run({results.start, first.start, second.start}, output.rows * columns);
+    } else {
+      for (int64_t row = 0; row < output.rows; ++row) {
+        runner_.run({results.start + row * results.pitch * runner_.width(0),
+                     first.start + row * first.pitch * runner_.width(1),
+                     second.start + row * second.pitch * runner_.width(2)},
+                    columns);
+      }
+    }
+    if (!writes_in_place) moves_.scatter(buffers_[0], output);
   }
 
  private:
-  std::byte* buffer(size_t operand) const {
-    return buffers_.as<std::byte>() + operand * buffer_bytes_;
+  struct Rows {
+    std::byte* start;
+    int64_t pitch;
+  };
+
+  static bool is_usable(const Tile& tile) {
+    return tile.is_dense() || (tile.has_dense_rows() && tile.columns >= kLongRow);
+  }
+
+  static Rows rows_of(const Tile& tile) {
+    return {tile.start(), tile.rows == 1 ? tile.columns : tile.row_stride};
+  }
+
+  void copy(const Tile& source, const Tile& output) {
+    if (output.has_dense_rows()) return moves_.gather(source, output.start(), output.row_stride);
+    if (has_long_packed_rows(output) && has_long_packed_rows(source))
+      return moves_.copy_packed(source, output);
+    moves_.scatter(source.is_dense() ? source.start() : buffered(1, source), output);
+  }
+
+  Rows read(size_t input, const Tile& tile) {
+    return is_usable(tile) ? rows_of(tile) : Rows{buffered(input, tile), tile.columns};
   }
 
   // A broadcast input asks for the same tile again and again.
-  std::byte* dense_input(size_t input, const Tile& tile) {
-    if (tile.is_dense()) return tile.start();
-    const std::array wanted = {tile.first, tile.rows, tile.columns};
-    if (std::exchange(held_[input], wanted) != wanted)
-      moves_.gather(tile, buffer(input), tile.columns);
-    return buffer(input);
+  std::byte* buffered(size_t input, const Tile& tile) {
+    Held& held = held_[input];
+    if (held.first != tile.first || held.rows != tile.rows || held.columns != tile.columns) {
+      moves_.gather(tile, buffers_[input], tile.columns);
+      held = {tile.first, tile.rows, tile.columns};
+    }
+    return buffers_[input];
   }
+
+  struct Held {
+    int64_t first = 0;
+    int64_t rows = 0;
+    int64_t columns = 0;
+  };
 
   const Runner& runner_;
   const MoveKernels& moves_ = kernels<MoveKernels>();
-  int64_t buffer_bytes_;
-  Scratch buffers_;
-  std::array<std::array<int64_t, 3>, kOperands> held_{};
+  Held held_[kOperands];
+  alignas(64) std::byte buffers_[kOperands][kTileBytes];
 };
 
-// 4-bit elements that each have a byte to themselves move as bytes.
-Operand operand_of(const Array& array, Dims& strides) {
-  auto* base = static_cast<std::byte*>(array.storage().base);
-  if (!array.storage().pads_nibbles) return {base, array.offset(), bits_of(array.dtype())};
-  for (int64_t& stride : strides) stride /= 2;
-  return {base, array.offset() / 2, 8};
+// The operand on the loop's last two axes. 4-bit elements that each have a byte to themselves move
+// as bytes, for which this changes `strides`.
+Tile plane_of(const Array& array, const Dims& shape, Dims& strides) {
+  const int last = shape.size() - 1;
+  const int halve = array.storage().pads_nibbles ? 1 : 0;
+  if (halve != 0) {
+    for (int64_t& stride : strides) stride /= 2;
+  }
+  return {static_cast<std::byte*>(array.storage().base),
+          array.offset() >> halve,
+          last > 0 ? shape[last - 1] : 1,
+          shape[last],
+          last > 0 ? strides[last - 1] : 0,
+          strides[last],
+          nullptr,
+          bits_of(array.dtype()) << halve};
 }
 
 // Whether the elements are whole bytes that follow one another in row-major order.
 bool is_dense_run(const Dims& shape, const MapInput& operand) {
-  const bool pads_nibbles = operand.array.storage().pads_nibbles;
-  int64_t stride = pads_nibbles ? 2 : 1;
+  int64_t stride = operand.array.storage().pads_nibbles ? 2 : 1;
+  if (bits_of(operand.array.dtype()) * stride < 8) return false;
   for (int axis = shape.size() - 1; axis >= 0; --axis) {
     if (shape[axis] != 1 && operand.strides[axis] != stride) return false;
     stride *= shape[axis];
   }
-  return pads_nibbles || !is_packed(operand.array.dtype());
+  return true;
 }
-
-bool is_number(const Array& array) { return array.size() == 1 && !is_packed(array.dtype()); }
 
 void map_dense(const Runner& runner, const Runner::Pointers& start, int64_t count) {
   trace_algorithm("dense");
-  if (count <= Route::kChunk) {
-    if (runner.is_copy()) return runner.run(start, count);
-    const DefaultFloatMode mode;
-    return runner.run(start, count);
-  }
-  const double nanoseconds = runner.nanoseconds_each() * Route::kChunk;
-  parallel_for(ceil_div(count, Route::kChunk), nanoseconds, [&](int64_t begin, int64_t end) {
+  const auto run = [&](int64_t begin, int64_t end) {
     const DefaultFloatMode mode;
     const int64_t first = begin * Route::kChunk;
     runner.run(runner.advanced(start, first), std::min(end * Route::kChunk, count) - first);
-  });
+  };
+  if (count <= Route::kChunk) return run(0, 1);
+  parallel_for(ceil_div(count, Route::kChunk), runner.nanoseconds_each() * Route::kChunk, run);
 }
 
-// For two inputs, of which input `single` has one element and the other is dense.
-void map_with_number(Runner runner, Runner::Pointers start, size_t single, int64_t count) {
-  alignas(kHostAlignment) std::byte repeated[Route::kChunkBytes];
-  const int64_t length = std::min(count, Route::kChunk);
-  const auto bits = static_cast<int>(8 * runner.width(single));
-  kernels<MoveKernels>().gather({start[single], 0, 1, length, 0, 0, nullptr, bits}, repeated,
-                                length);
-  start[single] = repeated;
-  runner.hold_still(single);
-  map_dense(runner, start, count);
-}
-
-[[gnu::noinline]] void map_tiles(const Runner& runner, const Array& output, const MapInput& first,
-                                 const MapInput& second) {
+[[gnu::noinline]] void map_strided(const Runner& runner, const Array& output, const MapInput& first,
+                                   const MapInput& second) {
   Loop<kOperands> loop =
       coalesce<kOperands>(output.shape(), {&output.strides(), &first.strides, &second.strides});
-  const Operands operands = {operand_of(output, loop.strides[0]),
-                             operand_of(first.array, loop.strides[1]),
-                             operand_of(second.array, loop.strides[2])};
-  const Tiling tiling(loop, operands, runner.is_copy());
+  const Tiles planes = {plane_of(output, loop.shape, loop.strides[0]),
+                        plane_of(first.array, loop.shape, loop.strides[1]),
+                        plane_of(second.array, loop.shape, loop.strides[2])};
+  if (loop.shape.size() == 1 && std::ranges::all_of(planes, &Tile::has_dense_rows))
+    return map_dense(runner, {planes[0].start(), planes[1].start(), planes[2].start()},
+                     loop.shape[0]);
+  if (loop.shape.size() <= 2 && loop.size() <= kFewestInTile) {
+    trace_algorithm("strided");
+    const DefaultFloatMode mode;
+    return TileWorker(runner).run(planes);
+  }
+  const Tiling tiling(loop, planes);
   trace_algorithm(tiling.is_transposed() ? "transposed" : "strided");
   const double nanoseconds =
       2 * runner.nanoseconds_each() * static_cast<double>(tiling.largest_tile());
   parallel_for(tiling.count(), nanoseconds, [&](int64_t begin, int64_t end) {
     const DefaultFloatMode mode;
-    TileWorker worker(runner, tiling.largest_tile());
-    tiling.for_each(begin, end, [&](const auto& tiles) { worker.run(tiles); });
+    TileWorker worker(runner);
+    for (int64_t index = begin; index < end; ++index) worker.run(tiling.at(index));
   });
 }
 
@@ -142,17 +166,13 @@ void map(const Recipe& recipe, const Array& output, const MapInput& first, const
   const bool is_one_input = &first.array == &second.array && &first.strides == &second.strides;
   const Runner runner(recipe, {output.dtype(), first.array.dtype(), second.array.dtype()},
                       is_one_input ? 1 : 2);
+  // A small call notices the time that coalescing takes.
   const Dims& shape = output.shape();
-  if (!is_dense_run(shape, {output, output.strides()}))
-    return map_tiles(runner, output, first, second);
-
-  const Runner::Pointers start = {output.data(), first.array.data(), second.array.data()};
-  const bool is_first_dense = is_dense_run(shape, first);
-  const bool is_second_dense = is_one_input ? is_first_dense : is_dense_run(shape, second);
-  if (is_first_dense && is_second_dense) return map_dense(runner, start, count);
-  if (is_first_dense && is_number(second.array)) return map_with_number(runner, start, 2, count);
-  if (is_second_dense && is_number(first.array)) return map_with_number(runner, start, 1, count);
-  map_tiles(runner, output, first, second);
+  const bool is_row_major = is_dense_run(shape, first) &&
+                            (is_one_input || is_dense_run(shape, second)) &&
+                            is_dense_run(shape, {output, output.strides()});
+  if (!is_row_major) return map_strided(runner, output, first, second);
+  map_dense(runner, {output.data(), first.array.data(), second.array.data()}, count);
 }
 
 }  // namespace planish::cpu

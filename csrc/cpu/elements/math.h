@@ -1,4 +1,4 @@
-// The arithmetic kernels, for float32 and for float64.
+// The arithmetic kernels, for each float type that has its own.
 #pragma once
 
 #include "common/math_operation.h"
@@ -7,6 +7,7 @@
 
 namespace planish::cpu {
 
+// For the half types, all but the cheap operations are null.
 struct RealKernels {
   std::array<ElementFunction, static_cast<size_t>(MathOperation::count)> operations;
 
@@ -25,13 +26,11 @@ struct RealKernels {
 };
 
 struct MathKernels {
-  RealKernels float32;
-  RealKernels float64;
+  RealKernels by_dtype[static_cast<size_t>(DType::bfloat16) + 1];
 };
 
 inline const RealKernels& math_kernels(DType real) {
-  const auto& both = kernels<MathKernels>();
-  return real == DType::float64 ? both.float64 : both.float32;
+  return kernels<MathKernels>().by_dtype[static_cast<size_t>(real)];
 }
 
 }  // namespace planish::cpu

@@ -1,10 +1,40 @@
+#include <numbers>
+
 #include "common/logarithm.h"
 #include "common/trigonometry.h"
 #include "cpu/elements/bundle.h"
+#include "cpu/elements/codecs.h"
 #include "cpu/elements/math.h"
 #include "cpu/elements/series.h"
 
 namespace planish::cpu::PLANISH_ISA {
+
+#ifdef __AVX512F__
+// Replaces elementary::binade_of, by instructions that need no help with any kind of number.
+template <class V>
+PLANISH_INLINE elementary::Binade<Bundle<V>> binade_of(Bundle<V> x) {
+  constexpr auto kNanIfNegative =
+      static_cast<_MM_MANTISSA_SIGN_ENUM>(_MM_MANT_SIGN_nan | _MM_MANT_SIGN_zero);
+  elementary::Binade<Bundle<V>> parts;
+  PLANISH_UNROLL
+  for (int part = 0; part < kBundled; ++part) {
+    V exponent;
+    V mantissa;
+    if constexpr (sizeof(Element<V>) == 4) {
+      exponent = _mm512_getexp_ps(x.parts[part]);
+      mantissa = _mm512_getmant_ps(x.parts[part], _MM_MANT_NORM_1_2, kNanIfNegative);
+    } else {
+      exponent = _mm512_getexp_pd(x.parts[part]);
+      mantissa = _mm512_getmant_pd(x.parts[part], _MM_MANT_NORM_1_2, kNanIfNegative);
+    }
+    const auto is_high = mantissa > std::numbers::sqrt2_v<Element<V>>;
+    parts.exponent.parts[part] = is_high ? exponent + 1 : exponent;
+    parts.fraction.parts[part] = (is_high ? mantissa * 0.5F : mantissa) - 1;
+  }
+  return parts;
+}
+#endif
+
 namespace {
 
 template <class V>
@@ -47,13 +77,58 @@ void apply(const void* first, const void* second, void* result, int64_t count) {
   }
 }
 
-// `operations` is about how many vector instructions `Function` takes.
+// `operations` is about how many vector instructions a function takes.
+template <class Real>
+constexpr float nanoseconds_for(int operations) {
+  return 0.15F * static_cast<float>(operations) / kLanes<Real>;
+}
+
 template <class Real, class T, auto Function>
 constexpr ElementFunction entry(int operations) {
   constexpr int lanes = sizeof(T) / sizeof(Real);
   static_assert(lanes <= kLargestGranule);
   return {apply<Real, T, Function>, std::max(lanes, kStepGranule),
-          0.15F * static_cast<float>(operations) / kLanes<Real>};
+          nanoseconds_for<Real>(operations)};
+}
+
+// For a half type, which `Codec` reads and writes.
+template <class Codec, auto Function>
+void apply_to_halves(const void* first, const void* second, void* result, int64_t count) {
+  const auto compute = [&](int64_t at) __attribute__((always_inline)) {
+    const Floats a = Codec::read(static_cast<const uint16_t*>(first) + at);
+    if constexpr (std::is_invocable_v<decltype(Function), Floats>) {
+      return Function(a);
+    } else {
+      return Function(a, Codec::read(static_cast<const uint16_t*>(second) + at));
+    }
+  };
+  for (int64_t at = 0; at < count; at += 2 * kLanes<float>) {
+    Codec::template write<Codec>(static_cast<uint16_t*>(result) + at, compute(at),
+                                 compute(at + kLanes<float>));
+  }
+}
+
+// Calls add(operation, instructions, function) for each operation that takes only a few.
+template <class Add>
+constexpr void add_cheap_operations(const Add& add) {
+  add(MathOperation::add, 1, [](auto a, auto b) { return a + b; });
+  add(MathOperation::subtract, 1, [](auto a, auto b) { return a - b; });
+  add(MathOperation::multiply, 1, [](auto a, auto b) { return a * b; });
+  add(MathOperation::divide, 10, [](auto a, auto b) { return a / b; });
+  add(MathOperation::square, 1, [](auto x) { return x * x; });
+  add(MathOperation::cube, 2, [](auto x) { return x * x * x; });
+  add(MathOperation::inverse, 10, [](auto x) { return 1 / x; });
+  add(MathOperation::inverse_square, 10, [](auto x) { return (1 / x) * (1 / x); });
+}
+
+template <class Codec>
+constexpr RealKernels make_half_table() {
+  RealKernels table{};
+  add_cheap_operations([&]<class Function>(MathOperation operation, int operations, Function) {
+    table.operations[static_cast<size_t>(operation)] = {
+        apply_to_halves<Codec, Function{}>, kStepGranule, nanoseconds_for<float>(operations + 4)};
+  });
+  return table;
 }
 
 // Magnitudes order as their bits do, which puts NaN last.
@@ -112,10 +187,11 @@ constexpr RealKernels make_table() {
   const auto add = [&](MathOperation operation, ElementFunction function) {
     table.operations[static_cast<size_t>(operation)] = function;
   };
-  add(MathOperation::add, entry<Real, S, [](S a, S b) { return a + b; }>(1));
-  add(MathOperation::subtract, entry<Real, S, [](S a, S b) { return a - b; }>(1));
-  add(MathOperation::multiply, entry<Real, S, [](S a, S b) { return a * b; }>(1));
-  add(MathOperation::divide, entry<Real, V, [](V a, V b) { return a / b; }>(10));
+  add_cheap_operations([&]<class Function>(MathOperation operation, int operations, Function) {
+    add(operation, entry<Real, S, Function{}>(operations));
+  });
+  add(MathOperation::root, entry<Real, V, elementary::root<V>>(10));
+  add(MathOperation::inverse_root, entry<Real, V, [](V x) { return 1 / elementary::root(x); }>(20));
   add(MathOperation::pow, entry<Real, B, elementary::pow<B>>(60 + longer));
   add(MathOperation::atan2, entry<Real, B, elementary::atan2<B>>(30 + longer));
   add(MathOperation::exp, entry<Real, B, elementary::exp<B>>(15 + longer));
@@ -137,7 +213,8 @@ constexpr RealKernels make_table() {
   return table;
 }
 
-constexpr MathKernels kTable = {make_table<float>(), make_table<double>()};
+constexpr MathKernels kTable = {make_table<double>(), make_table<float>(),
+                                make_half_table<Float16Codec>(), make_half_table<BFloat16Codec>()};
 
 }  // namespace
 }  // namespace planish::cpu::PLANISH_ISA

@@ -24,19 +24,21 @@ struct Tile {
 
   // These are for elements of a byte or more.
   std::byte* start() const { return base + first * (bits / 8); }
-  bool has_dense_rows() const { return bits >= 8 && column_stride == 1 && row_offsets == nullptr; }
+  bool has_dense_rows() const {
+    return bits >= 8 && (column_stride == 1 || columns == 1) && row_offsets == nullptr;
+  }
   bool is_dense() const { return has_dense_rows() && (rows == 1 || row_stride == columns); }
 };
 
-// A tile of a packed type has at most this many elements.
-inline constexpr int64_t kMaxPackedTile = 16384;
+// The most that a tile takes as dense rows: half of a small L1 cache.
+inline constexpr int64_t kTileBytes = 16 << 10;
 
 // In the dense rows, which are `pitch` elements apart, packed types lie one to a byte.
 struct MoveKernels {
   void (*gather)(const Tile& source, std::byte* rows, int64_t pitch);
 
   // Other threads may be writing other elements in the same bytes.
-  void (*scatter)(const std::byte* rows, const Tile& destination);
+  void (*scatter)(std::byte* rows, const Tile& destination);
 
   // The same holds here. Both tiles have one packed type, and a column stride of 1.
   void (*copy_packed)(const Tile& source, const Tile& destination);

@@ -6,6 +6,9 @@
 namespace planish::cpu::PLANISH_ISA {
 namespace {
 
+// Under this many elements, a row does not repay the start of a loop.
+constexpr int64_t kShortRow = 8;
+
 // Elements move as integers of their size, which may be less aligned than such an integer.
 template <class Word>
 PLANISH_INLINE void move(const std::byte* source, int64_t from, std::byte* destination,
@@ -14,35 +17,57 @@ PLANISH_INLINE void move(const std::byte* source, int64_t from, std::byte* desti
   store(destination + to * width, load<Word>(source + from * width));
 }
 
-// Runs of `Piece` to 2 * `Piece` bytes, each as two moves that may overlap.
-template <int Piece>
-void gather_short_runs(const Tile tile, std::byte* __restrict rows, int64_t pitch) {
-  const int64_t width = tile.bits / 8;
-  const int64_t last = tile.columns * width - Piece;
-  const std::byte* start = tile.start();
-  const auto each_row = [&](bool has_second_move) __attribute__((always_inline)) {
+// Both strides count elements.
+template <class Word>
+PLANISH_INLINE void move_strided(const std::byte* source, int64_t source_stride,
+                                 std::byte* destination, int64_t destination_stride,
+                                 int64_t count) {
+  constexpr int64_t width = sizeof(Word);
 #pragma GCC unroll 4
-    for (int64_t row = 0; row < tile.rows; ++row) {
-      const std::byte* from = start + tile.row_offset(row) * width;
-      std::byte* to = rows + row * pitch * width;
-      std::memcpy(to, from, Piece);
-      if (has_second_move) std::memcpy(to + last, from + last, Piece);
-    }
-  };
-  last == 0 ? each_row(false) : each_row(true);
+  for (int64_t index = 0; index < count; ++index) {
+    // Keeps the vectoriser out, whose inserts and extracts are slower than plain moves.
+    asm("" : "+r"(source));
+    store(destination, load<Word>(source));
+    source += source_stride * width;
+    destination += destination_stride * width;
+  }
 }
 
-void gather_runs(const Tile& tile, std::byte* rows, int64_t pitch) {
+// Rows of at least `Piece` bytes, as moves of that size of which the last may overlap the one
+// before. Only the longest piece is ever repeated.
+template <int Piece>
+void copy_short_rows(const Tile tile, std::byte* __restrict rows, int64_t pitch, bool gathers) {
+  const int64_t width = tile.bits / 8;
+  const int64_t last = tile.columns * width - Piece;
+  std::byte* start = tile.start();
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    std::byte* strided = start + tile.row_offset(row) * width;
+    std::byte* dense = rows + row * pitch * width;
+    const std::byte* from = gathers ? strided : dense;
+    std::byte* to = gathers ? dense : strided;
+    std::memcpy(to, from, Piece);
+    for (int64_t at = Piece; Piece == 32 && at < last; at += Piece) {
+      asm("" : "+r"(at));  // or the loop becomes a call of memcpy
+      std::memcpy(to + at, from + at, Piece);
+    }
+    if (last > 0) std::memcpy(to + last, from + last, Piece);
+  }
+}
+
+// To or from a tile with a column stride of 1.
+void copy_rows(const Tile& tile, std::byte* rows, int64_t pitch, bool gathers) {
   const int64_t width = tile.bits / 8;
   const int64_t bytes = tile.columns * width;
-  if (bytes < 2) return gather_short_runs<1>(tile, rows, pitch);
-  if (bytes < 4) return gather_short_runs<2>(tile, rows, pitch);
-  if (bytes < 8) return gather_short_runs<4>(tile, rows, pitch);
-  if (bytes < 16) return gather_short_runs<8>(tile, rows, pitch);
-  if (bytes < 32) return gather_short_runs<16>(tile, rows, pitch);
-  if (bytes <= 64) return gather_short_runs<32>(tile, rows, pitch);
+  if (bytes < 2) return copy_short_rows<1>(tile, rows, pitch, gathers);
+  if (bytes < 4) return copy_short_rows<2>(tile, rows, pitch, gathers);
+  if (bytes < 8) return copy_short_rows<4>(tile, rows, pitch, gathers);
+  if (bytes < 16) return copy_short_rows<8>(tile, rows, pitch, gathers);
+  if (bytes < 32) return copy_short_rows<16>(tile, rows, pitch, gathers);
+  if (bytes < 512) return copy_short_rows<32>(tile, rows, pitch, gathers);
   for (int64_t row = 0; row < tile.rows; ++row) {
-    std::memcpy(rows + row * pitch * width, tile.start() + tile.row_offset(row) * width, bytes);
+    std::byte* strided = tile.start() + tile.row_offset(row) * width;
+    std::byte* dense = rows + row * pitch * width;
+    std::memcpy(gathers ? dense : strided, gathers ? strided : dense, bytes);
   }
 }
 
@@ -102,43 +127,48 @@ bool gather_transposed(const Tile& tile, std::byte* rows, int64_t pitch) {
   return true;
 }
 
-// `stride` is a number, or a std::integral_constant for the vectoriser.
-template <class Word, class Stride>
-void gather_strided(const Tile tile, Stride stride, std::byte* __restrict rows, int64_t pitch) {
+// For the strides that the compiler turns into shuffles.
+template <class Word, int Stride>
+void gather_evenly(const Tile tile, std::byte* __restrict rows, int64_t pitch) {
   for (int64_t row = 0; row < tile.rows; ++row) {
     const std::byte* from = tile.start() + tile.row_offset(row) * int64_t{sizeof(Word)};
     for (int64_t column = 0; column < tile.columns; ++column) {
-      move<Word>(from, column * stride, rows, row * pitch + column);
+      move<Word>(from, column * Stride, rows, row * pitch + column);
     }
   }
 }
 
-// Down each column in turn, so that the inner loop is the long one.
+// Short rows go down each column in turn, so that the inner loop is the long one.
 template <class Word>
-void gather_short_rows(const Tile tile, std::byte* __restrict rows, int64_t pitch) {
+void gather_singly(const Tile tile, std::byte* __restrict rows, int64_t pitch) {
+  constexpr int64_t width = sizeof(Word);
+  if (tile.columns >= kShortRow || tile.columns >= tile.rows) {
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      move_strided<Word>(tile.start() + tile.row_offset(row) * width, tile.column_stride,
+                         rows + row * pitch * width, 1, tile.columns);
+    }
+    return;
+  }
   for (int64_t column = 0; column < tile.columns; ++column) {
-    const std::byte* from = tile.start() + column * tile.column_stride * int64_t{sizeof(Word)};
+    const std::byte* from = tile.start() + column * tile.column_stride * width;
 #pragma GCC unroll 4
     for (int64_t row = 0; row < tile.rows; ++row)
       move<Word>(from, tile.row_offset(row), rows, row * pitch + column);
   }
 }
 
-template <int64_t Value>
-constexpr std::integral_constant<int64_t, Value> kFixed;
-
 template <class Word>
 void gather_words(const Tile& tile, std::byte* rows, int64_t pitch) {
   const bool has_dense_columns = tile.row_stride == 1 && tile.row_offsets == nullptr;
   if (has_dense_columns && tile.column_stride != 0 && gather_transposed<Word>(tile, rows, pitch))
     return;
-  if (tile.columns < 8) return gather_short_rows<Word>(tile, rows, pitch);
+  if (tile.columns < kShortRow) return gather_singly<Word>(tile, rows, pitch);
   switch (tile.column_stride) {
-    case -1: return gather_strided<Word>(tile, kFixed<-1>, rows, pitch);
-    case 0: return gather_strided<Word>(tile, kFixed<0>, rows, pitch);
-    case 2: return gather_strided<Word>(tile, kFixed<2>, rows, pitch);
-    case 3: return gather_strided<Word>(tile, kFixed<3>, rows, pitch);
-    default: return gather_strided<Word>(tile, tile.column_stride, rows, pitch);
+    case -1: return gather_evenly<Word, -1>(tile, rows, pitch);
+    case 0: return gather_evenly<Word, 0>(tile, rows, pitch);
+    case 2: return gather_evenly<Word, 2>(tile, rows, pitch);
+    case 3: return gather_evenly<Word, 3>(tile, rows, pitch);
+    default: return gather_singly<Word>(tile, rows, pitch);
   }
 }
 
@@ -146,7 +176,7 @@ template <int Bits>
 void gather_packed(const Tile& tile, std::byte* rows, int64_t pitch) {
   if (tile.row_stride == 1 && tile.row_offsets == nullptr && tile.column_stride > 1 &&
       tile.rows > 1) {
-    alignas(64) std::byte columns[kMaxPackedTile];
+    alignas(64) std::byte columns[kTileBytes];
     gather_packed<Bits>(
         {tile.base, tile.first, tile.columns, tile.rows, tile.column_stride, 1, nullptr, Bits},
         columns, tile.rows);
@@ -161,7 +191,7 @@ void gather_packed(const Tile& tile, std::byte* rows, int64_t pitch) {
 }
 
 void gather(const Tile& tile, std::byte* rows, int64_t pitch) {
-  if (tile.bits >= 8 && tile.column_stride == 1) return gather_runs(tile, rows, pitch);
+  if (tile.bits >= 8 && tile.column_stride == 1) return copy_rows(tile, rows, pitch, true);
   switch (tile.bits) {
     case 1: return gather_packed<1>(tile, rows, pitch);
     case 4: return gather_packed<4>(tile, rows, pitch);
@@ -169,17 +199,17 @@ void gather(const Tile& tile, std::byte* rows, int64_t pitch) {
     case 16: return gather_words<uint16_t>(tile, rows, pitch);
     case 32: return gather_words<uint32_t>(tile, rows, pitch);
     case 64: return gather_words<uint64_t>(tile, rows, pitch);
-    default: return gather_strided<Vec<uint64_t, 2>>(tile, tile.column_stride, rows, pitch);
+    default: return gather_singly<Vec<uint64_t, 2>>(tile, rows, pitch);
   }
 }
 
 template <class Word>
 void scatter_words(const std::byte* __restrict rows, const Tile tile) {
+  constexpr int64_t width = sizeof(Word);
   for (int64_t row = 0; row < tile.rows; ++row) {
-    std::byte* to = tile.start() + tile.row_offset(row) * int64_t{sizeof(Word)};
-    for (int64_t column = 0; column < tile.columns; ++column) {
-      move<Word>(rows, row * tile.columns + column, to, column * tile.column_stride);
-    }
+    move_strided<Word>(rows + row * tile.columns * width, 1,
+                       tile.start() + tile.row_offset(row) * width, tile.column_stride,
+                       tile.columns);
   }
 }
 
@@ -195,7 +225,8 @@ void scatter_packed(const std::byte* rows, const Tile& tile) {
   }
 }
 
-void scatter(const std::byte* rows, const Tile& tile) {
+void scatter(std::byte* rows, const Tile& tile) {
+  if (tile.bits >= 8 && tile.column_stride == 1) return copy_rows(tile, rows, tile.columns, false);
   switch (tile.bits) {
     case 1: return scatter_packed<1>(rows, tile);
     case 4: return scatter_packed<4>(rows, tile);

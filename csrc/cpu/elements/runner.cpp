@@ -35,8 +35,7 @@ void Runner::run(const Pointers& at, int64_t count) const {
     run_padded(advanced(at, done), std::min(granule, head - done));
 
   const int64_t end = head + ((count - head) & -granule);
-  const bool takes_any_length = stages_ == 1 && still_ == 0;
-  const int64_t chunk = takes_any_length ? count : Route::kChunk;
+  const int64_t chunk = stages_ == 1 ? count : Route::kChunk;
   for (int64_t done = head; done < end; done += chunk)
     run_granules(advanced(at, done), std::min(chunk, end - done));
   if (end == count) return;

@@ -58,13 +58,8 @@ class Runner {
   }
 
   Pointers advanced(const Pointers& at, int64_t count) const {
-    return {at[0] + count * widths_[0], at[1] + (still_ == 1 ? 0 : count * widths_[1]),
-            at[2] + (still_ == 2 ? 0 : count * widths_[2])};
+    return {at[0] + count * widths_[0], at[1] + count * widths_[1], at[2] + count * widths_[2]};
   }
-
-  // From now on this input is one value, which its pointer has Route::kChunk times, or as often as
-  // a run is long.
-  void hold_still(size_t input) { still_ = input; }
 
   // Touches exactly `count` elements of each operand.
   void run(const Pointers& at, int64_t count) const;
@@ -83,7 +78,6 @@ class Runner {
   size_t inputs_;
   int stages_;
   std::array<int64_t, kOperands> widths_;
-  size_t still_ = 0;  // an input, or 0 for none
 };
 
 }  // namespace planish::cpu

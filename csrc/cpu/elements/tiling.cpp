@@ -2,151 +2,114 @@
 
 #include <bit>
 
+#include "core/arithmetic.h"
+
 namespace planish::cpu {
 namespace {
 
-// Half of a small L1 cache.
-constexpr int64_t kTileBytes = 16 << 10;
-static_assert(kTileBytes <= kMaxPackedTile);
+// Under these many elements, a plane is too small to be a tile, and rows from several are listed.
+constexpr int64_t kSmallestTransposedPlane = 128;
+constexpr int64_t kSmallestPlane = 512;
 
-// From this length a row repays the calls that it takes alone, and so needs no buffer.
-constexpr int64_t kLongRow = 256;
-
-// Under this many elements, a transposed plane is quicker through a list of rows.
-constexpr int64_t kSmallestPlane = 64;
+// Takes the lowest digit off `index`.
+int64_t next_digit(int64_t& index, int64_t base) {
+  if (index < base) return std::exchange(index, 0);
+  const int64_t digit = index % base;
+  index /= base;
+  return digit;
+}
 
 }  // namespace
 
-Tiling::Tiling(const Loop<kOperands>& loop, const Operands& operands, bool is_copy) {
+Tiling::Tiling(const Loop<kOperands>& loop, const Tiles& planes) : loop_(loop), origins_(planes) {
   const int last = loop.shape.size() - 1;
   const int64_t columns = loop.shape[last];
-  int64_t widest = 1;
-  for (size_t operand = 0; operand < kOperands; ++operand) {
-    const auto& [base, offset, bits] = operands[operand];
-    first_tiles_[operand] = {base, offset, 1, 1, 0, loop.strides[operand][last], nullptr, bits};
-    widest = std::max(widest, unpacked_bytes(bits));
-  }
-  const int64_t capacity = kTileBytes / widest;
+  const int widest = std::max({planes[0].bits, planes[1].bits, planes[2].bits});
+  const int64_t capacity = kTileBytes / unpacked_bytes(widest);
 
-  int step_axis = loop.transposed_axis();
-  if (step_axis >= 0 && loop.shape[step_axis] * columns < kSmallestPlane) step_axis = -1;
-  int listed_axes = 0;
-  is_transposed_ = step_axis >= 0;
-  columns_ = {columns, std::min(columns, capacity)};
+  const int turned = loop.transposed_axis();
+  is_transposed_ = turned >= 0 && loop.shape[turned] * columns >= kSmallestTransposedPlane;
+  step_axis_ = row_axis_ = is_transposed_ ? turned : last - 1;
+  int64_t most_columns = capacity;
+  int64_t most_rows = capacity;
   if (is_transposed_) {
     const int64_t side = int64_t{1} << std::bit_width(static_cast<uint64_t>(capacity)) / 2;
-    const int64_t beside_few_rows = capacity / loop.shape[step_axis] / side * side;
-    columns_.piece = std::min(columns, std::max(side, beside_few_rows));
-  } else if (is_copy || columns < kLongRow) {
-    step_axis = last - 1;
-    if (last >= 2 && loop.shape[step_axis] * columns < 2 * kLongRow) {
-      listed_axes = list_rows(loop, std::min(kMaxListedRows, capacity / columns));
-      step_axis -= listed_axes;
-    }
+    most_columns = std::max(side, capacity / loop.shape[turned] & -side);
+  } else if (last >= 2 && loop.shape[row_axis_] * columns < kSmallestPlane) {
+    list_rows(std::min(kMaxListedRows, capacity / columns));
+    if (step_axis_ != row_axis_) most_rows = kMaxListedRows;
   }
-  if (step_axis >= 0) {
-    const int64_t most_rows =
-        std::min(capacity / columns_.piece, listed_axes > 0 ? kMaxListedRows : capacity);
-    steps_ = {loop.shape[step_axis], std::min(loop.shape[step_axis], most_rows / rows_per_step_)};
+  columns_ = cut(columns, most_columns, &planes[0]);
+  if (row_axis_ < 0) return;
+
+  most_rows = std::min(most_rows, capacity / columns_.piece);
+  const Tile& input = planes[loop.strides[1][step_axis_] == 1 ? 1 : 2];
+  steps_ =
+      cut(loop.shape[step_axis_], most_rows / rows_per_step_, is_transposed_ ? &input : nullptr);
+  for (size_t operand = 0; operand < kOperands; ++operand)
+    origins_[operand].row_stride = loop.strides[operand][row_axis_];
+  for (int axis = 0; axis < last; ++axis) {
+    if (axis < step_axis_ || axis > row_axis_) planes_ *= loop.shape[axis];
   }
-  if (is_transposed_) align_to_cache_lines(loop, step_axis);
-  count_tiles(loop, step_axis, listed_axes);
 }
 
-// A transpose takes twice as long when its vectors straddle cache lines, as they would in numpy's
-// arrays, which start 16 bytes into one.
-void Tiling::align_to_cache_lines(const Loop<kOperands>& loop, int step_axis) {
-  const auto align = [](Cut& cut, const Tile& tile) {
-    if (tile.bits < 8 || cut.length < 4 * cut.piece) return;
-    cut.skew = static_cast<int64_t>(reinterpret_cast<uintptr_t>(tile.start()) % 64) /
-               (tile.bits / 8) % cut.piece;
-  };
-  align(columns_, first_tiles_[0]);
-  align(steps_, first_tiles_[loop.strides[1][step_axis] == 1 ? 1 : 2]);
+// numpy's arrays start 16 bytes into a cache line. A transpose takes twice as long when its vectors
+// straddle lines, so pieces of a long axis start where those of `to_align` do.
+Tiling::Cut Tiling::cut(int64_t length, int64_t piece, const Tile* to_align) {
+  if (length <= piece) return {length, length};
+  int64_t skew = 0;
+  if (to_align != nullptr && to_align->bits >= 8 && length >= 4 * piece) {
+    const auto into_line =
+        static_cast<int64_t>(reinterpret_cast<uintptr_t>(to_align->start()) % 64);
+    skew = into_line / (to_align->bits / 8) % piece;
+  }
+  return {length, piece, skew, ceil_div(length + skew, piece)};
 }
 
 // Takes whole axes into the rows while at least two steps of the next one still fit.
-int Tiling::list_rows(const Loop<kOperands>& loop, int64_t most_rows) {
-  const int innermost = loop.shape.size() - 2;
-  int axis = innermost;
-  for (; axis > 0 && 2 * rows_per_step_ * loop.shape[axis] <= most_rows; --axis) {
-    rows_per_step_ *= loop.shape[axis];
-  }
-  if (axis == innermost) return 0;
+void Tiling::list_rows(int64_t most_rows) {
+  while (step_axis_ > 0 && 2 * rows_per_step_ * loop_.shape[step_axis_] <= most_rows)
+    rows_per_step_ *= loop_.shape[step_axis_--];
 
   for (size_t operand = 0; operand < kOperands; ++operand) {
-    const Dims& strides = loop.strides[operand];
+    const Dims& strides = loop_.strides[operand];
+    bool is_even = true;
+    for (int axis = row_axis_; axis > step_axis_; --axis)
+      is_even = is_even && strides[axis - 1] == strides[axis] * loop_.shape[axis];
+    if (is_even) continue;
+
     int64_t* offsets = row_offsets_[operand];
+    origins_[operand].row_offsets = offsets;
     offsets[0] = 0;
     int64_t listed = 1;
-    bool is_even = true;
-    for (int outer = innermost; outer >= axis; --outer) {
-      const int64_t length = std::min(loop.shape[outer], most_rows / listed);
-      for (int64_t row = listed; row < listed * length; ++row) {
-        offsets[row] = offsets[row - listed] + strides[outer];
-      }
-      is_even = is_even && strides[outer] == listed * strides[innermost];
-      listed *= length;
+    for (int axis = row_axis_; axis >= step_axis_; --axis) {
+      const int64_t end = std::min(listed * loop_.shape[axis], most_rows);
+      for (int64_t row = listed; row < end; ++row)
+        offsets[row] = offsets[row - listed] + strides[axis];
+      listed = end;
     }
-    if (!is_even) first_tiles_[operand].row_offsets = offsets;
   }
-  return innermost - axis;
 }
 
-void Tiling::count_tiles(const Loop<kOperands>& loop, int step_axis, int listed_axes) {
-  const auto add_axis = [&](int64_t length, int axis) {
-    tiles_.shape.push_back(length);
-    for (size_t operand = 0; operand < kOperands; ++operand) {
-      tiles_.strides[operand].push_back(axis < 0 ? 0 : loop.strides[operand][axis]);
-    }
+Tiles Tiling::at(int64_t index) const {
+  Tiles tiles = origins_;
+  const auto move = [&](int axis, int64_t steps) {
+    for (size_t operand = 0; operand < kOperands; ++operand)
+      tiles[operand].first += steps * loop_.strides[operand][axis];
   };
-  for (int axis = 0; axis + 1 < loop.shape.size(); ++axis) {
-    const bool is_in_tile = axis >= step_axis && axis <= step_axis + listed_axes;
-    if (!is_in_tile) add_axis(loop.shape[axis], axis);
+  const int last = loop_.shape.size() - 1;
+  const int64_t across = next_digit(index, columns_.count);
+  const int64_t down = next_digit(index, steps_.count);
+  move(last, columns_.begin(across));
+  if (down > 0) move(step_axis_, steps_.begin(down));
+  for (int axis = last - 1; index > 0; --axis) {
+    if (axis < step_axis_ || axis > row_axis_) move(axis, next_digit(index, loop_.shape[axis]));
   }
-  add_axis(steps_.count(), -1);
-  add_axis(columns_.count(), -1);
-  for (size_t operand = 0; operand < kOperands && step_axis >= 0; ++operand) {
-    step_strides_[operand] = loop.strides[operand][step_axis];
-    first_tiles_[operand].row_stride = loop.strides[operand][step_axis + listed_axes];
+  for (Tile& tile : tiles) {
+    tile.rows = (steps_.end(down) - steps_.begin(down)) * rows_per_step_;
+    tile.columns = columns_.end(across) - columns_.begin(across);
   }
-}
-
-Tiling::Cursor Tiling::cursor_at(int64_t index) const {
-  Cursor cursor{tiles_.shape, tiles_.offsets_at(index), first_tiles_};
-  for (int axis = tiles_.shape.size() - 1; axis >= 0; --axis) {
-    cursor.position[axis] = index % tiles_.shape[axis];
-    index /= tiles_.shape[axis];
-  }
-  place_tiles(cursor);
-  return cursor;
-}
-
-void Tiling::advance(Cursor& cursor) const {
-  for (int axis = tiles_.shape.size() - 1; axis >= 0; --axis) {
-    const bool wraps = cursor.position[axis] + 1 == tiles_.shape[axis];
-    const int64_t step = wraps ? -cursor.position[axis] : 1;
-    cursor.position[axis] += step;
-    for (size_t operand = 0; operand < kOperands; ++operand) {
-      cursor.origins[operand] += step * tiles_.strides[operand][axis];
-    }
-    if (!wraps) break;
-  }
-  place_tiles(cursor);
-}
-
-void Tiling::place_tiles(Cursor& cursor) const {
-  const int64_t down = cursor.position[cursor.position.size() - 2];
-  const int64_t across = cursor.position.back();
-  const int64_t step = steps_.begin(down);
-  const int64_t column = columns_.begin(across);
-  for (size_t operand = 0; operand < kOperands; ++operand) {
-    Tile& tile = cursor.tiles[operand];
-    tile.first = first_tiles_[operand].first + cursor.origins[operand] +
-                 step * step_strides_[operand] + column * tile.column_stride;
-    tile.rows = (steps_.end(down) - step) * rows_per_step_;
-    tile.columns = columns_.end(across) - column;
-  }
+  return tiles;
 }
 
 }  // namespace planish::cpu

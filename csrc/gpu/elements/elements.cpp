@@ -1,5 +1,7 @@
 #include "gpu/elements/elements.h"
 
+#include <bit>
+
 #include "core/trace.h"
 #include "core/views.h"
 #include "gpu/context.h"
@@ -8,24 +10,34 @@
 namespace planish::gpu {
 namespace {
 
-// Calls launch(loop, operands) on pieces that each fit one dispatch.
+// Calls launch(loop, operands) on pieces that each fit one dispatch. It splits the axis that
+// reaches furthest at a power of two, which keeps the pieces aligned.
 template <class Launch>
 void for_each_piece(const WalkLoop& loop, const WalkOperands& operands, const Launch& launch) {
-  const bool has_few_axes = loop.shape.size() <= static_cast<int>(kWalkAxes);
-  if (has_few_axes && loop.size() <= kMaxWalkElements) return launch(loop, operands);
+  int widest = 0;
+  int64_t furthest = 0;
+  int64_t span = 1;
+  for (int axis = 0; axis < loop.shape.size(); ++axis) {
+    int64_t reach = 0;
+    for (const Dims& strides : loop.strides)
+      reach = std::max(reach, std::abs(strides[axis]) * (loop.shape[axis] - 1));
+    if (reach > furthest) widest = axis;
+    furthest = std::max(furthest, reach);
+    span += reach;
+  }
+  if (loop.shape.size() <= int{kWalkAxes} && span <= kMaxWalkElements)
+    return launch(loop, operands);
 
-  const int64_t step =
-      has_few_axes ? std::max<int64_t>(kMaxWalkElements / (loop.size() / loop.shape[0]), 1) : 1;
-  for (int64_t start = 0; start < loop.shape[0]; start += step) {
-    WalkLoop piece = loop;
+  const auto cut =
+      static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(loop.shape[widest] - 1)));
+  for (const int64_t start : {int64_t{0}, cut}) {
+    Dims shape = loop.shape;
+    shape[widest] = start == 0 ? cut : shape[widest] - cut;
     WalkOperands moved = operands;
-    piece.shape[0] = std::min(step, loop.shape[0] - start);
-    for (size_t operand = 0; operand < kWalkOperands; ++operand) {
-      moved[operand].offset += start * loop.strides[operand][0];
-      if (step == 1) piece.strides[operand].erase(0);
-    }
-    if (step == 1) piece.shape.erase(0);
-    for_each_piece(piece, moved, launch);
+    for (size_t operand = 0; operand < kWalkOperands; ++operand)
+      moved[operand].offset += start * loop.strides[operand][widest];
+    const auto& [output, first, second] = loop.strides;
+    for_each_piece(coalesce<kWalkOperands>(shape, {&output, &first, &second}), moved, launch);
   }
 }
 
@@ -40,16 +52,40 @@ DType plain_bits_of(DType dtype) {
 
 Placed placed(const Array& array) { return {array.dtype(), array.offset()}; }
 
-// Runs read a transposed input one cache line to an element, so a tile kernel turns it first.
-Array aligned_with(const Array& input, const Array& output) {
-  const Dims strides = broadcast_strides(input.layout(), output.rank());
-  const WalkLoop loop =
-      coalesce<kWalkOperands>(output.shape(), {&output.strides(), &strides, &strides});
-  if (input.layout().is_dense() || tile_axis(loop) < 0) return input;
-  Array turned = Context::of(input.device()).empty(input.shape(), input.dtype());
-  convert(input, turned, false);
-  return turned;
-}
+// An input of planish.math, seen with the output's shape.
+class MathOperand {
+ public:
+  MathOperand(MathInput input, const Array& output)
+      : array_(input.array != nullptr ? input.array : &output),
+        number_(input.array != nullptr ? std::nullopt : std::optional(input.number)),
+        strides_(broadcast_strides(number_ ? Layout{} : array_->layout(), output.rank())) {
+    // Runs would read a transposed input one cache line to an element, so tiles turn it first.
+    if (tile_axis(coalesce<kWalkOperands>(output.shape(),
+                                          {&output.strides(), &strides_, &strides_})) >= 0)
+      turn(output);
+  }
+
+  const Array& array() const { return turned_ ? *turned_ : *array_; }
+  const Dims& strides() const { return strides_; }
+  Placed place() const { return number_ ? Placed{DType::float32, 0, number_} : placed(array()); }
+
+ private:
+  void turn(const Array& output) {
+    Layout distinct{output.shape(), strides_, array_->offset()};
+    for (int axis = 0; axis < output.rank(); ++axis) {
+      if (strides_[axis] == 0) distinct.shape[axis] = 1;
+    }
+    const Layout layout = dense_in_order(distinct.shape, axis_order(output.layout()));
+    turned_ = Context::of(output.device()).empty(layout.shape, array_->dtype()).with_layout(layout);
+    convert(array_->with_layout(distinct), *turned_, false);
+    strides_ = broadcast_strides(layout, output.rank());
+  }
+
+  const Array* array_;  // for a number, any array, since every buffer must be bound
+  std::optional<float> number_;
+  Dims strides_;
+  std::optional<Array> turned_;
+};
 
 void run_blocks(std::string_view entry, const BlockGrid& grid, const Array& values,
                 const Array& codes, const Array& scales) {
@@ -96,28 +132,26 @@ void convert(const Array& source, const Array& destination, bool saturate) {
   });
 }
 
-void evaluate(MathOperation operation, const Array& first, const Array& second,
-              const Array& output) {
+void evaluate(MathOperation operation, MathInput first, MathInput second, const Array& output) {
   if (output.size() == 0) return;
   Context& context = Context::of(output.device());
-  const Array a = aligned_with(first, output);
-  const Array b = &second == &first ? a : aligned_with(second, output);
-  const Dims a_strides = broadcast_strides(a.layout(), output.rank());
-  const Dims b_strides = broadcast_strides(b.layout(), output.rank());
+  const MathOperand a(first, output);
+  const bool is_same = first.array != nullptr && first.array == second.array;
+  const MathOperand b = is_same ? a : MathOperand(second, output);
   const WalkLoop nest =
-      coalesce<kWalkOperands>(output.shape(), {&output.strides(), &a_strides, &b_strides});
+      coalesce<kWalkOperands>(output.shape(), {&output.strides(), &a.strides(), &b.strides()});
   trace_algorithm("runs");
 
-  for_each_piece(nest, {placed(output), placed(a), placed(b)},
-                 [&](const WalkLoop& loop, const WalkOperands& operands) {
-                   const auto [plan, kernel] = plan_to_fit(context, [&](uint32_t max_threads) {
-                     return plan_runs({"elements/math", "math_runs"}, loop, operands,
-                                      static_cast<uint32_t>(operation), max_threads);
-                   });
-                   context.dispatch(
-                       *kernel, plan.geometry,
-                       {buffer_of(output), buffer_of(a), buffer_of(b), bytes_of(plan.arguments)});
-                 });
+  const WalkOperands whole = {placed(output), a.place(), b.place()};
+  for_each_piece(nest, whole, [&](const WalkLoop& loop, const WalkOperands& operands) {
+    const auto [plan, kernel] = plan_to_fit(context, [&](uint32_t max_threads) {
+      return plan_runs({"elements/math", "math_runs"}, loop, operands,
+                       static_cast<uint32_t>(operation), max_threads);
+    });
+    context.dispatch(
+        *kernel, plan.geometry,
+        {buffer_of(output), buffer_of(a.array()), buffer_of(b.array()), bytes_of(plan.arguments)});
+  });
 }
 
 void quantize(const BlockGrid& grid, const Array& values, const Array& codes, const Array& scales) {

@@ -10,9 +10,14 @@ namespace planish::gpu {
 
 void convert(const Array& source, const Array& destination, bool saturate);
 
+// An array on the GPU or, if that is null, a number.
+struct MathInput {
+  const Array* array = nullptr;
+  float number = 0;
+};
+
 // The inputs are broadcast to the output's shape. An operation of one input gets it twice.
-void evaluate(MathOperation operation, const Array& first, const Array& second,
-              const Array& output);
+void evaluate(MathOperation operation, MathInput first, MathInput second, const Array& output);
 
 // All three arrays are dense.
 void quantize(const BlockGrid& grid, const Array& values, const Array& codes, const Array& scales);

@@ -29,6 +29,7 @@ int64_t line_alignment(const WalkLoop& loop, size_t operand, int axis, int64_t o
 
 Access access_of(const WalkLoop& loop, size_t operand, int axis, Placed placed, int64_t run) {
   const int64_t stride = loop.strides[operand][axis];
+  if (placed.number) return Access::number;
   if (stride == 0) return Access::repeated;
   const bool is_aligned = line_alignment(loop, operand, axis, placed.offset) >= run;
   const bool fills_bytes = run * bits_of(placed.dtype) >= 8;
@@ -38,6 +39,7 @@ Access access_of(const WalkLoop& loop, size_t operand, int axis, Placed placed, 
 // The longest run, up to `limit`, that keeps a dense operand's accesses whole. A run that is
 // accessed one by one spreads a SIMD-group's every access over many cache lines.
 int64_t limit_run(int64_t limit, const WalkLoop& loop, size_t operand, int axis, Placed placed) {
+  if (placed.number) return limit;
   limit = std::min<int64_t>(limit, kRunBits / bits_of(placed.dtype));
   const int64_t stride = loop.strides[operand][axis];
   if (stride == 1) return std::min(limit, line_alignment(loop, operand, axis, placed.offset));
@@ -51,6 +53,7 @@ class WalkBuilder {
     walk_.columns = loop.shape.back();
     for (size_t operand = 0; operand < kWalkOperands; ++operand) {
       walk_.offsets[operand] = operands[operand].offset;
+      walk_.numbers[operand] = std::bit_cast<uint32_t>(operands[operand].number.value_or(0));
       walk_.column_strides[operand] = loop.strides[operand].back();
     }
   }
@@ -62,7 +65,7 @@ class WalkBuilder {
     added.shift = std::bit_width(added.length - 1);
     added.multiplier = (((uint64_t{1} << added.shift) - added.length) << 32) / added.length + 1;
     for (size_t operand = 0; operand < kWalkOperands; ++operand) {
-      added.strides[operand] = loop_.strides[operand][axis] * step;
+      added.strides[operand] = static_cast<uint32_t>(loop_.strides[operand][axis] * step);
     }
     walk_.count *= added.length;
   }

@@ -1,6 +1,8 @@
 // Plans for the shaders in metal/elements.
 #pragma once
 
+#include <optional>
+
 #include "common/element_arguments.h"
 #include "core/blocks.h"
 #include "core/coalesce.h"
@@ -12,12 +14,14 @@ namespace planish::gpu {
 struct Placed {
   DType dtype;
   int64_t offset;
+  std::optional<float> number = std::nullopt;  // for an input that lies in no buffer
 };
 
 using WalkLoop = Loop<kWalkOperands>;
 using WalkOperands = std::array<Placed, kWalkOperands>;
 
-// The most elements in one dispatch. Its indices then fit 31 bits, with room for ragged edges.
+// The most elements that an operand spans in one dispatch. Indices then fit 31 bits, with room for
+// ragged edges.
 inline constexpr int64_t kMaxWalkElements = int64_t{1} << 30;
 
 template <class Arguments>
@@ -29,8 +33,8 @@ struct ElementPlan {
 
 uint32_t element_type_of(DType dtype);
 
-// These take a loop of at most kWalkAxes axes and kMaxWalkElements elements. `spec` has the names,
-// and `operation` is the kernel's kOperation.
+// These take a loop of at most kWalkAxes axes that spans at most kMaxWalkElements. `spec` has the
+// names, and `operation` is the kernel's kOperation.
 ElementPlan<Walk> plan_runs(KernelSpec spec, const WalkLoop& loop, const WalkOperands& operands,
                             uint32_t operation, uint32_t max_threads);
 

@@ -19,6 +19,8 @@ struct Storage {
   // For 4-bit types on `cpu`, as numpy holds them: strides and offset are even, and a write clears
   // the high half of the element's byte.
   bool pads_nibbles = false;
+  // Each number has its bytes in the other order. Only copy, cast and math may be given such input.
+  bool swaps_bytes = false;
   // Where a buffer starts on `cuda`. Buffers that come from other libraries may overlap there.
   uintptr_t cuda_address = 0;
 };

@@ -5,11 +5,12 @@
 
 namespace planish {
 
-// A dense copy.
+// A dense, row-major copy.
 PLANISH_API Array copy(const Array& x, const Placement& placement = {});
 
 // Floats round once, to nearest even. Overflow in a float of 8 bits or fewer gives its largest
 // finite value if `saturate`. Floats become integers by truncating and clamping; integers wrap.
+// A new result has its axes in memory in the order of those of `x`.
 PLANISH_API Array cast(const Array& x, DType dtype, bool saturate = true,
                        const Placement& placement = {});
 

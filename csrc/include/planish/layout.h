@@ -19,19 +19,14 @@ class PLANISH_API Dims {
   Dims() {}  // NOLINT(modernize-use-equals-default)
   Dims(std::initializer_list<int64_t> values) : Dims(std::span(values.begin(), values.size())) {}
   explicit Dims(std::span<const int64_t> values) {
-    for (const int64_t value : values) push_back(value);
+    if (values.size() > kMaxRank) throw_too_many_axes();
+    assign(values.data(), static_cast<int>(values.size()));
   }
   Dims(const Dims& other) { *this = other; }
   ~Dims() = default;
 
   Dims& operator=(const Dims& other) {  // NOLINT(bugprone-unhandled-self-assignment)
-    size_ = other.size_;
-    for (int axis = 0; axis < size_; ++axis) {
-      int64_t value = other.values_[axis];
-      // Keeps this a loop. Compilers would make it a block move, which is slow to start.
-      asm("" : "+r"(value));
-      values_[axis] = value;
-    }
+    assign(other.values_, other.size_);
     return *this;
   }
 
@@ -69,11 +64,23 @@ class PLANISH_API Dims {
   }
 
   bool operator==(const Dims& other) const {
-    return std::equal(begin(), end(), other.begin(), other.end());
+    // The predicate keeps this from being a call of memcmp.
+    return std::equal(begin(), end(), other.begin(), other.end(),
+                      [](int64_t a, int64_t b) { return a == b; });
   }
 
  private:
   [[noreturn]] static void throw_too_many_axes();
+
+  void assign(const int64_t* values, int count) {
+    size_ = count;
+    for (int axis = 0; axis < count; ++axis) {
+      int64_t value = values[axis];
+      // Keeps this a loop. Compilers would make it a block move, which is slow to start.
+      asm("" : "+r"(value));
+      values_[axis] = value;
+    }
+  }
 
   int size_ = 0;
   int64_t values_[kMaxRank];
