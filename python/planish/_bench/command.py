@@ -6,15 +6,16 @@ import json
 import pkgutil
 import re
 import statistics
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 import planish
-from planish._bench import cases, harness, peers
+from planish._bench import cases, crossover, harness, peers
 from planish._bench.harness import Case, Setting
 
-FAMILIES = [module.name for module in pkgutil.iter_modules(cases.__path__)]
+FAMILIES = [*(module.name for module in pkgutil.iter_modules(cases.__path__)), "crossover"]
 SLOWEST_SHOWN = 10
 
 Row = dict[str, float]  # seconds, by contender
@@ -23,7 +24,7 @@ Row = dict[str, float]  # seconds, by contender
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("families", nargs="*", metavar="family", help=f"of {', '.join(FAMILIES)}; by default, all")
-    add("--device", default="cpu")
+    add("--device", help="default: each one but sim")
     add("--threads", type=int, default=planish.get_num_threads())
     add("--interface", choices=["numpy", "array"], help="default: numpy on cpu, else array")
     add(
@@ -38,11 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", type=Path, metavar="FILE", help="also write the times here, in seconds")
 
 
-def setting_of(arguments: argparse.Namespace) -> Setting:
+def setting_of(arguments: argparse.Namespace, device: str) -> Setting:
     return Setting(
-        device=arguments.device,
+        device=device,
         threads=arguments.threads,
-        interface=arguments.interface or ("numpy" if arguments.device == "cpu" else "array"),
+        interface=arguments.interface or ("numpy" if device == "cpu" else "array"),
         largest_bytes=int(arguments.largest * 2**20),
         planning_seconds=arguments.planning,
     )
@@ -83,26 +84,40 @@ def cases_of(family: str, setting: Setting, arguments: argparse.Namespace) -> li
     return [module.drawn(setting, rng) for _ in range(arguments.random)]
 
 
-def bench(arguments: argparse.Namespace) -> None:
-    if unknown := set(arguments.families) - set(FAMILIES):
-        raise ValueError(f"no family is called {min(unknown)!r}; choose from {', '.join(FAMILIES)}")
-    setting = setting_of(arguments)
-    peers.configure(setting)
-
-    results: dict[str, dict[str, Row]] = {}
-    for family in arguments.families or FAMILIES:
-        print(
-            f"\n## {family}: {setting.device}, {setting.threads} thread(s), {setting.interface}\n"
-        )
-        print("| case | planish, us | peers, us | speed-up | time / floor |\n|---|---|---|---|---|")
-        rows = results[family] = {}
-        for case in cases_of(family, setting, arguments):
-            if not re.search(arguments.k, case.name):
-                continue
+def time_cases(
+    chosen: Iterable[Case], setting: Setting, arguments: argparse.Namespace
+) -> Iterator[tuple[str, Row]]:
+    """Prints a table as it goes."""
+    print("| case | planish, us | peers, us | speed-up | time / floor |\n|---|---|---|---|---|")
+    rows = {}
+    for case in chosen:
+        if re.search(arguments.k, case.name):
             race = case.prepare(np.random.default_rng(arguments.seed))
             times = harness.run(race, setting, arguments.seconds, peers.waiter(setting))
             rows[case.name] = times.first if arguments.first_call else times.typical
             print_row(case.name, rows[case.name])
-            if arguments.json:
-                arguments.json.write_text(json.dumps(results, indent=1))
-        print_summary(rows)
+            yield case.name, rows[case.name]
+    print_summary(rows)
+
+
+def bench(arguments: argparse.Namespace) -> None:
+    if unknown := set(arguments.families) - set(FAMILIES):
+        raise ValueError(f"no family is called {min(unknown)!r}; choose from {', '.join(FAMILIES)}")
+    real_devices = [device for device in planish.devices() if device != "sim"]
+    if arguments.families == ["crossover"] and (arguments.device or real_devices[-1]) == "cpu":
+        raise ValueError("crossover compares a GPU with cpu, and has none to use")
+    results: dict[str, dict[str, Row]] = {}
+    for device in [arguments.device] if arguments.device else real_devices:
+        setting = setting_of(arguments, device)
+        for family in arguments.families or FAMILIES:
+            peers.configure(setting)
+            if family == "crossover":
+                if device != "cpu":
+                    crossover.report(setting, arguments.seconds)
+                continue
+            title = f"{family}: {device}, {setting.threads} thread(s), {setting.interface}"
+            print(f"\n## {title}\n")
+            for name, row in time_cases(cases_of(family, setting, arguments), setting, arguments):
+                results.setdefault(title, {})[name] = row
+                if arguments.json:
+                    arguments.json.write_text(json.dumps(results, indent=1))
