@@ -70,8 +70,7 @@ void BatchTransform<T>::run(const Lines<T>& input, const Lines<T>& output, int64
   if (are_side_by_side(input, from.points) && (!pass_reads || lanes_.can_read_interleaved())) {
     from.way = direct;
   }
-  if (are_side_by_side(output, to.points) &&
-      (!pass_writes || lanes_.can_write_interleaved(pass_reads && from.way == direct))) {
+  if (are_side_by_side(output, to.points) && (!pass_writes || lanes_.can_write_interleaved())) {
     to.way = direct;
   }
   if (are_consecutive(input, from.points) && are_consecutive(output, to.points)) {

@@ -176,7 +176,7 @@ template <class T>
 void GridTransform<T>::second_step(const Middle<T>& middle, const Signal<T>& output,
                                    const T* upcoming) const {
   const bool is_direct =
-      output.is_dense(length()) && rows() >= lanes() && along_.can_write_interleaved(false);
+      output.is_dense(length()) && rows() >= lanes() && along_.can_write_interleaved();
   const bool is_planes =
       output.is_dense_planes(length()) && output.scale == 1 && rows() >= lanes() && is_short();
   for_each_block(rows(), along_.work_bytes(), [&](int64_t block, T* work) {

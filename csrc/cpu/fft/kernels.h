@@ -102,13 +102,10 @@ template <class T>
 struct PassKernels {
   using Pass = void (*)(const PassArguments<T>&);
 
-  // Sources and targets are slots, unless the name says interleaved.
+  // Indexed by whether the source, and the target, is interleaved and not slots.
   struct Radix {
-    Pass first = nullptr;
-    Pass first_from_interleaved = nullptr;
-    Pass first_to_interleaved = nullptr;
-    Pass later = nullptr;
-    Pass later_to_interleaved = nullptr;
+    Pass first[2][2];
+    Pass later[2];
   };
 
   int lanes;

@@ -83,15 +83,6 @@ size_t LaneTransform<T>::bytes() const {
 }
 
 template <class T>
-auto LaneTransform<T>::kernel_for(const Pass& pass, bool from_interleaved,
-                                  bool to_interleaved) const -> typename PassKernels<T>::Pass {
-  const auto& radix = kernels_->radices[pass.radix];
-  if (!pass.twiddles.empty()) return to_interleaved ? radix.later_to_interleaved : radix.later;
-  if (from_interleaved) return radix.first_from_interleaved;
-  return to_interleaved ? radix.first_to_interleaved : radix.first;
-}
-
-template <class T>
 void LaneTransform<T>::run(const LaneSource<T>& source, T* work, const LaneTarget<T>& target,
                            int blocks) const {
   using Form = typename LaneSource<T>::Form;
@@ -118,11 +109,14 @@ void LaneTransform<T>::run(const LaneSource<T>& source, T* work, const LaneTarge
         .scale = target.scale,
         .ahead = ahead.base != nullptr ? ahead : Lookahead<T>{work},
     };
+    const bool reads_interleaved = enters && source.form == Form::interleaved;
+    const bool writes_interleaved = leaves && target.to_imaginary == 0;
     if (pass.prime) {
       pass.prime->run(arguments);
+    } else if (is_first) {
+      kernels_->radices[pass.radix].first[reads_interleaved][writes_interleaved](arguments);
     } else {
-      const bool reads_interleaved = enters && source.form == Form::interleaved;
-      kernel_for(pass, reads_interleaved, leaves && target.to_imaginary == 0)(arguments);
+      kernels_->radices[pass.radix].later[writes_interleaved](arguments);
     }
   }
 }

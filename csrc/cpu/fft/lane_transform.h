@@ -52,9 +52,7 @@ class LaneTransform {
   const int32_t* output_slots() const { return output_slots_.data(); }
 
   bool can_read_interleaved() const { return !passes_.front().prime; }
-  bool can_write_interleaved(bool reads_interleaved) const {
-    return !passes_.back().prime && (passes_.size() > 1 || !reads_interleaved);
-  }
+  bool can_write_interleaved() const { return !passes_.back().prime; }
 
   // Lookaheads over length() slots: consecutive ones, and ones `step` apart in the order that a
   // pass takes them.
@@ -82,8 +80,6 @@ class LaneTransform {
   };
 
   Pass make_pass(int radix, int span) const;
-  typename PassKernels<T>::Pass kernel_for(const Pass& pass, bool from_interleaved,
-                                           bool to_interleaved) const;
 
   const PassKernels<T>* kernels_;
   int length_;

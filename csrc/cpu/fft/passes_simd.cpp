@@ -89,13 +89,14 @@ void multiply(const T* source, const int32_t* source_slots, const T* factors, T*
 template <class T, int Radix>
 constexpr typename PassKernels<T>::Radix radix_kernels() {
   using enum Form;
-  typename PassKernels<T>::Radix passes;
-  passes.first = radix_pass<T, Radix, slots, false, slots>;
-  passes.first_from_interleaved = radix_pass<T, Radix, interleaved, false, slots>;
-  passes.first_to_interleaved = radix_pass<T, Radix, slots, false, interleaved>;
+  typename PassKernels<T>::Radix passes{};
+  passes.first[0][0] = radix_pass<T, Radix, slots, false, slots>;
+  passes.first[0][1] = radix_pass<T, Radix, slots, false, interleaved>;
+  passes.first[1][0] = radix_pass<T, Radix, interleaved, false, slots>;
+  passes.first[1][1] = radix_pass<T, Radix, interleaved, false, interleaved>;
   if constexpr (Radix <= kLargestTwiddledRadix) {
-    passes.later = radix_pass<T, Radix, slots, true, slots>;
-    passes.later_to_interleaved = radix_pass<T, Radix, slots, true, interleaved>;
+    passes.later[0] = radix_pass<T, Radix, slots, true, slots>;
+    passes.later[1] = radix_pass<T, Radix, slots, true, interleaved>;
   }
   return passes;
 }

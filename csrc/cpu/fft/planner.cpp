@@ -45,7 +45,8 @@ double pass_cost(const Machine& machine, int radix, bool first, int64_t length) 
   const double operations = butterfly_operations(radix) + (first ? 0 : kTwiddleOperations);
   double cost = operations / 2;
   if (has_kernel(radix)) {
-    cost += 4 * std::max(0.0, 1 - machine.registers / (2.0 * radix + 4));  // spills
+    const double spilled = std::max(0.0, 1 - machine.registers / (2.0 * radix + 4));
+    cost += 7 * spilled * spilled;
   } else {
     cost = 1.15 * cost + 8;
   }
