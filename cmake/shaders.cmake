@@ -17,7 +17,7 @@ file(GLOB_RECURSE shader_paths CONFIGURE_DEPENDS RELATIVE ${shader_root} metal/*
 list(TRANSFORM shader_paths PREPEND ${shader_root}/ OUTPUT_VARIABLE shader_files)
 
 file(GLOB stand_in_paths CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/csrc
-  csrc/drivers/msl/stdlib/* csrc/drivers/msl/geometry.h csrc/drivers/sim/abi.h)
+  csrc/drivers/msl/stdlib/* csrc/drivers/msl/geometry.h csrc/drivers/msl/sim_abi.h)
 list(TRANSFORM stand_in_paths PREPEND ${PROJECT_SOURCE_DIR}/csrc/ OUTPUT_VARIABLE stand_in_files)
 
 planish_embed(embedded_sources "${shader_paths};${stand_in_paths}" ${shader_files} ${stand_in_files})

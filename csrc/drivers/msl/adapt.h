@@ -16,7 +16,7 @@ struct Adapted {
 };
 
 // For cuda the program defines the kernel `cuda_kernel_name(entry)`, and needs the macros
-// MSL_THREADS and MSL_CONSTANTS. For sim it exports what drivers/sim/abi.h lists.
+// MSL_THREADS and MSL_CONSTANTS. For sim it exports what drivers/msl/sim_abi.h lists.
 Adapted adapt(const gpu::KernelSpec& spec, Target target);
 
 std::string cuda_kernel_name(std::string_view entry);

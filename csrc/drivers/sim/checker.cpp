@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "drivers/sim/abi.h"
+#include "drivers/msl/sim_abi.h"
 
 namespace planish::sim {
 

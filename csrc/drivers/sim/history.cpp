@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "core/fail.h"
-#include "drivers/sim/abi.h"
+#include "drivers/msl/sim_abi.h"
 
 namespace planish::sim {
 namespace {

@@ -7,7 +7,7 @@
 #include "drivers/driver.h"
 #include "drivers/host/library.h"
 #include "drivers/msl/adapt.h"
-#include "drivers/sim/abi.h"
+#include "drivers/msl/sim_abi.h"
 
 namespace planish::sim {
 

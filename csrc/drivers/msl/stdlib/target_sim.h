@@ -10,8 +10,8 @@
   msl::atomic_update(address, [operand](T old) { return updated; })
 #define MSL_EXPORT extern "C" __attribute__((visibility("default")))
 
+#include "drivers/msl/sim_abi.h"
 #include "drivers/msl/stdlib/traits.h"
-#include "drivers/sim/abi.h"
 
 namespace msl {
 
