@@ -1,6 +1,7 @@
 """Memory stays level and within its caps, and running out of it is an ordinary error."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import operations
 import planish
 from support import run_python
 
+SCALE = Path(__file__).parent.parent / "benchmarks/scale.py"
 PROMISED_BYTES = 256e6
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -60,6 +62,28 @@ def test_large_jobs_need_little_beyond_their_input_and_output(shape, dtype, call
         print(process_bytes("VmHWM") - before - y.nbytes)
     """)
     assert int(extra) < spare_bytes
+
+
+@on_linux
+def test_at_ten_times_the_benchmarks_sizes_memory_grows_only_as_the_job_does():
+    run_python(f"""
+        import pathlib, runpy, planish
+        from support import process_bytes
+        planish.set_num_threads(2)
+        planish.set_default_device("cpu")
+
+        def bytes_beyond_result(call, x):
+            planish.clear_cache()
+            pathlib.Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+            before = process_bytes("VmRSS")
+            result = call(x)
+            return max(process_bytes("VmHWM") - before - result.nbytes, 0)
+
+        for name, (make, call) in runpy.run_path({str(SCALE)!r})["JOBS"].items():
+            small, large = (bytes_beyond_result(call, make(scale)) for scale in (1, 10))
+            # Only a long prime transform needs more: it is a convolution of twice its length.
+            assert large < (12 * small if name == "fft 1000003" else 16e6), (name, small, large)
+    """)
 
 
 def test_the_host_caches_share_one_limit(gpu):
