@@ -1,5 +1,5 @@
 # `make check-all`: the checks that are too slow for every change. Each part is a target of its own.
-SLOW_CHECKS = check-address check-thread check-fuzz check-packages check-slow
+SLOW_CHECKS = check-address check-thread check-fuzz check-packages check-docs check-slow
 SANITIZED ?= build/sanitized
 FUZZ_SECONDS ?= 20
 
@@ -39,6 +39,9 @@ check-fuzz-only:
 
 check-packages-only:
 	CLANG=$(CLANG) $(VENV)/bin/python -m pytest -q -s tests/check_packages.py
+
+check-docs-only:
+	$(VENV)/bin/python -m pytest -q tests/check_docs.py
 
 # One at a time, since several take many gigabytes.
 check-slow-only:

@@ -8,7 +8,8 @@ import zipfile
 
 import pytest
 
-from embedding import ROOT, build_and_run_example, exported_symbols, output_of
+from embedding import build_and_run_example, exported_symbols, output_of
+from pages import ROOT
 
 CLANG = os.environ.get("CLANG", "clang++")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}

@@ -1,11 +1,9 @@
-"""Builds examples/cpp as a user would, in a copy outside the tree."""
+"""Builds examples/cpp and the programs in the docs as a user would, outside the tree."""
 
-import re
 import shutil
 import subprocess
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from pages import PAGES, ROOT, blocks, path_named_by
 
 
 def output_of(*command, **options):
@@ -21,19 +19,22 @@ def cmake_build(source, build, **settings):
 
 
 def build_and_run_example(folder, **settings):
-    """Also builds and runs each C++ block of the docs, which is a whole program."""
     source = shutil.copytree(ROOT / "examples/cpp", folder / "source")
-    pages = "".join(page.read_text() for page in sorted((ROOT / "docs").glob("embedding.md")))
-    programs = ["embed"]
-    for index, block in enumerate(re.findall(r"^```cpp\n(.*?)^```", pages, re.M | re.S)):
-        programs.append(name := f"block{index}")
-        (source / f"{name}.cpp").write_text(block)
-        with (source / "CMakeLists.txt").open("a") as file:
-            print(f"add_executable({name} {name}.cpp)", file=file)
-            print(f"target_link_libraries({name} PRIVATE planish::planish)", file=file)
     cmake_build(source, folder / "build", **settings)
-    outputs = [output_of(folder / "build" / program) for program in programs]
-    assert outputs[0].endswith("All right.\n")
+    assert output_of(folder / "build/embed").endswith("All right.\n")
+
+
+def build_and_run_programs_of_docs(folder, **settings):
+    """Each takes its turn as main.cpp of the project that docs/embedding.md shows."""
+    (project,) = blocks(ROOT / "docs/embedding.md", "cmake")
+    folder.mkdir()
+    (folder / "CMakeLists.txt").write_text(project)
+    programs = [code for page in PAGES for code in blocks(page, "cpp") if not path_named_by(code)]
+    assert programs
+    for code in programs:
+        (folder / "main.cpp").write_text(code)
+        cmake_build(folder, folder / "build", **settings)
+        output_of(folder / "build/app")
 
 
 def exported_symbols(library):

@@ -1,30 +1,29 @@
-"""Runs the Python blocks of each page, in order, in one namespace."""
+"""Runs the Python blocks of each page, in order, in one namespace, and checks the pages."""
 
 import inspect
 import re
-from pathlib import Path
 
 import pytest
 
 import planish
-
-ROOT = Path(__file__).parent.parent
-BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+from pages import BLOCK, PAGES, ROOT, blocks, name_of, pages_with, path_named_by
 
 
-def name_of(page):
-    return str(page.relative_to(ROOT))
-
-
-@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=name_of)
+@pytest.mark.parametrize("page", pages_with("python"), ids=name_of)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = page.read_text()
     namespace = {"__name__": "example"}
-    for block in BLOCK.finditer(text):
-        lines_before = "\n" * text.count("\n", 0, block.start(1))
-        exec(compile(lines_before + block[1], page, "exec"), namespace)
+    for code in blocks(page, "python"):
+        exec(compile(code, page, "exec"), namespace)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_every_block_is_one_that_a_test_runs(page):
+    """embedding.py builds the C++ programs, and check_docs.py runs the commands."""
+    languages = {block["language"] for block in BLOCK.finditer(page.read_text())}
+    assert languages <= {"python", "cpp", "sh", "text"} or page.name == "embedding.md"
+    assert languages <= {"python", "cpp", "sh", "text", "cmake"}
+    assert "sh" in languages or not any(map(path_named_by, blocks(page, "cpp")))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
