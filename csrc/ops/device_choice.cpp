@@ -55,8 +55,6 @@ bool metal_is_trusted() {
 }
 
 Device automatic_device(const Workload& workload) {
-  if (workload.cpu_nanoseconds == 0)
-    return Device::cpu;  // spares small calls the model's divisions
   const bool wins = metal_clearly_wins(workload, get_num_threads(), cores);
   return wins && fork_generation() == 0 && metal_is_trusted() ? Device::metal : Device::cpu;
 }
