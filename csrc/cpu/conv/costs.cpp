@@ -222,12 +222,15 @@ double Costs::overlap_add() const {
   const double values =
       std::max<double>(rows * std::max(shape_.inputs, 4 * shape_.taps), 4 * job_.y.frames);
   const bool is_sparse = job_.y.frames > 2 * rows * shape_.taps;
-  if (rows > kMostFewFrames || values > kMostFewValues || is_sparse) return kNever;
+  if (values > kMostFewValues || is_sparse) return kNever;
   const int64_t columns = shape_.outputs * shape_.taps;
   const double sums =
       vectors(columns) * shape_.inputs * (kThinProductCycles * rows + kCacheReadCycles);
-  const double moves = rows * columns + batch_ * shape_.outputs * job_.y.frames / 2;
-  return cycle_ * shape_.groups * (sums + moves * single_value_ + 4 * call_);
+  const double moves =
+      rows * (shape_.inputs * move_cycles(job_.x, true, shape_.inputs) + columns * single_value_ +
+              shape_.outputs * row_) +
+      batch_ * shape_.outputs * job_.y.frames * move_cycles(job_.y, false, shape_.outputs);
+  return cycle_ * shape_.groups * (sums + moves + 4 * batch_ * call_);
 }
 
 // For one group.

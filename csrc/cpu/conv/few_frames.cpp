@@ -8,8 +8,10 @@ namespace {
 
 constexpr int64_t kDotStoredOutputs = 32;
 
-// A task's weights lie in runs of about this many values.
+// A task's weights lie in runs of about this many values, unless its products would be too many to
+// stay in the second-level cache.
 constexpr int64_t kOverlapAddColumns = 768;
+constexpr int64_t kOverlapAddProducts = 48 << 10;
 
 }  // namespace
 
@@ -86,7 +88,8 @@ void run_overlap_add(const Job& job, const Plan& plan) {
   const int64_t frames = job.x.frames;
   const int64_t rows = job.x.batch * frames;
   const int64_t pitch = spread_pitch<T>(shape.inputs);
-  const OutputShares shares(shape, plan, shape.groups, 4, ceil_div(kOverlapAddColumns, shape.taps));
+  const int64_t most_columns = std::min(kOverlapAddColumns, kOverlapAddProducts / rows);
+  const OutputShares shares(shape, plan, shape.groups, 4, most_columns / shape.taps);
   const int64_t tasks = shape.groups * shares.count;
 
   parallel_for(tasks, plan.nanoseconds / tasks, [&](int64_t begin, int64_t end) {

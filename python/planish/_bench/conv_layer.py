@@ -107,7 +107,7 @@ def torch_peer(
     parameters = [peers.to_torch(Operand(each), setting.device) for each in (weight, bias)]
 
     def call(data: Any) -> Any:
-        data = pre(torch, layer.relaid(data))
+        data = pre(torch, layer.relaid(data.clone() if layer.use == "stream" else data))
         if pads_first:
             data = torch.nn.functional.pad(data, (layer.padding,) * 2, layer.padding_mode)
         return layer.relaid(post(torch, convolve(data, *parameters)))
@@ -159,11 +159,11 @@ def onnx_peer(
     sums = apply(operator, data, "weight", "bias", pads=[layer.padding] * 2, **steps)
     result = relaid(activate(layer.post, sums))
 
-    describe, feed = onnx.helper.make_tensor_value_info, {"x": x.numpy}
+    describe, array = onnx.helper.make_tensor_value_info, x.numpy
     graph = onnx.helper.make_graph(
         nodes,
         "layer",
-        [describe("x", onnx.TensorProto.FLOAT, feed["x"].shape)],
+        [describe("x", onnx.TensorProto.FLOAT, array.shape)],
         [describe(result, onnx.TensorProto.FLOAT, None)],
         [onnx.numpy_helper.from_array(*each) for each in ((weight, "weight"), (bias, "bias"))],
     )
@@ -175,4 +175,4 @@ def onnx_peer(
     # Its workers would otherwise spin through the other contenders' turns.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     session = runtime.InferenceSession(model.SerializeToString(), options)
-    return lambda: session.run(None, feed)[0]
+    return lambda: session.run(None, {"x": array.copy() if layer.use == "stream" else array})[0]

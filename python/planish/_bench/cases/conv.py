@@ -129,7 +129,7 @@ def our_call(
     if layer.use == "layer":
         return partial(prepared, data, out=out)
 
-    # The peers get the history and the chunk already joined.
+    # The peers get the history and the chunk together, and pay only a copy for joining them.
     history, stream = layer.span + 1 - layer.stride, prepared.stream()
     pieces = np.split(x.numpy, [history], 1 if layer.layout == "NLC" else 2)
     earlier, chunk = (arrange(piece).for_planish(setting) for piece in pieces)
