@@ -89,6 +89,7 @@ enum ConvSize {
   kMostStageTaps = 32,
   kSpectrumBins = 4096,
   kSpectrumThreads = 256,
+  kSummedBlocks = kSpectrumThreads / 32 * kRunFrames,  // by a threadgroup of conv_sum_spectra
 };
 
 }  // namespace planish

@@ -79,15 +79,18 @@ kernel void conv_input_spectra(
 }
 
 // Writes [item][column][block][bin]. Segment s of a block needs the s-th block of input after it,
-// so each bin is a short filter along the blocks, and a thread makes a run of them.
+// so each bin is a short filter along the blocks, and a thread makes a run of them. A threadgroup
+// takes 32 bins of neighbouring runs, which share their reads in the first-level cache.
 kernel void conv_sum_spectra(
     device const float2* inputs [[buffer(0)]], device const float2* weights [[buffer(1)]],
     device float2* sums [[buffer(2)]], constant ConvArguments& args [[buffer(3)]],
     constant ConvSegments& segments [[buffer(4)]], uint3 block [[threadgroup_position_in_grid]],
     uint3 blocks [[threadgroups_per_grid]], uint t [[thread_index_in_threadgroup]]) {
-  const uint bin = block.x % kRadix * kSpectrumThreads + t;
-  const uint first = block.x / kRadix * kRunFrames;
+  const uint bin = block.x % (kSpectrumBins / 32) * 32 + t % 32;
+  const uint first = block.x / (kSpectrumBins / 32) * kSummedBlocks + t / 32 * kRunFrames;
   const uint outputs = segments.partner / segments.hop;
+  if (first >= outputs) return;
+
   const uint line = outputs + segments.count - 1;
   const uint group = block.z * args.groups + block.y / (args.outputs * kPhases);
   inputs += group * args.inputs * line * kSpectrumBins + bin;

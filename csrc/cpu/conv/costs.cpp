@@ -14,16 +14,16 @@ namespace {
 constexpr double kMultipliedBytesPerNanosecond = 237;
 
 // For a vector of values.
-constexpr double kCopyCycles = 3;
+constexpr double kCopyCycles = 3.5;
 constexpr double kTransposeCycles = 9;
 
 // What narrower vectors make no quicker: a value that moves alone, a short row, and a call.
-constexpr double kSingleValueNanoseconds = 0.35;
+constexpr double kSingleValueNanoseconds = 0.4;
 constexpr double kRowNanoseconds = 1;
-constexpr double kCallNanoseconds = 11;
+constexpr double kCallNanoseconds = 15;
 
-constexpr double kUnalignedLoadCycles = 2;
-constexpr double kSumStoreCycles = 3;
+constexpr double kUnalignedLoadCycles = 2.4;
+constexpr double kSumStoreCycles = 8;
 constexpr double kLaneSumCycles = 6;
 // For a multiply-add in the kernels that load more than a product does.
 constexpr double kThinProductCycles = 1.15;
@@ -31,9 +31,9 @@ constexpr double kThinProductCycles = 1.15;
 constexpr double kThinMoves = 1.5;
 
 // For one vector of channels, in or out, by kind of tile.
-constexpr double kTransformCycles[kTileKinds] = {28, 95, 230, 620};
+constexpr double kTransformCycles[kTileKinds] = {28, 110, 300, 900};
 // For a long transform: for each vector of bins, and each doubling of their number.
-constexpr double kBinCycles = 6.3;
+constexpr double kBinCycles = 5;
 // How many times as long it takes once it has outgrown the second-level cache.
 constexpr double kSpilledTransform = 1.4;
 
@@ -156,7 +156,7 @@ double Costs::sliding() const {
   const bool is_consecutive = pass_.stride == 1 && pass_.dilation == 1;
   const bool shares_loads = together > 1 || (is_consecutive && pass_.taps > lanes_);
   // Thin blocks wait on their own sums.
-  const double frame_vectors = std::max(vectors(pass_.frames), together < 8 ? 4.0 : 1.3);
+  const double frame_vectors = std::max(vectors(pass_.frames), together < 8 ? 5.0 : 1.3);
   const double each_tap = 0.06 + (shares_loads ? 1 : kUnalignedLoadCycles);
   const double sums =
       columns_ * frame_vectors * (pass_.taps * shape_.inputs * each_tap + kSumStoreCycles);
@@ -173,7 +173,7 @@ double Costs::sliding() const {
                                                           : single_value_);
   const double each_line =
       (lines * shape_.inputs + columns_) * row_ + (pass_.phases + 2 * by_phases) * call_;
-  const double each_item = (4 + 3 * lines) * call_;
+  const double each_item = (6 + 3 * lines) * call_;
   return cycle_ *
          (shape_.groups * (batch_ * (sums + each_line) + rows_ * each_row) + batch_ * each_item);
 }
@@ -248,9 +248,9 @@ double Costs::packing(double depth, double cycles_each) const {
   if (job_.filter.is_reused) return 0;
   const double transposing = pass_.taps * shape_.inputs * kTransposeCycles;
   // Weights that outgrow the last cache are written to memory, and a new block has page faults.
-  const double spill = weight_bytes(depth) > kLastCacheBytes / 4 ? 2 : 1.4;
+  const double spill = weight_bytes(depth) > kLastCacheBytes / 4 ? 2 : 1;
   return spill * shape_.groups * vectors(columns_) * (transposing + depth * cycles_each) +
-         25 * call_;
+         40 * call_;
 }
 
 // For each value that moves between `signal` and a block of `channels`.
@@ -270,7 +270,7 @@ double Costs::channel_fast_moves(int64_t inputs, int64_t columns) const {
   const double each_row = pass_.stride * inputs * move_cycles(job_.x, true, inputs) +
                           columns * move_cycles(job_.y, true, columns / pass_.phases);
   return rows_ * each_row +
-         batch_ * (8 + 2 * (pass_.phases < pass_.output_step ? pass_.phases : 0)) * call_;
+         batch_ * (6 + 2 * (pass_.phases < pass_.output_step ? pass_.phases : 0)) * call_;
 }
 
 double Costs::vectors(int64_t values) const {

@@ -138,7 +138,7 @@ Array sum_spectra(Context& context, const Job& job, const Pass& pass, const Plan
                     buffer_of(roots_on(context)->table), bytes_of(plan.segments), pre});
 
   Array sums = context.empty({blocks.z, blocks.y, blocks.x, kSpectrumBins}, DType::complex64);
-  blocks.x = ceil_div(blocks.x, kRunFrames) * kSpectrumBins / kSpectrumThreads;
+  blocks.x = ceil_div(blocks.x, kSummedBlocks) * kSpectrumBins / kSimdWidth;
   context.dispatch(
       *context.kernel(sum_spectra_spec(pass)), {blocks, threads},
       {buffer_of(inputs), weights, buffer_of(sums), bytes_of(arguments), bytes_of(plan.segments)});

@@ -13,7 +13,8 @@ constexpr Entries kLargeTiles = {"conv_per_tap_64_float32", "conv_per_tap_64_flo
 // About as many SIMD-groups as keep a large GPU busy.
 constexpr int64_t kTeamsToFill = 1600;
 
-// In a threadgroup. Small ones let a core stage for one while it multiplies for another.
+// In a threadgroup. Small ones let a core stage for one while it multiplies for another. Half
+// types multiply so quickly that more columns should share what is staged, where there are more.
 constexpr int64_t kUsualTeams = 4;
 constexpr int64_t kMostTeams = 8;
 
@@ -46,7 +47,8 @@ int64_t items_together(int64_t batch, int64_t frames) {
 }
 
 // For `lines` of `rows` by `tiles`, and at most `most` teams.
-Teams choose_teams(int64_t lines, int64_t rows, int64_t tiles, int64_t chunks, int64_t most) {
+Teams choose_teams(int64_t lines, int64_t rows, int64_t tiles, int64_t chunks, int64_t usual,
+                   int64_t most) {
   const bool is_large = lines * tiles * ceil_div(rows, 64) >= kTeamsToFill && rows > 32;
   Teams teams{is_large ? 64 : 32, 1, 1, 1};
   const int64_t frame_tiles = ceil_div(rows, teams.tile_frames);
@@ -54,9 +56,9 @@ Teams choose_teams(int64_t lines, int64_t rows, int64_t tiles, int64_t chunks, i
          2 * teams.depth <= std::min(chunks, most)) {
     teams.depth *= 2;
   }
-  const int64_t spare = std::max<int64_t>(std::min(kUsualTeams, most) / teams.depth, 1);
+  const int64_t spare = std::max<int64_t>(std::min(usual, most) / teams.depth, 1);
   teams.columns = teams_across(tiles, spare);
-  while (teams.count() < kUsualTeams - (is_large ? 1 : 0) && 2 * teams.count() <= most &&
+  while (teams.count() < usual - (is_large ? 1 : 0) && 2 * teams.count() <= most &&
          2 * teams.frames <= frame_tiles) {
     teams.frames *= 2;
   }
@@ -94,7 +96,9 @@ Plan plan_per_tap(const Job& job, const Pass& pass, uint32_t max_threads) {
   const int64_t tiles = ceil_div(columns_of(job, pass), kTileColumns);
   const int64_t items = items_together(job.y.batch, pass.frames);
   const int64_t item_blocks = ceil_div(job.y.batch, items);
+  const bool is_wide = job.y.array->dtype() != DType::float32 && tiles >= kMostTeams;
   const Teams teams = choose_teams(item_blocks * shape.groups, pass.frames * items, tiles, chunks,
+                                   is_wide ? kMostTeams : kUsualTeams,
                                    std::min<int64_t>(max_threads / kSimdWidth, kMostTeams));
 
   // As many taps as leave room for a chunk for each team along the depth, and as stage no more

@@ -10,8 +10,10 @@ namespace planish::gpu::conv {
 
 using planish::conv::Shape;
 
-// With fewer columns in a group, most of a tile of 32 would be wasted.
+// With fewer columns in a group, most of a tile of 32 would be wasted. One input has so little to
+// sum that it needs more.
 inline constexpr int64_t kLeastTileColumns = 6;
+inline constexpr int64_t kLeastTileColumnsOfOneInput = 24;
 
 inline int64_t columns_of(const Job& job, const Pass& pass) {
   return job.filter.shape.outputs * pass.phases;
