@@ -81,7 +81,8 @@ std::optional<Plan> choose_whole_plan(const Job& job, const Registers& registers
   const Plan whole{Method::overlap_add, Costs(job, job.pass(0), registers).overlap_add()};
   double by_parts = 0;
   for (int part = 0; part < std::ssize(filter.parts) && std::isfinite(whole.nanoseconds); ++part) {
-    by_parts += choose_plan(job, job.pass(part), registers).nanoseconds;
+    const Pass pass = job.pass(part);
+    if (pass.frames > 0) by_parts += choose_plan(job, pass, registers).nanoseconds;
   }
   return whole.nanoseconds < by_parts ? std::optional(whole) : std::nullopt;
 }
