@@ -223,6 +223,16 @@ def test_arithmetic_on_half_types_rounds_correctly(device, rng, name, dtype):
     assert_same(getattr(planish.math, name)(x, y, device=device), expected)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float16", "int8"])
+def test_a_number_for_each_long_row_gives_what_its_repeats_do(device, rng, dtype):
+    x = rng.uniform(1, 9, (3, 1300)).astype(dtype)
+    column = x[:, :1].copy()
+    repeats = np.repeat(column, 1300, 1)
+    for function in (planish.math.subtract, planish.math.atan2):
+        assert_same(function(x, column, device=device), function(x, repeats, device=device))
+        assert_same(function(column, x, device=device), function(repeats, x, device=device))
+
+
 def test_out_may_be_or_overlap_an_input(device, rng):
     values = normal(rng, (50, 50))
     x = planish.asarray(values.copy(), device)

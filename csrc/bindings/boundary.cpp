@@ -14,6 +14,9 @@ namespace {
 // A few microseconds of the slowest function, which is less than a thread switch.
 constexpr int64_t kBriefElements = 2048;
 
+// Under this, numpy's allocator is quicker than our pool and a capsule, and reuses memory as well.
+constexpr int64_t kPooledElements = 1 << 19;
+
 PyArrayObject* as_numpy(nb::handle object) {
   return reinterpret_cast<PyArrayObject*>(object.ptr());
 }
@@ -198,14 +201,13 @@ bool Destination::is_brief(int64_t elements) const {
 bool Destination::prepare_elementwise(const Dims& shape, DType dtype, const Dims& order) {
   int64_t size = 1;
   for (const int64_t length : shape)
-    size = std::min(size * std::min(length, kBriefElements), kBriefElements);
-  const bool is_brief = this->is_brief(size);
-  if (!out_.is_valid() && !gives_array_ && (is_brief || bits_of(dtype) == 4)) {
+    size = std::min(size * std::min(length, kPooledElements), kPooledElements);
+  if (!out_.is_valid() && !gives_array_ && (size < kPooledElements || bits_of(dtype) == 4)) {
     out_ = new_numpy(dtype, shape, order.empty() ? Dims{} : dense_in_order(shape, order).strides);
     placement_.out = &out_array_.emplace(view_of(as_numpy(out_), dtype));
     placement_.out_is_fresh = true;
   }
-  return is_brief;
+  return is_brief(size);
 }
 
 nb::object Destination::finish(Array&& result) const {

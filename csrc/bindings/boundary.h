@@ -52,8 +52,7 @@ class Destination {
   bool gives_numpy() const;
 
   // Calls operation(placement) and converts its result, which has this shape, dtype and axis order
-  // and takes a few nanoseconds an element. A brief call keeps the GIL, and writes into an array of
-  // numpy's.
+  // and takes a few nanoseconds an element. A brief call keeps the GIL.
   template <class Operation>
   nb::object run_elementwise(const Dims& shape, DType dtype, const Dims& order,
                              const Operation& operation) {

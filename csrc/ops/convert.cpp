@@ -45,7 +45,7 @@ Array copy(const Array& x, const Placement& placement) {
 }
 
 Array cast(const Array& x, DType dtype, bool saturate, const Placement& placement) {
-  const Dims order = placement.out ? Dims{} : result_order(x.shape(), x.layout(), x.layout());
+  const Dims order = result_order(x.shape(), x.layout(), x.layout());
   return convert_call("cast", x, dtype, saturate, order, placement);
 }
 

@@ -65,8 +65,7 @@ Array evaluate(std::string_view name, MathOperation operation, const Array& firs
     return {&call.input(array)};
   };
   const auto output = [&]() -> const Array& {
-    const Dims order =
-        placement.out ? Dims{} : result_order(*shape, first.layout(), second.layout());
+    const Dims order = result_order(*shape, first.layout(), second.layout());
     return call.output(*shape, dtype, Strides::any, InPlace::safe, order);
   };
   const bool is_binary = takes_two_inputs(operation);

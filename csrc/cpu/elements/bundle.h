@@ -71,6 +71,21 @@ PLANISH_INLINE Bundle<V> operator-(Bundle<V> a) {
   PLANISH_EACH_PART(-a.parts[index]);
 }
 
+// By parts, since a copy of the whole would go through the stack.
+template <class B>
+  requires kIsBundle<B>
+PLANISH_INLINE B load(const void* source) {
+  using V = std::remove_extent_t<decltype(B::parts)>;
+  PLANISH_EACH_PART(load<V>(static_cast<const std::byte*>(source) + index * sizeof(V)));
+}
+
+template <class V>
+PLANISH_INLINE void store(void* destination, Bundle<V> bundle) {
+  PLANISH_UNROLL
+  for (int index = 0; index < kBundled; ++index)
+    store(static_cast<std::byte*>(destination) + index * sizeof(V), bundle.parts[index]);
+}
+
 template <class Mask, class V>
 PLANISH_INLINE Bundle<V> choose(Bundle<Mask> mask, Bundle<V> if_true, Bundle<V> if_false) {
   PLANISH_EACH_PART(

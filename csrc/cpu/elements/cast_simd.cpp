@@ -122,6 +122,11 @@ void swap_bytes(const void* source, void* destination, int64_t count) {
       });
 }
 
+void low_nibble(const void* source, void* destination, int64_t count) {
+  each_element<uint8_t, uint8_t>(source, destination, count,
+                                 [](uint8_t byte) { return byte & 15; });
+}
+
 void saturate_e5m2(const void* source, void* destination, int64_t count) {
   each_element<uint8_t, uint8_t>(source, destination, count, [](uint8_t code) {
     return static_cast<uint8_t>(code - ((code & 0x7f) == 0x7c ? 1 : 0));
@@ -232,18 +237,23 @@ struct Flag {
   operator uint8_t() const { return byte != 0 ? 1 : 0; }  // NOLINT(google-explicit-constructor)
 };
 
-// A pass through int32 would slow these by a fifth.
+// A pass through int32 would slow these by a fifth or more.
 template <class Small>
-constexpr void add_widenings(CastKernels& table, DType source) {
+constexpr void add_from_small(CastKernels& table, DType source) {
   using enum DType;
   CastKernels::ByDType& to = table.shortcuts[static_cast<size_t>(source)];
   to[int64] = to[uint64] = plain<Small, int64_t>;
   if constexpr (sizeof(Small) == 1) to[int16] = to[uint16] = plain<Small, int16_t>;
-  if constexpr (std::is_same_v<Small, Flag>) to[int32] = to[uint32] = plain<Flag, int32_t>;
+  if constexpr (std::is_same_v<Small, Flag>) {
+    to[int32] = to[uint32] = plain<Flag, int32_t>;
+    to[int4] = to[uint4] = plain<Flag, uint8_t>;
+  } else if constexpr (sizeof(Small) == 1) {
+    to[int4] = to[uint4] = low_nibble;
+  }
 }
 
 template <class Unsigned>
-constexpr void add_narrowings(CastKernels& table, std::array<DType, 2> sources) {
+constexpr void add_to_small(CastKernels& table, std::array<DType, 2> sources) {
   using enum DType;
   for (const DType source : sources) {
     CastKernels::ByDType& to = table.shortcuts[static_cast<size_t>(source)];
@@ -302,13 +312,14 @@ constexpr CastKernels make_table() {
   add_shortcuts<BFloat16Codec>(table, bfloat16);
   add_shortcuts<Int32Codec, OddInt32Codec>(table, int32);
   add_shortcuts<IntegerCodec<int16_t>>(table, int16);
-  add_widenings<int8_t>(table, int8);
-  add_widenings<uint8_t>(table, uint8);
-  add_widenings<Flag>(table, bool_);
-  add_widenings<int16_t>(table, int16);
-  add_widenings<uint16_t>(table, uint16);
-  add_narrowings<uint16_t>(table, {int16, uint16});
-  add_narrowings<uint64_t>(table, {int64, uint64});
+  add_from_small<int8_t>(table, int8);
+  add_from_small<uint8_t>(table, uint8);
+  add_from_small<Flag>(table, bool_);
+  table.shortcuts[static_cast<size_t>(bit)] = table.shortcuts[static_cast<size_t>(bool_)];
+  add_from_small<int16_t>(table, int16);
+  add_from_small<uint16_t>(table, uint16);
+  add_to_small<uint16_t>(table, {int16, uint16});
+  add_to_small<uint64_t>(table, {int64, uint64});
   return table;
 }
 

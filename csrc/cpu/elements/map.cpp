@@ -29,8 +29,9 @@ class TileWorker {
 
     const bool writes_in_place = is_usable(output);
     const Rows results = writes_in_place ? rows_of(output) : Rows{buffers_[0], output.columns};
-    const Rows first = read(1, tiles[1]);
-    const Rows second = runner_.inputs() == 2 ? read(2, tiles[2]) : first;
+    const Still still = still_input(tiles);
+    const Rows first = read(1, tiles[1], still == Still::first);
+    const Rows second = runner_.inputs() == 2 ? read(2, tiles[2], still == Still::second) : first;
     const int64_t columns = output.columns;
     if (results.pitch == columns && first.pitch == columns && second.pitch == columns) {
       runner_.run({results.start, first.start, second.start}, output.rows * columns);
@@ -39,7 +40,7 @@ class TileWorker {
         runner_.run({results.start + row * results.pitch * runner_.width(0),
                      first.start + row * first.pitch * runner_.width(1),
                      second.start + row * second.pitch * runner_.width(2)},
-                    columns);
+                    columns, still);
       }
     }
     if (!writes_in_place) moves_.scatter(buffers_[0], output);
@@ -55,6 +56,12 @@ class TileWorker {
     return tile.is_dense() || (tile.has_dense_rows() && tile.columns >= kLongRow);
   }
 
+  Still still_input(const Tiles& tiles) const {
+    if (runner_.inputs() == 1 || tiles[0].columns < kLongRow) return Still::none;
+    if (tiles[2].column_stride == 0) return Still::second;
+    return tiles[1].column_stride == 0 ? Still::first : Still::none;
+  }
+
   static Rows rows_of(const Tile& tile) {
     return {tile.start(), tile.rows == 1 ? tile.columns : tile.row_stride};
   }
@@ -66,7 +73,8 @@ class TileWorker {
     moves_.scatter(source.is_dense() ? source.start() : buffered(1, source), output);
   }
 
-  Rows read(size_t input, const Tile& tile) {
+  Rows read(size_t input, Tile tile, bool is_still) {
+    if (is_still) tile.columns = kLargestGranule;
     return is_usable(tile) ? rows_of(tile) : Rows{buffered(input, tile), tile.columns};
   }
 

@@ -37,75 +37,61 @@ PLANISH_INLINE elementary::Binade<Bundle<V>> binade_of(Bundle<V> x) {
 
 namespace {
 
-template <class V>
-PLANISH_INLINE void read(V& vector, const char* source) {
-  vector = load<V>(source);
-}
-
-template <class V>
-PLANISH_INLINE void read(Bundle<V>& bundle, const char* source) {
-  PLANISH_UNROLL
-  for (int part = 0; part < kBundled; ++part) read(bundle.parts[part], source + part * sizeof(V));
-}
-
-template <class V>
-PLANISH_INLINE void write(char* destination, V vector) {
-  store(destination, vector);
-}
-
-template <class V>
-PLANISH_INLINE void write(char* destination, Bundle<V> bundle) {
-  PLANISH_UNROLL
-  for (int part = 0; part < kBundled; ++part)
-    store(destination + part * sizeof(V), bundle.parts[part]);
-}
-
-// T is a vector or a Bundle, and `Function` takes one or two of them.
-template <class Real, class T, auto Function>
-void apply(const void* first, const void* second, void* result, int64_t count) {
-  const size_t bytes = count * sizeof(Real);
-  for (size_t at = 0; at < bytes; at += sizeof(T)) {
-    T a;
-    read(a, static_cast<const char*>(first) + at);
-    if constexpr (std::is_invocable_v<decltype(Function), T>) {
-      write(static_cast<char*>(result) + at, Function(a));
-    } else {
-      T b;
-      read(b, static_cast<const char*>(second) + at);
-      write(static_cast<char*>(result) + at, Function(a, b));
-    }
+template <auto Function, class T>
+PLANISH_INLINE T call(T first, T second) {
+  if constexpr (std::is_invocable_v<decltype(Function), T>) {
+    return Function(first);
+  } else {
+    return Function(first, second);
   }
 }
 
-// `operations` is about how many vector instructions a function takes.
-template <class Real>
-constexpr float nanoseconds_for(int operations) {
-  return 0.15F * static_cast<float>(operations) / kLanes<Real>;
+// A way to apply a function of one or two inputs to `kCount` elements of type `Stored`. This one
+// has them in `T`, which is a vector or a Bundle.
+template <class Real, class T>
+struct Whole {
+  using Stored = Real;
+  static constexpr int kCount = sizeof(T) / sizeof(Real);
+
+  template <auto Function>
+  static PLANISH_INLINE void run(const Real* first, const Real* second, Real* result) {
+    store(result, call<Function>(load<T>(first), load<T>(second)));
+  }
+};
+
+// This one converts from and to a half type.
+template <class Codec>
+struct Halves {
+  using Stored = uint16_t;
+  static constexpr int kCount = 2 * kLanes<float>;
+
+  template <auto Function>
+  static PLANISH_INLINE void run(const Stored* first, const Stored* second, Stored* result) {
+    constexpr int next = kLanes<float>;
+    Codec::template write<Codec>(
+        result, call<Function>(Codec::read(first), Codec::read(second)),
+        call<Function>(Codec::read(first + next), Codec::read(second + next)));
+  }
+};
+
+template <class Way, auto Function>
+void apply(const void* first, const void* second, void* result, int64_t count, Still still) {
+  using Stored = typename Way::Stored;
+  const auto* a = static_cast<const Stored*>(first);
+  const auto* b = static_cast<const Stored*>(second);
+  const int64_t a_step = still == Still::first ? 0 : Way::kCount;
+  const int64_t b_step = still == Still::second ? 0 : Way::kCount;
+  for (int64_t at = 0; at < count; at += Way::kCount, a += a_step, b += b_step)
+    Way::template run<Function>(a, b, static_cast<Stored*>(result) + at);
 }
 
-template <class Real, class T, auto Function>
+// `operations` is about how many vector instructions `Function` takes.
+template <class Way, auto Function>
 constexpr ElementFunction entry(int operations) {
-  constexpr int lanes = sizeof(T) / sizeof(Real);
-  static_assert(lanes <= kLargestGranule);
-  return {apply<Real, T, Function>, std::max(lanes, kStepGranule),
-          nanoseconds_for<Real>(operations)};
-}
-
-// For a half type, which `Codec` reads and writes.
-template <class Codec, auto Function>
-void apply_to_halves(const void* first, const void* second, void* result, int64_t count) {
-  const auto compute = [&](int64_t at) __attribute__((always_inline)) {
-    const Floats a = Codec::read(static_cast<const uint16_t*>(first) + at);
-    if constexpr (std::is_invocable_v<decltype(Function), Floats>) {
-      return Function(a);
-    } else {
-      return Function(a, Codec::read(static_cast<const uint16_t*>(second) + at));
-    }
-  };
-  for (int64_t at = 0; at < count; at += 2 * kLanes<float>) {
-    Codec::template write<Codec>(static_cast<uint16_t*>(result) + at, compute(at),
-                                 compute(at + kLanes<float>));
-  }
+  static_assert(Way::kCount <= kLargestGranule);
+  constexpr int lanes = sizeof(typename Way::Stored) == 8 ? kLanes<double> : kLanes<float>;
+  return {apply<Way, Function>, std::max(Way::kCount, kStepGranule),
+          0.15F * static_cast<float>(operations) / lanes};
 }
 
 // Calls add(operation, instructions, function) for each operation that takes only a few.
@@ -125,8 +111,8 @@ template <class Codec>
 constexpr RealKernels make_half_table() {
   RealKernels table{};
   add_cheap_operations([&]<class Function>(MathOperation operation, int operations, Function) {
-    table.operations[static_cast<size_t>(operation)] = {
-        apply_to_halves<Codec, Function{}>, kStepGranule, nanoseconds_for<float>(operations + 4)};
+    table.operations[static_cast<size_t>(operation)] =
+        entry<Halves<Codec>, Function{}>(operations + 4);
   });
   return table;
 }
@@ -180,36 +166,39 @@ template <class Real>
 constexpr RealKernels make_table() {
   using V = Vec<Real>;
   using B = Bundle<V>;
+  using Bundled = Whole<Real, B>;
   // Where memory is the limit, Zen 4 is 5% quicker with 32-byte vectors than with 64-byte ones.
   using S = Vec<Real, std::min(kVectorBytes, 32) / sizeof(Real)>;
   constexpr int longer = sizeof(Real) == 8 ? 10 : 0;
-  RealKernels table{{}, entry<Real, V, larger_magnitude<V>>(2), raise_maxima<Real>, repeat<Real>};
+  RealKernels table{
+      {}, entry<Whole<Real, V>, larger_magnitude<V>>(2), raise_maxima<Real>, repeat<Real>};
   const auto add = [&](MathOperation operation, ElementFunction function) {
     table.operations[static_cast<size_t>(operation)] = function;
   };
   add_cheap_operations([&]<class Function>(MathOperation operation, int operations, Function) {
-    add(operation, entry<Real, S, Function{}>(operations));
+    add(operation, entry<Whole<Real, S>, Function{}>(operations));
   });
-  add(MathOperation::root, entry<Real, V, elementary::root<V>>(10));
-  add(MathOperation::inverse_root, entry<Real, V, [](V x) { return 1 / elementary::root(x); }>(20));
-  add(MathOperation::pow, entry<Real, B, elementary::pow<B>>(60 + longer));
-  add(MathOperation::atan2, entry<Real, B, elementary::atan2<B>>(30 + longer));
-  add(MathOperation::exp, entry<Real, B, elementary::exp<B>>(15 + longer));
-  add(MathOperation::exp2, entry<Real, B, elementary::exp2<B>>(15 + longer));
-  add(MathOperation::expm1, entry<Real, B, elementary::expm1<B>>(20 + longer));
-  add(MathOperation::log, entry<Real, B, elementary::log<B>>(20 + longer));
-  add(MathOperation::log2, entry<Real, B, elementary::log2<B>>(20 + longer));
-  add(MathOperation::log1p, entry<Real, B, elementary::log1p<B>>(30 + longer));
-  add(MathOperation::sin, entry<Real, B, elementary::sin<B>>(20 + longer));
-  add(MathOperation::cos, entry<Real, B, elementary::cos<B>>(20 + longer));
-  add(MathOperation::tan, entry<Real, B, elementary::tan<B>>(20 + longer));
-  add(MathOperation::asin, entry<Real, B, elementary::asin<B>>(20 + longer));
-  add(MathOperation::acos, entry<Real, B, elementary::acos<B>>(20 + longer));
-  add(MathOperation::atan, entry<Real, B, elementary::atan<B>>(20 + longer));
-  add(MathOperation::sinh, entry<Real, B, elementary::sinh<B>>(25 + longer));
-  add(MathOperation::cosh, entry<Real, B, elementary::cosh<B>>(25 + longer));
-  add(MathOperation::tanh, entry<Real, B, elementary::tanh<B>>(25 + longer));
-  add(MathOperation::erf, entry<Real, B, elementary::erf<B>>(25 + longer));
+  add(MathOperation::root, entry<Whole<Real, V>, elementary::root<V>>(10));
+  add(MathOperation::inverse_root,
+      entry<Whole<Real, V>, [](V x) { return 1 / elementary::root(x); }>(20));
+  add(MathOperation::pow, entry<Bundled, elementary::pow<B>>(60 + longer));
+  add(MathOperation::atan2, entry<Bundled, elementary::atan2<B>>(30 + longer));
+  add(MathOperation::exp, entry<Bundled, elementary::exp<B>>(15 + longer));
+  add(MathOperation::exp2, entry<Bundled, elementary::exp2<B>>(15 + longer));
+  add(MathOperation::expm1, entry<Bundled, elementary::expm1<B>>(20 + longer));
+  add(MathOperation::log, entry<Bundled, elementary::log<B>>(20 + longer));
+  add(MathOperation::log2, entry<Bundled, elementary::log2<B>>(20 + longer));
+  add(MathOperation::log1p, entry<Bundled, elementary::log1p<B>>(30 + longer));
+  add(MathOperation::sin, entry<Bundled, elementary::sin<B>>(20 + longer));
+  add(MathOperation::cos, entry<Bundled, elementary::cos<B>>(20 + longer));
+  add(MathOperation::tan, entry<Bundled, elementary::tan<B>>(20 + longer));
+  add(MathOperation::asin, entry<Bundled, elementary::asin<B>>(20 + longer));
+  add(MathOperation::acos, entry<Bundled, elementary::acos<B>>(20 + longer));
+  add(MathOperation::atan, entry<Bundled, elementary::atan<B>>(20 + longer));
+  add(MathOperation::sinh, entry<Bundled, elementary::sinh<B>>(25 + longer));
+  add(MathOperation::cosh, entry<Bundled, elementary::cosh<B>>(25 + longer));
+  add(MathOperation::tanh, entry<Bundled, elementary::tanh<B>>(25 + longer));
+  add(MathOperation::erf, entry<Bundled, elementary::erf<B>>(25 + longer));
   return table;
 }
 

@@ -190,7 +190,19 @@ void gather_packed(const Tile& tile, std::byte* rows, int64_t pitch) {
   }
 }
 
+// Whether each of several rows goes on where the one before ends.
+bool has_joined_rows(const Tile& tile) {
+  return tile.rows > 1 && tile.row_offsets == nullptr &&
+         tile.row_stride == tile.columns * tile.column_stride;
+}
+
+Tile as_one_row(const Tile& tile) {
+  return {tile.base, tile.first,         1,       tile.rows * tile.columns,
+          0,         tile.column_stride, nullptr, tile.bits};
+}
+
 void gather(const Tile& tile, std::byte* rows, int64_t pitch) {
+  if (pitch == tile.columns && has_joined_rows(tile)) return gather(as_one_row(tile), rows, 0);
   if (tile.bits >= 8 && tile.column_stride == 1) return copy_rows(tile, rows, pitch, true);
   switch (tile.bits) {
     case 1: return gather_packed<1>(tile, rows, pitch);
@@ -215,17 +227,15 @@ void scatter_words(const std::byte* __restrict rows, const Tile tile) {
 
 template <int Bits>
 void scatter_packed(const std::byte* rows, const Tile& tile) {
-  const bool is_one_run =
-      tile.row_offsets == nullptr && tile.column_stride == 1 && tile.row_stride == tile.columns;
-  const int64_t run = is_one_run ? tile.rows * tile.columns : tile.columns;
-  for (int64_t row = 0; row < (is_one_run ? 1 : tile.rows); ++row) {
-    Packing<Bits>::pack(reinterpret_cast<const uint8_t*>(rows + row * run),
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    Packing<Bits>::pack(reinterpret_cast<const uint8_t*>(rows + row * tile.columns),
                         reinterpret_cast<uint8_t*>(tile.base), tile.first + tile.row_offset(row),
-                        tile.column_stride, run);
+                        tile.column_stride, tile.columns);
   }
 }
 
 void scatter(std::byte* rows, const Tile& tile) {
+  if (has_joined_rows(tile)) return scatter(rows, as_one_row(tile));
   if (tile.bits >= 8 && tile.column_stride == 1) return copy_rows(tile, rows, tile.columns, false);
   switch (tile.bits) {
     case 1: return scatter_packed<1>(rows, tile);

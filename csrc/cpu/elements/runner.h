@@ -14,9 +14,13 @@ inline constexpr size_t kOperands = 3;
 // Packed types lie one to a byte in a run.
 constexpr int64_t unpacked_bytes(int bits) { return bits < 8 ? 1 : bits / 8; }
 
-// A function of dense elements, which may work in place. With one input it ignores `second`.
+// An input that is one value. Its pointer has that value kLargestGranule times, and never moves.
+enum class Still : uint8_t { none, first, second };
+
+// A function of dense elements, which may work in place. With one input it ignores `second`, and
+// that input is never still.
 struct ElementFunction {
-  void (*run)(const void* first, const void* second, void* result, int64_t count) = nullptr;
+  void (*run)(const void* first, const void* second, void* result, int64_t count, Still) = nullptr;
   int granule = kStepGranule;  // a power of two that `count` is a multiple of
   float nanoseconds = 0;       // roughly, for each element
 };
@@ -57,21 +61,22 @@ class Runner {
            recipe_.function.nanoseconds;
   }
 
-  Pointers advanced(const Pointers& at, int64_t count) const {
-    return {at[0] + count * widths_[0], at[1] + count * widths_[1], at[2] + count * widths_[2]};
+  Pointers advanced(const Pointers& at, int64_t count, Still still = Still::none) const {
+    return {at[0] + count * widths_[0], at[1] + (still == Still::first ? 0 : count * widths_[1]),
+            at[2] + (still == Still::second ? 0 : count * widths_[2])};
   }
 
-  // Touches exactly `count` elements of each operand.
-  void run(const Pointers& at, int64_t count) const;
+  // Touches exactly `count` elements of each operand that is not still.
+  void run(const Pointers& at, int64_t count, Still still = Still::none) const;
 
  private:
   // About what one core moves through its caches.
   static constexpr double kNanosecondsPerByte = 0.015;
 
   // From here on, an extra step to align the stores pays.
-  static constexpr int64_t kLongRun = 8192;
+  static constexpr int64_t kLongRunBytes = 32 << 10;
 
-  void run_granules(const Pointers& at, int64_t count) const;
+  void run_granules(const Pointers& at, int64_t count, Still still) const;
   void run_padded(const Pointers& at, int64_t count) const;
 
   const Recipe& recipe_;
