@@ -11,7 +11,7 @@
 namespace planish::bindings {
 namespace {
 
-// A few microseconds of the slowest function, which is less than a thread switch.
+// A few microseconds of a transform, which is less than a thread switch.
 constexpr int64_t kBriefElements = 2048;
 
 // Under this, numpy's allocator is quicker than our pool and a capsule, and reuses memory as well.
@@ -207,7 +207,8 @@ bool Destination::prepare_elementwise(const Dims& shape, DType dtype, const Dims
     placement_.out = &out_array_.emplace(view_of(as_numpy(out_), dtype));
     placement_.out_is_fresh = true;
   }
-  return is_brief(size);
+  // An element here takes at most an eighth as long as one of a transform.
+  return is_brief(size / 8);
 }
 
 nb::object Destination::finish(Array&& result) const {

@@ -172,22 +172,55 @@ void gather_words(const Tile& tile, std::byte* rows, int64_t pitch) {
   }
 }
 
+void gather(const Tile& tile, std::byte* rows, int64_t pitch);
+
+// The positions from `first` up to `last`, counted from the tile's first element.
+struct Span {
+  int64_t first = 0;
+  int64_t last = 1;
+};
+
+Span span_of(const Tile& tile) {
+  Span span;
+  const int64_t step = tile.row_offsets != nullptr ? 1 : std::max<int64_t>(tile.rows - 1, 1);
+  for (int64_t row = 0; row < tile.rows; row += step) {
+    span.first = std::min(span.first, tile.row_offset(row));
+    span.last = std::max(span.last, tile.row_offset(row) + 1);
+  }
+  (tile.column_stride < 0 ? span.first : span.last) += (tile.columns - 1) * tile.column_stride;
+  return span;
+}
+
+// Only a dense run unpacks quickly. So a tile that fills much of its span unpacks all of that, and
+// a transposed one unpacks its columns, before moving as bytes.
 template <int Bits>
 void gather_packed(const Tile& tile, std::byte* rows, int64_t pitch) {
-  if (tile.row_stride == 1 && tile.row_offsets == nullptr && tile.column_stride > 1 &&
-      tile.rows > 1) {
-    alignas(64) std::byte columns[kTileBytes];
-    gather_packed<Bits>(
-        {tile.base, tile.first, tile.columns, tile.rows, tile.column_stride, 1, nullptr, Bits},
-        columns, tile.rows);
-    return gather_words<uint8_t>({columns, 0, tile.rows, tile.columns, 1, tile.rows, nullptr, 8},
-                                 rows, pitch);
+  constexpr int64_t kMostSpannedForEach = 3;
+  const auto unpack = [&](int64_t offset, int64_t stride, int64_t count, std::byte* elements) {
+    Packing<Bits>::unpack(reinterpret_cast<const uint8_t*>(tile.base), tile.first + offset, stride,
+                          count, reinterpret_cast<uint8_t*>(elements));
+  };
+  alignas(64) std::byte unpacked[kMostSpannedForEach * kTileBytes];
+  Tile bytes = tile;
+  bytes.base = unpacked;
+  bytes.bits = 8;
+
+  const auto [first, last] = span_of(tile);
+  const bool is_one_run = tile.rows == 1 && tile.column_stride == 1;
+  if (!is_one_run && last - first <= kMostSpannedForEach * tile.rows * tile.columns) {
+    unpack(first, 1, last - first, unpacked);
+    bytes.first = -first;
+  } else if (tile.row_stride == 1 && tile.row_offsets == nullptr && tile.rows > 1) {
+    for (int64_t column = 0; column < tile.columns; ++column)
+      unpack(column * tile.column_stride, 1, tile.rows, unpacked + column * tile.rows);
+    bytes.first = 0;
+    bytes.column_stride = tile.rows;
+  } else {
+    for (int64_t row = 0; row < tile.rows; ++row)
+      unpack(tile.row_offset(row), tile.column_stride, tile.columns, rows + row * pitch);
+    return;
   }
-  for (int64_t row = 0; row < tile.rows; ++row) {
-    Packing<Bits>::unpack(reinterpret_cast<const uint8_t*>(tile.base),
-                          tile.first + tile.row_offset(row), tile.column_stride, tile.columns,
-                          reinterpret_cast<uint8_t*>(rows + row * pitch));
-  }
+  gather(bytes, rows, pitch);
 }
 
 // Whether each of several rows goes on where the one before ends.
