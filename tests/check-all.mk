@@ -47,6 +47,11 @@ check-docs-only:
 check-slow-only:
 	$(VENV)/bin/python -m pytest --slow -m slow
 
-# For a machine with an NVIDIA GPU and the CUDA toolkit.
+# For a machine with an NVIDIA GPU and the CUDA toolkit. Some tests make CUDA refuse an allocation.
+.PHONY: check-cuda-only
 check-cuda: install $(VENV)/group-test
-	compute-sanitizer --error-exitcode=1 $(VENV)/bin/python -m pytest --devices=cuda -k cuda
+	$(MAKE) $@-only
+
+check-cuda-only:
+	compute-sanitizer --error-exitcode=1 --target-processes=all --report-api-errors=no \
+	  $(VENV)/bin/python -m pytest -n auto --devices=cuda -k cuda
