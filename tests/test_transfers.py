@@ -16,7 +16,9 @@ def round_trip(host, gpu):
 
 
 @pytest.mark.parametrize("size", [1, 4097, 2**19, 2**19 + 1, 3_000_001, 2**24, 5 * 2**22 + 3])
-def test_a_round_trip_of_any_size(rng, gpu, size):
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_round_trip_of_any_size(rng, gpu, set_threads, size, threads):
+    set_threads(threads)
     assert round_trip(np.frombuffer(bytearray(rng.bytes(size)), np.uint8), gpu)
 
 

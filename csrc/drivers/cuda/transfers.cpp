@@ -10,22 +10,22 @@
 namespace planish::cuda {
 namespace {
 
-// Four threads fill the bus to an H100, and sixteen are slower. Each takes a part of each piece.
+// Four threads fill the bus to an H100, and sixteen are slower. One thread alone beats CUDA's own
+// copy only while the data fits in its cache.
 constexpr int kMostCopiers = 4;
-constexpr size_t kLongestPart = size_t{1} << 20;
+constexpr size_t kMostBytesForOneCopier = size_t{2} << 20;
 constexpr double kNanosecondsPerByte = 0.1;
 
 // Pinned for the life of the process, beside the caches and within the 256 MB that we promise.
 constexpr size_t kSlots = 4;
-constexpr size_t kSlotBytes = kMostCopiers * kLongestPart;
+constexpr size_t kSlotBytes = size_t{4} << 20;
 
 // Nothing overlaps the first piece and the last, so a transfer is cut into several, but not into
 // pieces so short that their calls into CUDA show.
 constexpr size_t kShortestPiece = size_t{512} << 10;
 
 size_t piece_bytes(size_t bytes) {
-  const size_t longest = std::min(available_threads(), kMostCopiers) * kLongestPart;
-  return std::clamp<size_t>(round_up(bytes / kSlots, kShortestPiece), kShortestPiece, longest);
+  return std::clamp<size_t>(round_up(bytes / kSlots, kShortestPiece), kShortestPiece, kSlotBytes);
 }
 
 void copy_on_threads(std::byte* destination, const std::byte* source, size_t bytes) {
@@ -38,7 +38,8 @@ void copy_on_threads(std::byte* destination, const std::byte* source, size_t byt
 
 }  // namespace
 
-// The slots, unless another thread has them or memory cannot be pinned. Then CUDA does the copy.
+// The slots, unless another thread has them or memory cannot be pinned. Without, CUDA does the
+// copy.
 class Transfers::Claim {
  public:
   explicit Claim(Transfers& owner) : owner_(owner), is_ours_(!owner.claimed_.exchange(true)) {}
@@ -48,7 +49,10 @@ class Transfers::Claim {
   Claim(const Claim&) = delete;
   Claim& operator=(const Claim&) = delete;
 
-  bool has_slots() const { return is_ours_ && (!owner_.slots_.empty() || owner_.make_slots()); }
+  bool has_slots_for(size_t bytes) const {
+    const bool pays = available_threads() > 1 || bytes <= kMostBytesForOneCopier;
+    return is_ours_ && pays && (!owner_.slots_.empty() || owner_.make_slots());
+  }
 
  private:
   Transfers& owner_;
@@ -67,7 +71,7 @@ bool Transfers::make_slots() {
 void Transfers::upload(Address destination, std::span<const std::byte> source) {
   const Gpu::Current current(gpu_);
   const Claim claim(*this);
-  if (!claim.has_slots()) {
+  if (!claim.has_slots_for(source.size())) {
     wait_for_queue(gpu_);
     return gpu_.check(gpu_.api.copy_to_device(destination, source.data(), source.size()),
                       "uploading");
@@ -87,7 +91,7 @@ void Transfers::upload(Address destination, std::span<const std::byte> source) {
 void Transfers::download(Address source, std::span<std::byte> destination) {
   const Gpu::Current current(gpu_);
   const Claim claim(*this);
-  if (!claim.has_slots()) {
+  if (!claim.has_slots_for(destination.size())) {
     wait_for_queue(gpu_);
     return gpu_.check(gpu_.api.copy_to_host(destination.data(), source, destination.size()),
                       "reading a result");
