@@ -109,21 +109,17 @@ std::string KernelBinding::finish(const KernelLaunch& launch) {
   }
   instance += "0>";
 
-  std::string source;
-  source.reserve(definition.header.size() + definition.source.size() + parameters_.size() + 1024);
-  source.append("#include \"custom/prelude.h\"\n#line 1 \"header\"\n").append(definition.header);
-  source.append("\n\n#line 1 \"signature\"\ntemplate <")
-      .append(declared)
-      .append("int>\nkernel void ");
-  source.append(function)
-      .append("(")
-      .append(parameters_)
-      .append(kernel_.attributes)
-      .append(") {\n")
-      .append(locals_);
-  source.append("#line 1 \"source\"\n").append(definition.source).append("\n\n}\n");
-  source.append("template [[host_name(\"").append(definition.name).append("\")]] kernel decltype(");
-  return source.append(instance).append(") ").append(instance).append(";\n");
+  // clang-format off
+  return concatenate(
+      "#include \"custom/prelude.h\"\n"
+      "#line 1 \"header\"\n", definition.header, "\n\n"
+      "#line 1 \"signature\"\n"
+      "template <", declared, "int>\n"
+      "kernel void ", function, "(", parameters_, kernel_.attributes, ") {\n", locals_,
+      "#line 1 \"source\"\n", definition.source, "\n\n}\n"
+      "template [[host_name(\"", definition.name, "\")]] "
+      "kernel decltype(", instance, ") ", instance, ";\n");
+  // clang-format on
 }
 
 }  // namespace planish

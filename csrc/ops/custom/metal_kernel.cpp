@@ -23,26 +23,25 @@ bool is_aligned_for_vectors(const Array& array) {
   return start % kVectorBytes == 0;
 }
 
+// Moves all the memory that a view spans, so that it can keep its strides.
+Array stage_with_strides(Call& call, const Array& input) {
+  if (input.device() == call.device()) return input;
+  const auto [first, last] = input.layout().extent();
+  const Array& span = call.input(input.with_layout({{last - first}, {1}, first}));
+  return span.with_layout({input.shape(), input.strides(), span.offset() + input.offset() - first});
+}
+
 // The input on the call's device. Unless it is to be made dense, it keeps its strides.
 Array stage(Call& call, const Array& input, bool make_dense, bool allows_offset) {
-  const auto needs_copy = [&](const Array& array) {
-    return (array.layout().is_dense() && !is_aligned_for_vectors(array)) ||
-           (!allows_offset && array.offset() != 0);
-  };
-  const auto with_strides_kept = [&] {
-    const auto [first, last] = input.layout().extent();
-    const Array& span = call.input(input.with_layout({{last - first}, {1}, first}));
-    return span.with_layout(
-        {input.shape(), input.strides(), span.offset() + input.offset() - first});
-  };
-  const Array staged = make_dense || input.size() == 0   ? call.input(input, Strides::dense)
-                       : input.device() == call.device() ? input
-                                                         : with_strides_kept();
-  if (needs_copy(staged)) return dense_copy(staged, staged.dtype());
+  const Array staged = make_dense || input.size() == 0 ? call.input(input, Strides::dense)
+                                                       : stage_with_strides(call, input);
+  const bool is_misaligned = staged.layout().is_dense() && !is_aligned_for_vectors(staged);
+  if (is_misaligned || (!allows_offset && staged.offset() != 0))
+    return dense_copy(staged, staged.dtype());
+  if (!make_dense) return staged;
   // An axis of length 1 may have had any stride.
-  return make_dense ? staged.with_layout(
-                          {staged.shape(), Layout::dense(staged.shape()).strides, staged.offset()})
-                    : staged;
+  return staged.with_layout(
+      {staged.shape(), Layout::dense(staged.shape()).strides, staged.offset()});
 }
 
 // On sim, an element that the kernel does not write shows as NaN, or with every bit set.

@@ -96,6 +96,18 @@ void check_geometry(std::string_view function, const KernelLaunch& launch) {
   }
 }
 
+void check_templates(const KernelDefinition& definition, const KernelLaunch& launch) {
+  for (const auto& [name, value] : launch.templates) {
+    check_identifier("template", name);
+    const auto uses =
+        std::ranges::count(definition.input_names, name) +
+        std::ranges::count(definition.output_names, name) +
+        std::ranges::count(launch.templates, name, &std::pair<std::string, TemplateValue>::first);
+    if (uses > 1) fail<ValueError>(definition.name, "template: '", name, "' is repeated");
+    if (const DType* dtype = std::get_if<DType>(&value)) check_dtype(definition.name, name, *dtype);
+  }
+}
+
 }  // namespace
 
 std::string_view metal_type(DType dtype) {
@@ -182,18 +194,7 @@ void MetalKernel::State::check(const std::vector<Array>& inputs, const KernelLau
     }
     check_dtype(name, output_names[i], launch.output_dtypes[i]);
   }
-  for (auto item = launch.templates.begin(); item != launch.templates.end(); ++item) {
-    const std::string& parameter = item->first;
-    check_identifier("template", parameter);
-    if (std::ranges::count(input_names, parameter) + std::ranges::count(output_names, parameter) >
-            0 ||
-        std::any_of(launch.templates.begin(), item,
-                    [&](const auto& earlier) { return earlier.first == parameter; })) {
-      fail<ValueError>(name, "template: '", parameter, "' is repeated");
-    }
-    if (const DType* dtype = std::get_if<DType>(&item->second))
-      check_dtype(name, parameter, *dtype);
-  }
+  check_templates(definition, launch);
 }
 
 }  // namespace planish
