@@ -33,8 +33,8 @@ Array stage_with_strides(Call& call, const Array& input) {
 
 // The input on the call's device. Unless it is to be made dense, it keeps its strides.
 Array stage(Call& call, const Array& input, bool make_dense, bool allows_offset) {
-  const Array staged = make_dense || input.size() == 0 ? call.input(input, Strides::dense)
-                                                       : stage_with_strides(call, input);
+  Array staged = make_dense || input.size() == 0 ? call.input(input, Strides::dense)
+                                                 : stage_with_strides(call, input);
   const bool is_misaligned = staged.layout().is_dense() && !is_aligned_for_vectors(staged);
   if (is_misaligned || (!allows_offset && staged.offset() != 0))
     return dense_copy(staged, staged.dtype());
