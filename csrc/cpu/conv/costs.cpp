@@ -24,9 +24,11 @@ constexpr double kCallNanoseconds = 15;
 
 constexpr double kUnalignedLoadCycles = 2.4;
 constexpr double kSumStoreCycles = 8;
-constexpr double kLaneSumCycles = 6;
+constexpr double kPackedPlaneCycles = 5;
+constexpr double kLaneSumCycles = 5;
 // For a multiply-add in the kernels that load more than a product does.
 constexpr double kThinProductCycles = 1.15;
+constexpr double kUnsharedProductCycles = 1.8;
 // Moves take this many times as long where there are too few sums to hide the wait for memory.
 constexpr double kThinMoves = 1.5;
 
@@ -40,7 +42,7 @@ constexpr double kSpilledTransform = 1.4;
 // Weights stream from the last cache while they fit in it, and from memory after that.
 constexpr double kLastCacheBytes = 20e6;
 constexpr double kCacheReadCycles = 3.2;
-constexpr double kMemoryReadCycles = 13;
+constexpr double kMemoryReadCycles = 11;
 // A block has about this many rows, which share each read of the weights.
 constexpr double kRowsPerRead = 32;
 
@@ -113,7 +115,7 @@ double Costs::tiles(const Tile& tile) const {
                             transforms * kTransformCycles[tile.kind] + count * call_ +
                             channel_fast_moves(shape_.inputs, columns_);
   return cycle_ * (shape_.groups * each_group +
-                   packing(depth * tile.planes, tile.taps + 2 * kSumStoreCycles));
+                   packing(depth * tile.planes, tile.taps + kPackedPlaneCycles));
 }
 
 double Costs::depthwise() const {
@@ -126,28 +128,27 @@ double Costs::depthwise() const {
 }
 
 double Costs::across_items() const {
+  if (batch_ < 2) return kNever;
   const auto window = static_cast<double>(Window(pass_, nullptr, pass_.frames, 1).frames());
   const double results = static_cast<double>(pass_.frames) * pass_.phases;
   const double values = shape_.inputs * window + std::min<int64_t>(shape_.outputs, 8) * results;
-  if (batch_ < 2 || values * kLineChannels > kMostFewValues) return kNever;
+  if (values * kLineChannels > kMostFewValues) return kNever;
 
   const int64_t run = pass_.stride == 1 && pass_.phases == 1 ? pass_.frames : 1;
   const double run_vectors = vectors(job_.y.batch * run);
   const bool shares_loads = shape_.outputs > 1 && run_vectors >= 3;
-  const double each_tap = shares_loads ? kThinProductCycles : kUnalignedLoadCycles;
-  const double sums =
-      shape_.outputs *
-      (run_vectors * (pass_.taps * shape_.inputs * each_tap + kSumStoreCycles) + row_);
+  const double each_tap = shares_loads ? kThinProductCycles : kUnsharedProductCycles;
+  const double each_vector = pass_.taps * shape_.inputs * each_tap + kSumStoreCycles;
+  const double each_run = shape_.outputs * (run_vectors * each_vector + row_) + call_;
   const auto moves = [&](const Signal& signal, double frames) {
     const bool is_by_squares = signal.frame_stride == 1 && frames > 4;
-    return kThinMoves * batch_ *
-               (is_by_squares ? std::ceil(frames / lanes_) * kTransposeCycles
-                              : frames * single_value_) +
-           4 * call_;
+    const double each_item =
+        is_by_squares ? vectors(frames) * kTransposeCycles : frames * single_value_;
+    return kThinMoves * batch_ * each_item + 4 * call_;
   };
-  return cycle_ * shape_.groups *
-         (results / run * (sums + call_) + shape_.inputs * moves(job_.x, window) +
-          shape_.outputs * moves(job_.y, results));
+  const double all_moves =
+      shape_.inputs * moves(job_.x, window) + shape_.outputs * moves(job_.y, results);
+  return cycle_ * shape_.groups * (results / run * each_run + all_moves);
 }
 
 double Costs::sliding() const {
@@ -157,25 +158,22 @@ double Costs::sliding() const {
   const bool shares_loads = together > 1 || (is_consecutive && pass_.taps > lanes_);
   // Thin blocks wait on their own sums.
   const double frame_vectors = std::max(vectors(pass_.frames), together < 8 ? 5.0 : 1.3);
-  const double each_tap = 0.06 + (shares_loads ? 1 : kUnalignedLoadCycles);
+  const double each_tap = 0.1 + (shares_loads ? 1 : kUnalignedLoadCycles);
   const double sums =
       columns_ * frame_vectors * (pass_.taps * shape_.inputs * each_tap + kSumStoreCycles);
 
-  const auto line_cycles = [&](const Signal& signal, int64_t step) {
-    const bool is_by_vectors = step == 1 || signal.has_channels_fastest();
-    return is_by_vectors ? move_cycles(signal, false, signal.channels) : strided_cycles(step);
+  const auto line_cycles = [&](const Signal& signal, int64_t step, bool has_shuffles) {
+    if (step == 1 || signal.has_channels_fastest())
+      return move_cycles(signal, false, signal.channels);
+    return has_shuffles ? strided_cycles(step) : single_value_;
   };
-  const double lines = std::min(pass_.stride, pass_.taps);
-  const bool weaves = by_phases || pass_.output_step == 1;
-  const double each_row =
-      lines * shape_.inputs * line_cycles(job_.x, pass_.stride) +
-      columns_ * (weaves || job_.y.has_channels_fastest() ? line_cycles(job_.y, pass_.output_step)
-                                                          : single_value_);
-  const double each_line =
-      (lines * shape_.inputs + columns_) * row_ + (pass_.phases + 2 * by_phases) * call_;
-  const double each_item = (6 + 3 * lines) * call_;
-  return cycle_ *
-         (shape_.groups * (batch_ * (sums + each_line) + rows_ * each_row) + batch_ * each_item);
+  const double loads = std::min(pass_.stride, pass_.taps);
+  const double each_row = loads * shape_.inputs * line_cycles(job_.x, pass_.stride, true) +
+                          columns_ * line_cycles(job_.y, pass_.output_step, by_phases);
+  const double starts =
+      (loads * shape_.inputs + columns_) * row_ + (pass_.phases + 2 * by_phases) * call_;
+  const double each_group = sums + starts + pass_.frames * each_row;
+  return cycle_ * batch_ * (shape_.groups * each_group + (6 + 3 * loads) * call_);
 }
 
 double Costs::overlap_save(const Segments& segments) const {
@@ -209,7 +207,7 @@ double Costs::overlap_save(const Segments& segments) const {
 double Costs::dots() const {
   const int64_t depth = shape_.inputs * shape_.taps;
   if (shape_.transposed || rows_ > kMostFewFrames || rows_ * depth > kMostFewValues) return kNever;
-  const double each_step = kThinProductCycles * rows_ + 0.6 * kCacheReadCycles;
+  const double each_step = kThinProductCycles * rows_ + 0.3 * kCacheReadCycles;
   const double sums =
       round_up(shape_.outputs, 4) * (vectors(depth) * each_step + rows_ * kLaneSumCycles);
   const double moves = rows_ * (depth * single_value_ + shape_.inputs * row_ + 2 * call_) +
@@ -241,14 +239,14 @@ double Costs::products(double rows, double depth, int64_t planes) const {
   const double multiplying = std::max(rows, 2.0) * column_vectors * (depth + kSumStoreCycles) *
                              (columns_ <= lanes_ ? 1.25 : 1);
   // The two mostly overlap.
-  return std::max(multiplying, reading) + 0.25 * std::min(multiplying, reading) + planes * call_;
+  return std::max(multiplying, reading) + 0.4 * std::min(multiplying, reading) + planes * call_;
 }
 
 double Costs::packing(double depth, double cycles_each) const {
   if (job_.filter.is_reused) return 0;
   const double transposing = pass_.taps * shape_.inputs * kTransposeCycles;
   // Weights that outgrow the last cache are written to memory, and a new block has page faults.
-  const double spill = weight_bytes(depth) > kLastCacheBytes / 4 ? 2 : 1;
+  const double spill = weight_bytes(depth) > kLastCacheBytes / 4 ? 2 : 1.3;
   return spill * shape_.groups * vectors(columns_) * (transposing + depth * cycles_each) +
          40 * call_;
 }
@@ -269,8 +267,8 @@ double Costs::strided_cycles(int64_t step) const {
 double Costs::channel_fast_moves(int64_t inputs, int64_t columns) const {
   const double each_row = pass_.stride * inputs * move_cycles(job_.x, true, inputs) +
                           columns * move_cycles(job_.y, true, columns / pass_.phases);
-  return rows_ * each_row +
-         batch_ * (6 + 2 * (pass_.phases < pass_.output_step ? pass_.phases : 0)) * call_;
+  const int64_t extra_stores = pass_.phases < pass_.output_step ? pass_.phases : 0;
+  return rows_ * each_row + batch_ * (6 + 2 * extra_stores) * call_;
 }
 
 double Costs::vectors(int64_t values) const {
