@@ -78,10 +78,8 @@ def test_cpu_tiles_with_any_arguments(rng, algorithm, dtype):
         stride = pick(rng, 1, 1, 1, 2, 3)
         taps = pick(rng, 2, 3, 4, 5, 6, 7, *([] if algorithm == "toom_cook" else [11, 31, 40, 100]))
         dilation = 1 if stride > 1 else pick(rng, 1, 1, 2, 3, 9 if taps > 7 else 70)
-        steps, taps = (
-            {"stride": stride, "dilation": dilation},
-            taps * stride - int(rng.integers(stride)),
-        )
+        steps = {"stride": stride, "dilation": dilation}
+        taps = taps * stride - int(rng.integers(stride))
         sizes = (pick(rng, 1, 5, 16, 40), pick(rng, 1, 16, 37, 100), pick(rng, 1, 30, 200, 500))
         problem = random_problem(rng, *sizes, taps, dtype=dtype, **steps)
         seen = problem.check_traced("cpu", pick(rng, False, True), algorithm=algorithm)
@@ -265,8 +263,14 @@ def test_a_chain_of_layers_stays_on_its_device(device, rng):
 
 @pytest.mark.parametrize("algorithm", ["direct", "toom_cook", "fft"])
 def test_the_thread_count_changes_no_bit(rng, set_threads, algorithm):
-    for sizes in [(64, 200, 40, 5), (40, 40, 3000, 3), (2, 3, 30000, 7), (5, 19, 6000, 78)]:
-        problem = Problem(rng, *sizes, algorithm=algorithm)
+    for sizes in [
+        (64, 200, 40, 5),
+        (40, 40, 3000, 3),
+        (2, 3, 30000, 7),
+        (5, 19, 6000, 78),
+        (9, 20, 7, 3),
+    ]:
+        problem = Problem(rng, *sizes, batch=(130 if sizes[2] < 10 else 1,), algorithm=algorithm)
         set_threads(1)
         alone = problem.call()
         for threads in (2, 7):

@@ -177,10 +177,9 @@ def test_no_kernel_touches_memory_beside_its_operands(rng, set_threads):
             rng, {}, {"dilation": 1, "pre": None}, {"stride": 1, "dilation": 1, "pre": None}
         )
         fixed |= {"groups": 21} if inputs * outputs == 1 else {}
-        problem, at_end = (
-            random_problem(rng, inputs, outputs, frames, taps, **fixed),
-            pick(rng, 0, 1),
-        )
+        fixed |= {"batch": (37,)} if inputs * outputs * frames < 100 else {}
+        problem = random_problem(rng, inputs, outputs, frames, taps, **fixed)
+        at_end = pick(rng, False, True)
         for name in ("x", "weight", "bias", "residual"):
             if (operand := getattr(problem, name)) is not None:
                 setattr(problem, name, fenced(operand, at_end))

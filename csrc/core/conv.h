@@ -97,6 +97,10 @@ struct WeightStrides {
   int64_t group;
   int64_t output;
   int64_t input;
+
+  int64_t at(int64_t g, int64_t o, int64_t c = 0) const {
+    return g * group + o * output + c * input;
+  }
 };
 
 // All that stays the same from call to call.

@@ -14,9 +14,8 @@ constexpr int64_t kNarrowBlockChannels = 64;
 
 constexpr int64_t kBlockValues = 32 << 10;
 
-// The most items that fill the sliding kernel's registers, and the outputs that it makes at once.
+// The most items that fill the sliding kernel's registers.
 constexpr int64_t kMostBlockItems = 128;
-constexpr int64_t kBlockOutputs = 8;
 
 }  // namespace
 
@@ -80,12 +79,12 @@ void run_across_items(const Job& job, const Pass& pass, const Plan& plan) {
   const planish::conv::WeightStrides strides = job.filter.weight_strides();
   const Window window(pass, nullptr, pass.frames, 1);
   const int64_t results = pass.frames * pass.phases;
-  const int64_t block_outputs = std::min(shape.outputs, kBlockOutputs);
+  const int64_t block_outputs = std::min(shape.outputs, kItemsOutputs);
   const int64_t item_values = shape.inputs * window.frames() + block_outputs * results;
   const int64_t block_items =
       even_cut(job.y.batch, std::min(kBlockValues / item_values, kMostBlockItems), kLineChannels);
   const int64_t blocks = shape.groups * ceil_div(job.y.batch, block_items);
-  const OutputShares shares(shape, plan, blocks, kBlockOutputs);
+  const OutputShares shares(shape, plan, blocks, kItemsOutputs);
   // Where frames follow one another both in the input and in the sums, they make one line.
   const int64_t run = pass.stride == 1 && pass.phases == 1 ? pass.frames : 1;
 
@@ -107,8 +106,7 @@ void run_across_items(const Job& job, const Pass& pass, const Plan& plan) {
 
       for (int64_t output = first; output < last; output += block_outputs) {
         const int64_t channel = group * shape.outputs + output;
-        const T* weights = job.filter.weight.data<T>() + pass.first_tap + group * strides.group +
-                           output * strides.output;
+        const T* weights = job.filter.weight.data<T>() + pass.first_tap + strides.at(group, output);
         Slide<T> slide{.channel_pitch = pitch,
                        .tap_distance = window.tap_distance * items,
                        .frames = run * items,

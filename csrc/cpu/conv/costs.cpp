@@ -54,7 +54,8 @@ constexpr double kTransformedGrowth = 4;
 constexpr int64_t kMostDepthwiseTaps = 1024;
 
 // The methods for few frames hold all of them in scratch.
-constexpr int64_t kMostFewFrames = 96;
+constexpr int64_t kMostDotFrames = 96;
+constexpr int64_t kMostOverlapAddFrames = 36;
 constexpr int64_t kMostFewValues = 128 << 10;
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
@@ -131,13 +132,14 @@ double Costs::across_items() const {
   if (batch_ < 2) return kNever;
   const auto window = static_cast<double>(Window(pass_, nullptr, pass_.frames, 1).frames());
   const double results = static_cast<double>(pass_.frames) * pass_.phases;
-  const double values = shape_.inputs * window + std::min<int64_t>(shape_.outputs, 8) * results;
+  const double values = shape_.inputs * window + std::min(shape_.outputs, kItemsOutputs) * results;
   if (values * kLineChannels > kMostFewValues) return kNever;
 
   const int64_t run = pass_.stride == 1 && pass_.phases == 1 ? pass_.frames : 1;
   const double run_vectors = vectors(job_.y.batch * run);
-  const bool shares_loads = shape_.outputs > 1 && run_vectors >= 3;
-  const double each_tap = shares_loads ? kThinProductCycles : kUnsharedProductCycles;
+  const bool fills_registers =
+      run_vectors >= 3 ? shape_.outputs > 1 : std::min(shape_.outputs, registers_.rows) >= 8;
+  const double each_tap = fills_registers ? kThinProductCycles : kUnsharedProductCycles;
   const double each_vector = pass_.taps * shape_.inputs * each_tap + kSumStoreCycles;
   const double each_run = shape_.outputs * (run_vectors * each_vector + row_) + call_;
   const auto moves = [&](const Signal& signal, double frames) {
@@ -206,7 +208,7 @@ double Costs::overlap_save(const Segments& segments) const {
 
 double Costs::dots() const {
   const int64_t depth = shape_.inputs * shape_.taps;
-  if (shape_.transposed || rows_ > kMostFewFrames || rows_ * depth > kMostFewValues) return kNever;
+  if (shape_.transposed || rows_ > kMostDotFrames || rows_ * depth > kMostFewValues) return kNever;
   const double each_step = kThinProductCycles * rows_ + 0.3 * kCacheReadCycles;
   const double sums =
       round_up(shape_.outputs, 4) * (vectors(depth) * each_step + rows_ * kLaneSumCycles);
@@ -220,7 +222,7 @@ double Costs::overlap_add() const {
   const double values =
       std::max<double>(rows * std::max(shape_.inputs, 4 * shape_.taps), 4 * job_.y.frames);
   const bool is_sparse = job_.y.frames > 2 * rows * shape_.taps;
-  if (values > kMostFewValues || is_sparse) return kNever;
+  if (rows > kMostOverlapAddFrames || values > kMostFewValues || is_sparse) return kNever;
   const int64_t columns = shape_.outputs * shape_.taps;
   const double sums =
       vectors(columns) * shape_.inputs * (kThinProductCycles * rows + kCacheReadCycles);

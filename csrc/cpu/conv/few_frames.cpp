@@ -8,10 +8,8 @@ namespace {
 
 constexpr int64_t kDotStoredOutputs = 32;
 
-// A task's weights lie in runs of about this many values, unless its products would be too many to
-// stay in the second-level cache.
+// A task's weights lie in runs of about this many values.
 constexpr int64_t kOverlapAddColumns = 768;
-constexpr int64_t kOverlapAddProducts = 48 << 10;
 
 }  // namespace
 
@@ -88,8 +86,7 @@ void run_overlap_add(const Job& job, const Plan& plan) {
   const int64_t frames = job.x.frames;
   const int64_t rows = job.x.batch * frames;
   const int64_t pitch = spread_pitch<T>(shape.inputs);
-  const int64_t most_columns = std::min(kOverlapAddColumns, kOverlapAddProducts / rows);
-  const OutputShares shares(shape, plan, shape.groups, 4, most_columns / shape.taps);
+  const OutputShares shares(shape, plan, shape.groups, 4, kOverlapAddColumns / shape.taps);
   const int64_t tasks = shape.groups * shares.count;
 
   parallel_for(tasks, plan.nanoseconds / tasks, [&](int64_t begin, int64_t end) {
@@ -105,19 +102,18 @@ void run_overlap_add(const Job& job, const Plan& plan) {
       }
       const int64_t outputs = last - first;
       const int64_t columns = outputs * shape.taps;
-      stages.kernels().slide(
-          {.lines = job.filter.weight.data<T>() + group * strides.group + first * strides.output,
-           .channel_pitch = strides.input,
-           .frames = columns,
-           .weights = input.data(),
-           .outputs = rows,
-           .output_stride = pitch,
-           .inputs = shape.inputs,
-           .input_stride = 1,
-           .taps = 1,
-           .inputs_together = rows < 8 ? kStreamedInputs : 4 * kStreamedInputs,
-           .out = copies.data(),
-           .out_pitch = columns});
+      stages.kernels().slide({.lines = job.filter.weight.data<T>() + strides.at(group, first),
+                              .channel_pitch = strides.input,
+                              .frames = columns,
+                              .weights = input.data(),
+                              .outputs = rows,
+                              .output_stride = pitch,
+                              .inputs = shape.inputs,
+                              .input_stride = 1,
+                              .taps = 1,
+                              .inputs_together = rows < 8 ? kStreamedInputs : 4 * kStreamedInputs,
+                              .out = copies.data(),
+                              .out_pitch = columns});
 
       const int64_t channel = group * shape.outputs + first;
       const Block<T> result{sums.data(), outputs, job.y.frames, job.y.frames, 1};

@@ -75,10 +75,10 @@ class OverlapSave {
       for (int64_t spectrum = begin; spectrum < end; ++spectrum) {
         int64_t index = spectrum;
         const int64_t start = take_axis(index, segments_.count) * segments_.length;
-        const T* taps = job_.filter.weight.data<T>() + pass_.first_tap;
-        taps += take_axis(index, shape_.inputs) * strides.input;
-        taps += take_axis(index, shape_.outputs) * strides.output;
-        taps += index * strides.group;
+        const int64_t input = take_axis(index, shape_.inputs);
+        const int64_t output = take_axis(index, shape_.outputs);
+        const T* taps =
+            job_.filter.weight.data<T>() + pass_.first_tap + strides.at(index, output, input);
 
         T* values = spectra.data<T>() + spectrum * 2 * bins_;
         std::fill_n(values, 2 * bins_, T{});

@@ -58,8 +58,8 @@ class PanelPacker {
     const int64_t slab = slab_of_all % columns_.slabs;
     const int64_t outputs = columns_.channels_in(slab);
     const int64_t taps = filter_.shape.taps;
-    T* source = filter_.weight.data<T>() + slab_of_all / columns_.slabs * strides.group +
-                slab * columns_.slab_channels * strides.output + first * strides.input;
+    T* source = filter_.weight.data<T>() +
+                strides.at(slab_of_all / columns_.slabs, slab * columns_.slab_channels, first);
 
     const int64_t together = strides.input == taps ? inputs : 1;
     for (int64_t input = 0; input < inputs; input += together) {

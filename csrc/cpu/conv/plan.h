@@ -22,6 +22,9 @@ enum class Method : uint8_t {
 // How many outputs share each transform of the input.
 inline constexpr int64_t kOverlapSaveOutputs = 8;
 
+// How many outputs are made at a time across the items of a batch.
+inline constexpr int64_t kItemsOutputs = 8;
+
 struct Plan {
   Method method;
   double nanoseconds;

@@ -58,10 +58,10 @@ class Slider {
         slide_(describe(frames)),
         input_(groups * shape_.inputs * slide_.channel_pitch),
         sums_((by_phases_ ? 2 * pass.phases : result_channels_) * slide_.out_pitch),
-        offsets_(is_consecutive() ? 0 : slide_.taps * sizeof(int64_t)) {
+        offsets_(is_evenly_spaced() ? 0 : slide_.taps * sizeof(int64_t)) {
     slide_.lines = input_.data();
     slide_.out = sums_.data();
-    if (is_consecutive()) return;
+    if (is_evenly_spaced()) return;
     auto* offsets = offsets_.as<int64_t>();
     for (int64_t tap = 0; tap < slide_.taps; ++tap) {
       offsets[tap] = tap < pass.taps ? lines_.offset_of(pass, tap)
@@ -88,22 +88,21 @@ class Slider {
     Slide<T> in_place = slide_;
     in_place.lines = input->data;
     in_place.channel_pitch = input->channel_stride;
-    in_place.tap_offsets = nullptr;
     in_place.tap_distance = pass_.dilation;
     finish(inside, in_place);
     stage_and_finish(between(inside.end, whole.end));
   }
 
  private:
-  bool is_consecutive() const {
-    return pass_.stride == 1 && pass_.dilation == 1 && shape_.outputs == 1 && !by_phases_;
-  }
+  // Whether the taps need no table of offsets.
+  bool is_evenly_spaced() const { return is_thin_ && pass_.stride == 1; }
 
   // All but what lies in scratch, or changes from region to region.
   Slide<T> describe(int64_t frames) const {
     // Where an output's weights are one run, its inputs and taps make one loop.
     const bool is_merged = !shape_.transposed && !is_thin_;
     return {.channel_pitch = spread_pitch<T>(lines_.count * lines_.length),
+            .tap_distance = lines_.offset_of(pass_, 1),
             .weights = job_.filter.weight.data<T>() + pass_.first_tap,
             .output_stride = strides_.output,
             .inputs = is_merged ? 1 : shape_.inputs,
@@ -154,29 +153,35 @@ class Slider {
     slide.frames = region.end - region.begin;
     const int64_t start = pass_.output_start + region.begin * pass_.output_step;
     const int64_t last = region.channel + region.channels;
-    for (int64_t channel = region.channel; by_phases_ && channel < last; ++channel) {
-      finish_phases({region.item, channel, start}, for_channel(slide, region, channel));
-    }
-    for (int64_t channel = region.channel; !by_phases_ && channel < last;
-         channel += result_channels_) {
-      const int64_t channels = std::min(result_channels_, last - channel);
+    const int64_t together = by_phases_ ? 1 : result_channels_;
+    for (int64_t channel = region.channel; channel < last; channel += together) {
+      if (by_phases_) {
+        finish_phases({region.item, channel, start}, for_channel(slide, region, channel));
+        continue;
+      }
       for (int64_t phase = 0; phase < pass_.phases; ++phase) {
-        const Place place{region.item, channel, start + phase, pass_.output_step};
-        const Block<T> result =
-            stages_.result_in_place(place, channels, slide.frames, false)
-                .value_or(Block<T>{slide.out, channels, slide.frames, slide.out_pitch, 1});
-        for (int64_t done = 0; done < channels;) {
-          Slide<T> group = for_channel(slide, region, channel + done);
-          group.weights += pass_.taps == 0 ? 0 : phase;
-          group.outputs = std::min(group.outputs, channels - done);
-          group.out = result.data + done * result.channel_stride;
-          group.out_pitch = result.channel_stride;
-          stages_.kernels().slide(group);
-          done += group.outputs;
-        }
-        stages_.store(place, result);
+        finish_channels({region.item, channel, start + phase, pass_.output_step},
+                        std::min(together, last - channel), phase, region, slide);
       }
     }
+  }
+
+  // One phase of some output channels, group by group.
+  void finish_channels(const Place& place, int64_t channels, int64_t phase, const Region& region,
+                       const Slide<T>& slide) const {
+    const Block<T> result =
+        stages_.result_in_place(place, channels, slide.frames, false)
+            .value_or(Block<T>{slide.out, channels, slide.frames, slide.out_pitch, 1});
+    for (int64_t done = 0; done < channels;) {
+      Slide<T> group = for_channel(slide, region, place.channel + done);
+      group.weights += pass_.taps == 0 ? 0 : phase;
+      group.outputs = std::min(group.outputs, channels - done);
+      group.out = result.data + done * result.channel_stride;
+      group.out_pitch = result.channel_stride;
+      stages_.kernels().slide(group);
+      done += group.outputs;
+    }
+    stages_.store(place, result);
   }
 
   // Points `slide` at the outputs from `channel` to the end of its group.
@@ -186,7 +191,7 @@ class Slider {
     const int64_t staged_group =
         group - (shape_.outputs == 1 ? region.channel : first_group(region));
     slide.lines += staged_group * shape_.inputs * slide.channel_pitch;
-    slide.weights += group * strides_.group + output * strides_.output;
+    slide.weights += strides_.at(group, output);
     slide.outputs = shape_.outputs - output;
     slide.bias = stages_.bias(channel);
     return slide;

@@ -1,4 +1,7 @@
 // What the planners of the convolution shaders share.
+//
+// Estimates are in microseconds on an H100; only their order matters. Each is the longer of the
+// time for all of the work, and the time that one threadgroup spends waiting on memory in turn.
 #pragma once
 
 #include <array>
@@ -19,6 +22,12 @@ inline int64_t columns_of(const Job& job, const Pass& pass) {
   return job.filter.shape.outputs * pass.phases;
 }
 
+// What a kernel whose lanes run along frames loses on channels-last data.
+inline double scattering(const Job& job, double reads) {
+  constexpr double kScatteredReads = 0.4e6;  // in each microsecond
+  return job.x.has_channels_fastest() ? reads / kScatteredReads : 0;
+}
+
 // Entry points for float32, float16 and bfloat16.
 using Entries = std::array<std::string_view, 3>;
 
@@ -29,5 +38,9 @@ KernelSpec make_spec(const Job& job, const Pass& pass, std::string_view shader,
 
 Plan plan_per_tap(const Job& job, const Pass& pass, uint32_t max_threads);
 Plan plan_thin(const Job& job, const Pass& pass, uint32_t max_threads);
+
+// Empty unless it is asked for, or is quicker than `direct_time`.
+std::optional<Plan> plan_overlap_save(const Job& job, const Pass& pass, uint32_t max_threads,
+                                      double direct_time);
 
 }  // namespace planish::gpu::conv

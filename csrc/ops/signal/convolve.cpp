@@ -29,10 +29,14 @@ bool is_complex(const Array& array) { return kind_of(array.dtype()) == DTypeKind
 
 Array reversed(const Array& line) { return line.slice(0, std::nullopt, std::nullopt, -1); }
 
-void check_length(std::string_view function, std::string_view name, const Array& array, int axis) {
-  if (array.shape()[axis] > 0) return;
-  fail<ValueError>(function, name, " has the shape ", array.shape(), ", with nothing along axis ",
-                   axis);
+void check_shapes(std::string_view function, const Array& x, int axis, const Array& taps) {
+  if (taps.rank() != 1) {
+    fail<ValueError>(function, "taps must have one axis, but has shape ", taps.shape());
+  }
+  if (x.shape()[axis] == 0) {
+    fail<ValueError>(function, "x has the shape ", x.shape(), ", with nothing along axis ", axis);
+  }
+  if (taps.size() == 0) fail<ValueError>(function, "taps has the shape (0,), with nothing in it");
 }
 
 // What to cut from each end of the full result.
@@ -103,11 +107,7 @@ void filter_lines(const Array& x, const Array& weight, int64_t runs, int64_t lin
 Array filter(std::string_view function, bool correlates, const Array& x, const Array& taps,
              Mode mode, int64_t which_axis, const Placement& placement) {
   const int axis = normalize_axis(function, which_axis, x.rank());
-  if (taps.rank() != 1) {
-    fail<ValueError>(function, "taps must have one axis, but has shape ", taps.shape());
-  }
-  check_length(function, "x", x, axis);
-  check_length(function, "taps", taps, 0);
+  check_shapes(function, x, axis, taps);
 
   // The data sets the precision, so that taps designed in float64 do not slow float32 audio.
   const DType real = real_result_of(readable_by_fft(x.dtype()));
