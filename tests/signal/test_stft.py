@@ -100,6 +100,16 @@ def test_there_and_back(rng, device, n_fft, hop, passes):
         assert [len(call.dispatches) for call in calls] == [1, passes]
 
 
+@pytest.mark.parametrize("samples", [1, 130, 700])
+@pytest.mark.parametrize("n_fft", [15, 64, 4096])
+def test_many_short_clips(rng, device, n_fft, samples):
+    """On the CPU, frames of several clips share a vector."""
+    x = normal(rng, (21, samples))
+    exact = reference.stft(x, n_fft, 50)
+    assert relative_error(signal.stft(x, n_fft, 50, device=device), exact) <= 1e-6
+    assert relative_error(signal.spectrogram(x, n_fft, 50, device=device), abs(exact) ** 2) <= 2e-6
+
+
 def test_float64_and_half_precision(rng, device):
     x = normal(rng, (2, 5000), np.float64)
     spectrum = signal.stft(x, 400)
@@ -156,10 +166,12 @@ def test_a_nan_reaches_only_its_own_frames(rng, device):
 
 def test_the_thread_count_changes_no_bit(rng, set_threads):
     spectrum = normal(rng, (3, 257, 500), np.complex64)
-    set_threads(1)
-    alone = signal.istft(spectrum, hop_length=20)
-    set_threads(5)
-    assert np.array_equal(signal.istft(spectrum, hop_length=20), alone)
+    clips = normal(rng, (300, 700))
+    for call in [lambda: signal.istft(spectrum, hop_length=20), lambda: signal.stft(clips, 64)]:
+        set_threads(1)
+        alone = call()
+        set_threads(5)
+        assert np.array_equal(call(), alone)
 
 
 def test_an_empty_batch(device):

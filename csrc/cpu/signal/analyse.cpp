@@ -1,11 +1,12 @@
 // A short-time transform, a vector's width of frames at a time. They are windowed as they are read
-// into the lanes, and reduced there, so nothing leaves the cache unfinished.
-#include "common/padding.h"
+// into the lanes, and reduced there, so nothing leaves the cache unfinished. The frames of all
+// clips are counted through, so that short clips fill the lanes too.
 #include "core/arithmetic.h"
 #include "core/parallel.h"
 #include "core/trace.h"
 #include "cpu/fft/signals.h"
 #include "cpu/fft/transform.h"
+#include "cpu/signal/clips.h"
 #include "cpu/signal/kernels.h"
 #include "cpu/signal/signal.h"
 
@@ -18,130 +19,120 @@ using fourier::Reduction;
 
 constexpr double kLevelNanoseconds = 0.1;
 
+// Short frames are transformed up to this many samples at a time, to repay the calls around that.
+constexpr int64_t kSamplesInCall = 4096;
+
 template <class T>
 class Analyser {
  public:
   explicit Analyser(const Analysis& job)
       : job_(job),
         framing_(job.framing),
+        clips_(job),
         kernels_(kernels<Kernels<T>>()),
         lanes_(kernels_.lanes),
         frames_(job.output->shape()[2]),
+        all_frames_(job.output->shape()[0] * frames_),
         bins_(framing_.length / 2 + 1),
-        pitch_(round_up(framing_.length, lanes_)),
-        groups_(ceil_div(frames_, lanes_)),
         is_reduced_(job.reduction.kind != Reduction::Kind::spectrum),
-        transform_(
-            fft::Transform<T>::get(fft::key_for<T>(Kind::from_real, false, framing_.length, frames_,
-                                                   is_reduced_ || job.output->strides()[1] != 1))) {
-  }
+        most_frames_(lanes_ * std::max<int64_t>(kSamplesInCall / lanes_ / framing_.length, 1)),
+        transform_(fft::Transform<T>::get(
+            fft::key_for<T>(Kind::from_real, false, framing_.length, all_frames_,
+                            is_reduced_ || job.output->strides()[1] != 1))) {}
 
   void run() const {
     trace_algorithm(transform_->name());
     const double nanoseconds = transform_->nanoseconds() * lanes_ / transform_->lines_at_once();
-    parallel_for(job_.audio->shape()[0] * groups_, nanoseconds, [&](int64_t begin, int64_t end) {
-      const Scratch staged(span_of(std::min<int64_t>(lanes_, frames_), staged_hop()) * sizeof(T));
-      const Scratch slots(is_reduced_ ? bins_ * lanes_ * sizeof(Complex<T>) : 0);
-      if (is_reduced_ && frames_ % lanes_ != 0)
-        std::fill_n(slots.as<T>(), 2 * bins_ * lanes_, T{1});
-      for (int64_t group = begin; group < end; ++group) {
-        const int64_t clip = group / groups_;
-        const int64_t frame = group % groups_ * lanes_;
-        const auto count = static_cast<int>(std::min<int64_t>(lanes_, frames_ - frame));
-        transform_frames(find_frames(clip, frame, count, staged.as<T>()), slots.as<T>(), clip,
-                         frame);
-      }
+    parallel_for(ceil_div(all_frames_, lanes_), nanoseconds, [&](int64_t begin, int64_t end) {
+      run_frames(begin * lanes_, std::min(end * lanes_, all_frames_));
     });
   }
 
  private:
-  int64_t span_of(int64_t count, int64_t hop) const { return (count - 1) * hop + framing_.length; }
-  int64_t staged_hop() const { return std::min(framing_.hop, framing_.length); }
+  void run_frames(int64_t first, int64_t end) const {
+    const Scratch staged(clips_.room_for(std::min(most_frames_, frames_)) * sizeof(T));
+    while (first < end) {
+      const int64_t in_clip = std::min({frames_ - first % frames_, end - first, most_frames_});
+      const auto count = static_cast<int>(
+          in_clip >= lanes_ ? in_clip / lanes_ * lanes_ : std::min<int64_t>(lanes_, end - first));
 
-  // Where the frames lie as consecutive values of T: in the clip, or else in `staged`.
-  Rows<T> find_frames(int64_t clip, int64_t frame, int count, T* staged) const {
-    const Array& audio = *job_.audio;
-    const int64_t start = framing_.start + frame * framing_.hop;
-    const int64_t span = span_of(count, framing_.hop);
-    if (bits_of(audio.dtype()) == 8 * sizeof(T) && audio.strides()[1] == 1 && start >= 0 &&
-        start + span <= audio.shape()[1]) {
-      return {audio.data<T>() + clip * audio.strides()[0] + start, framing_.hop, framing_.length,
-              count};
-    }
-
-    // Frames that overlap are fetched as one stretch, and others one by one.
-    const int64_t step = staged_hop();
-    if (step == framing_.hop) fetch(clip, start, span, staged);
-    for (int row = 0; step != framing_.hop && row < count; ++row) {
-      fetch(clip, start + row * framing_.hop, step, staged + row * step);
-    }
-    return {staged, step, framing_.length, count};
-  }
-
-  // Converts `count` samples of the padded clip, as runs that each step evenly through the clip.
-  void fetch(int64_t clip, int64_t position, int64_t count, T* target) const {
-    const int64_t samples = job_.audio->shape()[1];
-    const auto source_of = [&](int64_t offset) {
-      return extended_frame(position + offset, samples, job_.padding);
-    };
-    const auto whole =
-        fft::signal_of<T>({job_.audio}, 1, samples).moved(clip * job_.audio->strides()[0]);
-    for (int64_t done = 0; done < count;) {
-      const int64_t first = source_of(done);
-      const bool is_inside = first >= 0 && first == position + done;
-      const int64_t step = is_inside ? 1 : first < 0 ? 0 : source_of(done + 1) - first;
-      int64_t length = is_inside ? std::min(count - done, samples - first) : 1;
-      while (done + length < count && first + length * step == source_of(done + length) &&
-             !is_inside)
-        ++length;
-
-      fft::Signal<T> run = whole.moved(std::max<int64_t>(first, 0) * whole.step);
-      run.step *= step;
-      run.re_length = first < 0 ? 0 : length;
-      kernels<fft::LineKernels<T>>().copy_line(run, fft::Signal<T>::of(target + done, length),
-                                               length);
-      done += length;
+      // A transform that takes a frame at a time has no stage that could apply the window.
+      if (count <= in_clip && transform_->lines_at_once() > 1) {
+        transform(clips_.find_frames(first / frames_, first % frames_, count, staged.as<T>()),
+                  framing_.window->data<T>(), first);
+      } else {
+        const int64_t pitch = round_up(framing_.length, lanes_);
+        const Scratch windowed(count * pitch * sizeof(T));
+        const Rows<T> rows{windowed.as<T>(), pitch, framing_.length, count};
+        gather_windowed(first, staged.as<T>(), rows);
+        transform(rows, nullptr, first);
+      }
+      first += count;
     }
   }
 
-  void transform_frames(Rows<T> rows, T* slots, int64_t clip, int64_t frame) const {
+  void gather_windowed(int64_t first, T* staged, Rows<T> rows) const {
+    for (const int64_t end = first + rows.count; first < end; first += rows.count) {
+      rows.count = static_cast<int>(std::min(frames_ - first % frames_, end - first));
+      const Rows<T> plain =
+          clips_.find_frames(first / frames_, first % frames_, rows.count, staged);
+      kernels_.window_frames(plain.first, plain.pitch, framing_.window->data<T>(), rows);
+      rows.first += rows.count * rows.pitch;
+    }
+  }
+
+  // The spectra of one clip go straight to the output, and all else through rows of bins.
+  void transform(const Rows<T>& rows, const T* window, int64_t first) const {
     const Array& output = *job_.output;
     const Dims& strides = output.strides();
-    const int64_t offset = clip * strides[0] + frame * strides[2];
-    fft::Lines<T> spectra{fft::signal_of<T>({&output}, 1, bins_).moved(2 * offset), 2 * strides[2]};
-    if (is_reduced_) spectra = {fft::Signal<T>::in_slots(slots, lanes_, bins_), 1};
-
-    // A transform that takes a frame at a time has no stage that could apply the window.
-    const bool windows_first = transform_->lines_at_once() == 1;
-    const T* window = framing_.window->data<T>();
-    const Scratch windowed(windows_first ? rows.count * pitch_ * sizeof(T) : 0);
-    if (windows_first) {
-      const Rows<T> plain =
-          std::exchange(rows, {windowed.as<T>(), pitch_, rows.length, rows.count});
-      kernels_.window_frames(plain.first, plain.pitch, window, rows);
+    const bool is_direct = !is_reduced_ && first % frames_ + rows.count <= frames_;
+    const int64_t pitch = round_up(rows.count, lanes_);
+    const Scratch room(is_direct ? 0 : bins_ * (2 * pitch + lanes_) * sizeof(T));
+    auto* bins = room.as<Complex<T>>();
+    fft::Lines<T> spectra{fft::Signal<T>::of(bins, bins_), 2};
+    spectra.signal.step = 2 * pitch;
+    if (is_direct) {
+      const int64_t offset = first / frames_ * strides[0] + first % frames_ * strides[2];
+      spectra = {fft::signal_of<T>({&output}, 1, bins_).moved(2 * offset), 2 * strides[2]};
     }
+    if (is_reduced_ && rows.count < lanes_) std::fill_n(bins, bins_ * pitch, Complex<T>{1, 1});
 
     fft::Signal<T> frames = fft::Signal<T>::of(rows.first, rows.length);
-    if (!windows_first) frames.window = window;
+    frames.window = window;
     spectra.signal.scale = static_cast<T>(framing_.scale);
     fft::adapt_to_real(Kind::from_real, framing_.length, frames, spectra.signal);
     transform_->run({frames, rows.pitch}, spectra, rows.count);
 
-    if (!is_reduced_) return;
-    kernels_.reduce(
-        slots, bins_, job_.reduction,
-        {output.data<T>() + offset, strides[1], strides[2], output.shape()[1], rows.count});
+    for (int done = 0; !is_direct && done < rows.count; done += lanes_) {
+      kernels_.reduce({bins + done, pitch, bins_, room.as<T>() + 2 * bins_ * pitch}, job_.reduction,
+                      columns_of(first + done, std::min(lanes_, rows.count - done)));
+    }
+  }
+
+  Columns<T> columns_of(int64_t first, int count) const {
+    const Dims& strides = job_.output->strides();
+    int64_t clip = first / frames_;
+    int64_t frame = first % frames_;
+    Columns<T> columns{job_.output->data<T>(), strides[1], job_.output->shape()[1], count,
+                       is_reduced_ && strides[2] == 1 && frame + count <= frames_};
+    for (int lane = 0; lane < (columns.are_consecutive ? 1 : count); ++lane) {
+      columns.offsets[lane] = clip * strides[0] + frame * strides[2];
+      frame = frame + 1 < frames_ ? frame + 1 : 0;
+      if (frame == 0) ++clip;
+    }
+    return columns;
   }
 
   const Analysis& job_;
   const fourier::Framing& framing_;
+  Clips<T> clips_;
   const Kernels<T>& kernels_;
   int lanes_;
-  int64_t frames_;
+  int64_t frames_;  // in each clip
+  int64_t all_frames_;
   int64_t bins_;
-  int64_t pitch_;
-  int64_t groups_;  // in each clip
   bool is_reduced_;
+  int64_t most_frames_;  // in one call of the transform
   std::shared_ptr<const fft::Transform<T>> transform_;
 };
 

@@ -16,14 +16,26 @@ struct Rows {
   int count;
 };
 
-// Bin or mel r of frame f is at first + r * row_step + f * frame_step.
+// A frame in each lane: `count` rows of bins, `pitch` apart, and room for a vector of each.
+template <class T>
+struct Spectra {
+  const Complex<T>* first;
+  int64_t pitch;
+  int64_t count;
+  T* powers;
+};
+
+inline constexpr int kMostLanes = 16;
+
+// Bin or mel r of frame f is element r * row_step + offsets[f] from `first`.
 template <class T>
 struct Columns {
   T* first;
   int64_t row_step;
-  int64_t frame_step;
   int64_t rows;
   int frames;
+  bool are_consecutive;  // if so, only the first offset is set
+  int64_t offsets[kMostLanes] = {};
 };
 
 template <class T>
@@ -33,8 +45,7 @@ struct Kernels {
   // Row r becomes the samples from r * hop, times the window.
   void (*window_frames)(const T* samples, int64_t hop, const T* window, const Rows<T>&);
 
-  // From `bins` slots, with a frame in each lane, which it overwrites.
-  void (*reduce)(T* slots, int64_t bins, const fourier::Reduction&, const Columns<T>&);
+  void (*reduce)(const Spectra<T>&, const fourier::Reduction&, const Columns<T>&);
 
   // Adds each row times the window to `sums`, and the window's square to `envelope`, from r * hop.
   void (*overlap_add)(const Rows<T>&, const T* window, int64_t hop, T* sums, T* envelope);

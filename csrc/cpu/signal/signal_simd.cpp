@@ -8,6 +8,7 @@ namespace {
 
 using signal::Columns;
 using signal::Rows;
+using signal::Spectra;
 
 template <class T>
 PLANISH_INLINE Vec<T> load_some(const T* source, int64_t count) {
@@ -33,21 +34,36 @@ void window_frames(const T* samples, int64_t hop, const T* window, const Rows<T>
 }
 
 template <class T>
-void reduce(T* slots, int64_t bins, const fourier::Reduction& reduction, const Columns<T>& where) {
+void write_spectra(const Spectra<T>& spectra, const Columns<T>& output) {
+  const Complex<T>* bins = spectra.first;
+  for (int64_t bin = 0; bin < output.rows; ++bin, bins += spectra.pitch) {
+    auto* row = reinterpret_cast<Complex<T>*>(output.first) + bin * output.row_step;
+    for (int lane = 0; lane < output.frames; ++lane) row[output.offsets[lane]] = bins[lane];
+  }
+}
+
+template <class T>
+void reduce(const Spectra<T>& from, const fourier::Reduction& reduction, const Columns<T>& where) {
+  const Spectra<T> spectra = from;
+  static_assert(kLanes<T> <= signal::kMostLanes);
   const Columns<T> output = where;
+  if (reduction.kind == fourier::Reduction::Kind::spectrum) return write_spectra(spectra, output);
   const auto write_row = [&](int64_t row, Vec<T> values) __attribute__((always_inline)) {
     T* target = output.first + row * output.row_step;
-    __builtin_prefetch(target + 2 * kLanes<T> * output.frame_step, 0, kSecondLevel);
-    store_some(target, output.frame_step, output.frames, values);
+    if (output.are_consecutive) {
+      __builtin_prefetch(target + output.offsets[0] + 2 * kLanes<T>, 0, kSecondLevel);
+      return store_some(target + output.offsets[0], 1, output.frames, values);
+    }
+    for (int lane = 0; lane < output.frames; ++lane) target[output.offsets[lane]] = values[lane];
   };
 
   const bool is_mel = reduction.kind == fourier::Reduction::Kind::mel;
   const spectrogram::Exponent kind = reduction.exponent_kind();
   const auto exponent = static_cast<T>(reduction.exponent);
-  for (int64_t bin = 0; bin < bins; ++bin) {
-    const Vec<T> power =
-        spectrogram::power_of(load_slot(slots + bin * kSlotSize<T>), kind, exponent);
-    if (is_mel) store(slots + bin * kLanes<T>, power);
+  for (int64_t bin = 0; bin < spectra.count; ++bin) {
+    const Vec<T> power = spectrogram::power_of(
+        load_interleaved(&spectra.first[bin * spectra.pitch].re), kind, exponent);
+    if (is_mel) store(spectra.powers + bin * kLanes<T>, power);
     if (!is_mel) write_row(bin, power);
   }
   if (!is_mel) return;
@@ -57,8 +73,8 @@ void reduce(T* slots, int64_t bins, const fourier::Reduction& reduction, const C
   const auto floor = static_cast<T>(reduction.floor);
   const auto log_scale = static_cast<T>(reduction.log_scale);
   for (int64_t row = 0; row < output.rows; ++row) {
-    const auto mel =
-        spectrogram::sum_band<Vec<T>>(reinterpret_cast<Vec<T>*>(slots), bands[row], weights);
+    const auto mel = spectrogram::sum_band<Vec<T>>(reinterpret_cast<Vec<T>*>(spectra.powers),
+                                                   bands[row], weights);
     write_row(row, log_scale == 0 ? mel : spectrogram::floored_log(mel, floor, log_scale));
   }
 }
