@@ -13,7 +13,7 @@ ALLOWED = {
     "csrc/bindings/": ("csrc/ops/", *FOUNDATION),
     "csrc/ops/": ("csrc/cpu/", "csrc/gpu/", "csrc/drivers/", "metal/common/", *FOUNDATION),
     "csrc/cpu/": ("metal/common/", *FOUNDATION),
-    "csrc/gpu/": ("csrc/drivers/driver.h", "csrc/cpu/fft/filters.h", "metal/", *FOUNDATION),
+    "csrc/gpu/": ("csrc/drivers/driver.h", "metal/", *FOUNDATION),
     "csrc/drivers/": FOUNDATION,
     "csrc/core/": ("csrc/include/", "metal/common/"),
     "csrc/include/": (),

@@ -1,6 +1,7 @@
 // Turns each function of planish/fft.h into 1-D problems.
 #include "planish/fft.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/fail.h"
@@ -44,20 +45,36 @@ Step step_for(const Function& function, Kind kind, const Array& a, int64_t axis,
   return {kind, index, length};
 }
 
+double scale_of(int64_t points, bool inverse, Norm norm) {
+  const auto length = static_cast<double>(points);
+  if (norm == Norm::ortho) return 1 / std::sqrt(length);
+  return norm == (inverse ? Norm::backward : Norm::forward) ? 1 / length : 1;
+}
+
 void run_step(const Step& step, bool inverse, Norm norm, fourier::Operand input,
               fourier::Operand output) {
   if (output.array->size() == 0) return;
-  const auto length = static_cast<double>(step.length);
-  double scale = 1;
-  if (norm == Norm::ortho) scale = 1 / std::sqrt(length);
-  if (norm == (inverse ? Norm::backward : Norm::forward)) scale = 1 / length;
-
+  const double scale = scale_of(step.length, inverse, norm);
   const fourier::Problem problem{step.kind, inverse, step.length, step.axis, scale, input, output};
   if (output.array->device() == Device::cpu) {
     cpu::fft::run(problem);
   } else {
-    gpu::fft::run(problem);
+    gpu::fft::run(problem, cpu::fft::transform_table);
   }
+}
+
+// Returns whether a GPU could do the first two steps in one pass.
+bool run_two_steps(std::span<const Step> steps, bool inverse, Norm norm, const Array& input,
+                   const Array& output) {
+  if (steps.size() < 2 || output.device() == Device::cpu || output.size() == 0) return false;
+  const auto [columns, rows] = std::ranges::minmax(steps[0], steps[1], {}, &Step::axis);
+  const auto keeps_shape = [&](const Step& step) {
+    return step.kind == Kind::complex && step.length == input.shape()[step.axis];
+  };
+  if (!keeps_shape(rows) || !keeps_shape(columns) || rows.axis == columns.axis) return false;
+  const double scale = scale_of(rows.length * columns.length, inverse, norm);
+  return gpu::fft::run_matrices(
+      {Kind::complex, inverse, rows.length, rows.axis, scale, {&input}, {&output}}, columns.axis);
 }
 
 Workload workload_of(const Array& a, std::span<const Step> steps, DType readable) {
@@ -83,16 +100,25 @@ Array transform(const Function& function, const Array& a, std::span<const Step> 
 
   // Steps before the last work in the output, or in `between`, wherever the shape allows.
   std::optional<Array> between;
-  for (const Step& step : steps) {
+  while (!steps.empty()) {
+    const Step& step = steps.front();
+    const bool changes_nothing =
+        step.kind == Kind::complex && step.length == 1 && source->shape()[step.axis] == 1;
+    if (changes_nothing && (steps.size() > 1 || source == &output)) {
+      steps = steps.subspan(1);
+      continue;
+    }
     Dims step_shape = source->shape();
     step_shape[step.axis] = step.points_out();
     const Array* target = &output;
     std::optional<Array> fresh;
-    if (&step != &steps.back() && (step_shape != shape || output.dtype() != complex)) {
+    if (steps.size() > 1 && (step_shape != shape || output.dtype() != complex)) {
       const bool in_place = between && source == &*between && step_shape == source->shape();
       target = in_place ? source : &fresh.emplace(Array::empty(step_shape, complex, call.device()));
     }
-    run_step(step, function.inverse, norm, {source}, {target});
+    const bool did_two = run_two_steps(steps, function.inverse, norm, *source, *target);
+    if (!did_two) run_step(step, function.inverse, norm, {source}, {target});
+    steps = steps.subspan(did_two ? 2 : 1);
     source = fresh ? &between.emplace(std::move(*fresh)) : target;
   }
   return call.finish();

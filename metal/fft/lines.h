@@ -1,4 +1,4 @@
-// Which line, and which of its points, each slot of a thread holds.
+// Which line of the operands, and which of its points, each of a thread's butterflies holds.
 #pragma once
 
 #include "fft/constants.h"
@@ -6,7 +6,7 @@
 namespace planish {
 namespace fft_pass {
 
-// One of the lines that a pass transforms.
+// One of the lines that a pass transforms. One that does not exist reads one that does.
 struct Line {
   long input;  // where its signal lies in each operand
   long output;
@@ -27,7 +27,7 @@ PLANISH_INLINE long take_frame(constant Frames& frames, uint position, thread Li
   if (has(kFrameOptions, kOverlapAdd)) {
     line.frame = long(position - position / kLines * frames.halo) - long(frames.halo);
     line.exists = line.exists && line.frame >= 0 && line.frame < frames.count;
-    return line.frame;
+    return metal::clamp(line.frame, long(0), frames.count - 1);
   }
   line.frame = frames.first + position;
   const long start = frames.start + line.frame * frames.hop;
@@ -43,7 +43,7 @@ PLANISH_INLINE uint take_column(constant Arguments& arguments, uint index, threa
     const uint column = index % columns;
     const uint span = arguments.output_span;
     line.column = int(column);
-    line.first_output = int(column + column / span * (kPoints - 1) * span);
+    line.first_output = int(column + column / span * (arguments.length - 1) * span);
     line.frequency = column % arguments.twiddle_span;
     return index / columns;
   }
@@ -59,16 +59,10 @@ PLANISH_INLINE uint take_column(constant Arguments& arguments, uint index, threa
 }
 
 PLANISH_INLINE Line locate(constant Arguments& arguments, uint index) {
-  Line line = {0,
-               0,
-               0,
-               0,
-               0,
-               false,
-               index < arguments.lines,
-               0,
-               false,
-               index % kLines * arguments.frames.tile_pitch};
+  Line line = {};
+  line.exists = index < arguments.lines;
+  line.tile = index % kLines * arguments.frames.tile_pitch;
+  index = metal::min(index, arguments.lines - 1);
   PLANISH_UNROLL
   for (uint axis = 0; axis < kBatchAxes; ++axis) {
     if (has(kOptions, kColumns) && axis == (has(kOptions, kBatchFirst) ? 1 : 0)) {
@@ -89,45 +83,56 @@ PLANISH_INLINE Line locate(constant Arguments& arguments, uint index) {
   return line;
 }
 
-// A thread's slots, as points of lines.
-struct Holding {
-  Arrangement arrangement;
-  uint group;
-  uint thread_index;
-  Line line;  // of every slot, unless the arrangement is flat
+// The index of point k of a butterfly. A compiler folds the constant part into addresses only if
+// the sum is left until they are 64-bit.
+struct Index {
+  int first;
+  int stride;
+  int k;
+
+  PLANISH_INLINE int value() const { return first + k * stride; }
+  PLANISH_INLINE long times(long step) const { return first * step + k * (stride * step); }
+  PLANISH_INLINE Index mirrored_in(int last) const { return {last - first, -stride, k}; }
 };
 
-PLANISH_INLINE Holding holding(constant Arguments& arguments, Arrangement arrangement, uint group,
-                               uint thread_index) {
-  const uint line = group * kLines + shape().place(arrangement, thread_index, 0).line;
-  return {arrangement, group, thread_index, locate(arguments, line)};
-}
+PLANISH_INLINE Index index_of(int value) { return {value, 0, 0}; }
 
-// One slot. Indices are signed, which lets a compiler fold their constant parts into addresses.
-struct Target {
+struct Butterfly {
   Line line;
-  uint point;
-  int input;  // its index in the line's signal, before the pass and after
-  int output;
+  int first_point;
+  int span;
   bool exists;
+
+  PLANISH_INLINE Index point(uint k) const { return {first_point, span, int(k)}; }
+
+  // Where the point is in the line's signal, before the pass and after it.
+  PLANISH_INLINE Index input(constant Arguments& arguments, uint k) const {
+    const int step = has(kOptions, kColumns) ? int(arguments.columns) : 1;
+    return {line.column + first_point * step, span * step, int(k)};
+  }
+
+  PLANISH_INLINE Index output(constant Arguments& arguments, uint k) const {
+    const int step = has(kOptions, kColumns) ? int(arguments.output_span) : 1;
+    return {line.first_output + first_point * step, span * step, int(k)};
+  }
 };
 
-PLANISH_INLINE Target target_of(constant Arguments& arguments, Holding held, uint slot) {
-  const Place place = shape().place(held.arrangement, held.thread_index, slot);
-  const Line line =
-      held.arrangement.flat ? locate(arguments, held.group * kLines + place.line) : held.line;
-  const int point = int(place.point) + (has(kOptions, kRader) ? 1 : 0);
-  const bool exists = place.exists && line.exists;
-  if (!has(kOptions, kColumns)) return {line, place.point, point, point, exists};
-  return {line, place.point, line.column + point * int(arguments.columns),
-          line.first_output + point * int(arguments.output_span), exists};
+struct Thread {
+  uint group;
+  uint index;
+};
+
+PLANISH_INLINE Butterfly butterfly_of(constant Arguments& arguments, Arrangement held, Thread self,
+                                      uint turn) {
+  const Place place = shape().place(held, self.index, turn);
+  const Line line = locate(arguments, self.group * kLines + place.line);
+  const int set_aside = has(kOptions, kRader) ? 1 : 0;
+  return {line, int(place.point) + set_aside, int(held.span), place.exists && line.exists};
 }
 
 // Whether the slot lies past the operand's end in every thread, which saves its work altogether.
-PLANISH_INLINE bool is_empty(uint edge_options, Arrangement arrangement, uint slot) {
-  if (slot >= shape().registers(arrangement)) return true;
-  return has(edge_options, kHalfEmpty) && !arrangement.flat &&
-         2 * shape().place(arrangement, 0, slot).point >= kPoints;
+PLANISH_INLINE bool is_empty(uint edge_options, Arrangement held, uint turn, uint k) {
+  return has(edge_options, kHalfEmpty) && 2 * lowest_point(held, turn, k) >= kPoints;
 }
 
 }  // namespace fft_pass

@@ -19,7 +19,6 @@ struct Buffers {
   device const float2* twiddles;
   device const float2* filter;
   device const float2* chirp;
-  device const uint* powers;
   device const float* window;
   device const spectrogram::Band* bands;
   device const float* weights;
@@ -52,108 +51,120 @@ PLANISH_INLINE float read_padded(Buffers buffers, constant Arguments& arguments,
                    wanted && source >= 0);
 }
 
-// Point `index` of a frame's signal, from `value`, which is that if the frame is inside its clip.
-PLANISH_INLINE Point windowed(Buffers buffers, constant Arguments& arguments, Line line, int index,
-                              Point value, bool exists) {
-  if (kLoadForm == kReal) {
-    if (line.is_edge) value.re = read_padded(buffers, arguments, line, index, exists);
-    return {value.re * (exists ? buffers.window[index] : 0.0f), 0.0f};
-  }
-  if (line.is_edge) {
-    value = {read_padded(buffers, arguments, line, 2 * index, exists),
-             read_padded(buffers, arguments, line, 2 * index + 1, exists)};
-  }
-  const float2 weights = exists ? ((device const float2*)buffers.window)[index] : float2(0.0f);
-  return {value.re * weights.x, value.im * weights.y};
+// The window's weights for the parts of point `index` of a frame. There are none past its end.
+PLANISH_INLINE float2 window_at(Buffers buffers, constant Arguments& arguments, Index index) {
+  const bool exists = !has(kLoadOptions, kChirp) || index.value() < int(arguments.points);
+  if (kLoadForm == kReal) return float2(exists ? buffers.window[index.times(1)] : 0.0f, 0.0f);
+  return exists ? ((device const float2*)buffers.window)[index.times(1)] : float2(0.0f);
 }
 
 // Point `index` of the line's signal, conjugated for an inverse transform, or else zero.
-PLANISH_INLINE Point read(Buffers buffers, constant Arguments& arguments, Line line, int index,
+PLANISH_INLINE Point read(Buffers buffers, constant Arguments& arguments, Line line, Index index,
                           bool wanted) {
   constant Operand& input = arguments.input;
-  const int element = kLoadForm == kPairs ? 2 * index : index;
-  const bool bounded = has(kLoadOptions, kBounded);
-  const bool is_in_line = wanted && (!bounded || element < int(input.length));
-  const bool exists = is_in_line && !line.is_edge;
+  const int width = kLoadForm == kPairs ? 2 : 1;
+  const int left = has(kLoadOptions, kBounded) ? int(input.length) - width * index.value() : width;
+  const bool exists = wanted && left > 0;
+  PLANISH_CONSTANT_IF (has(kFrameOptions, kFramed)) {
+    const int samples = kLoadForm == kReal ? 1 : 2;
+    if (line.is_edge) {
+      return {read_padded(buffers, arguments, line, samples * index.value(), exists),
+              read_padded(buffers, arguments, line, 2 * index.value() + 1, exists && samples == 2)};
+    }
+  }
   const long step = has(kLoadOptions, kUnitStep) ? 1 : input.step;
-  const long start = input.offset + line.input;
+  const long place = line.input + index.times(width * step);
 
   Point value = {0.0f, 0.0f};
   if (kLoadForm == kComplex) {
-    device const float2* signal = (device const float2*)buffers.input + start;
-    value = to_point(exists ? signal[element * step] : float2(0.0f));
+    device const float2* point = (device const float2*)buffers.input + input.offset + place;
+    value = to_point(exists ? *point : float2(0.0f));
   } else {
-    value.re = read_part(buffers.input, start + element * step, exists);
+    value.re = read_part(buffers.input, input.offset + place, exists);
   }
   if (kLoadForm == kPlanes) {
-    const long place = input.imaginary_offset + line.input + element * step;
-    value.im = read_part(buffers.input_imaginary, place, exists);
+    value.im = read_part(buffers.input_imaginary, input.imaginary_offset + place, exists);
   }
   if (kLoadForm == kPairs) {
-    const bool has_second = exists && (!bounded || element + 1 < int(input.length));
-    value.im = read_part(buffers.input, start + (element + 1) * step, has_second);
+    value.im = read_part(buffers.input, input.offset + place + step, exists && left > 1);
   }
-  PLANISH_CONSTANT_IF (has(kFrameOptions, kFramed)) {
-    return windowed(buffers, arguments, line, index, value, is_in_line);
-  }
+  if (has(kFrameOptions, kFramed)) return value;
   return {value.re, value.im * arguments.input_sign};
 }
 
 // The root that untangles bin `index`. A pass with whole lines has them after its twiddles.
-PLANISH_INLINE Point real_root(Buffers buffers, constant Arguments& arguments, int index) {
-  if (has(kOptions, kColumns)) return root_of_phase(arguments.untangle_phase, uint(index));
-  return to_point((buffers.twiddles + 2 * kPoints)[metal::min(index, int(kPoints) - 1)]);
+PLANISH_INLINE Point real_root(Buffers buffers, constant Arguments& arguments, Index index) {
+  PLANISH_CONSTANT_IF (has(kOptions, kColumns)) return root_at(arguments.untangle_phase, index);
+  return to_point((buffers.twiddles + 2 * kPoints)[index.times(1)]);
 }
 
 // Bin `index` of a real signal's spectrum and its mirror image, from the half-length transform.
 PLANISH_INLINE BinPair<float> untangle_after(Buffers buffers, constant Arguments& arguments,
-                                             int index, Point low, Point high) {
+                                             Index index, Point low, Point high) {
   return untangle(low, high, times_minus_i(real_root(buffers, arguments, index)));
 }
 
-PLANISH_INLINE Point read_untangled(Buffers buffers, constant Arguments& arguments, Target target) {
+PLANISH_INLINE Point read_untangled(Buffers buffers, constant Arguments& arguments, Line line,
+                                    Index index) {
   const int last = int(arguments.points);
-  const int index = target.input;
-  if (has(kOptions, kFromReal)) {
-    const bool wanted = target.exists && index <= last;
-    const bool is_end = index == 0 || index == last;
-    const Point low = read(buffers, arguments, target.line, is_end ? 0 : index, wanted);
-    const Point high = read(buffers, arguments, target.line, is_end ? 0 : last - index, wanted);
-    const Point bin = untangle_after(buffers, arguments, index, low, high).low;
-    return {bin.re, is_end ? 0.0f : bin.im};
+  PLANISH_CONSTANT_IF (has(kOptions, kFromReal)) {
+    const int bin = index.value();
+    const bool is_end = bin == 0 || bin >= last;
+    const Point low = read(buffers, arguments, line, index_of(is_end ? 0 : bin), true);
+    const Point high = read(buffers, arguments, line, index_of(is_end ? 0 : last - bin), true);
+    const Point value = untangle_after(buffers, arguments, index, low, high).low;
+    return {value.re, is_end ? 0.0f : value.im};
   }
-  const bool wanted = target.exists && (!has(kLoadOptions, kChirp) || index < last);
-  Point low = read(buffers, arguments, target.line, index, wanted);
-  Point high = read(buffers, arguments, target.line, last - index, wanted);
-  if (index == 0) low.im = high.im = 0.0f;
+  const bool wanted = !has(kLoadOptions, kChirp) || index.value() < last;
+  Point low = read(buffers, arguments, line, index, wanted);
+  Point high = read(buffers, arguments, line, index.mirrored_in(last), wanted);
+  if (index.k == 0 && index.first == 0) low.im = high.im = 0.0f;
   const Point root = real_root(buffers, arguments, index);
   return untangle(low, high, Point{-root.im, root.re}).low;
 }
 
-// The table ends in zeros.
-PLANISH_INLINE Point chirp_at(Buffers buffers, constant Arguments& arguments, int index) {
-  return to_point(buffers.chirp[metal::min(index, int(arguments.points))]);
+// Bluestein's chirp, at a point of the pass's line or else of the whole signal. It ends in a zero.
+PLANISH_INLINE Point chirp_at(Buffers buffers, constant Arguments& arguments, Index point,
+                              Index in_signal) {
+  const uint length = kConvolvesAlone ? arguments.length : arguments.points;
+  const uint index = uint((kConvolvesAlone ? point : in_signal).value());
+  return to_point(buffers.chirp[metal::min(index, length)]);
 }
 
-PLANISH_INLINE Point load(Buffers buffers, constant Arguments& arguments, Target target) {
-  Point value = has(kLoadOptions, kUntangle)
-                    ? read_untangled(buffers, arguments, target)
-                    : read(buffers, arguments, target.line, target.input, target.exists);
-  if (has(kOptions, kHalveFirst) && target.input == 0) value = {value.re / 2, 0.0f};
-  if (has(kLoadOptions, kChirp)) value = value * chirp_at(buffers, arguments, target.input);
-  if (has(kOptions, kTwiddle)) {
-    value = value * root_of_phase(arguments.twiddle_phase * target.line.frequency, target.point);
+PLANISH_INLINE Point load(Buffers buffers, constant Arguments& arguments, Butterfly at, uint k) {
+  const Index index = at.input(arguments, k);
+  PLANISH_CONSTANT_IF (has(kLoadOptions, kUntangle)) {
+    return read_untangled(buffers, arguments, at.line, index);
+  }
+  return read(buffers, arguments, at.line, index, true);
+}
+
+// Applies the factors that a point has between its load and its first butterfly.
+PLANISH_INLINE Point weighted(Buffers buffers, constant Arguments& arguments, Butterfly at, uint k,
+                              Point value) {
+  const Index index = at.input(arguments, k);
+  PLANISH_CONSTANT_IF (has(kFrameOptions, kFramed)) {
+    const float2 weights = window_at(buffers, arguments, index);
+    value = {value.re * weights.x, value.im * weights.y};
+  }
+  if (has(kOptions, kHalveFirst) && k == 0 && index.first == 0) value = {value.re / 2, 0.0f};
+  PLANISH_CONSTANT_IF (has(kLoadOptions, kChirp)) {
+    value = value * chirp_at(buffers, arguments, at.point(k), index);
+  }
+  PLANISH_CONSTANT_IF (has(kOptions, kTwiddle)) {
+    value = value * root_at(arguments.twiddle_phase * at.line.frequency, at.point(k));
   }
   return value;
 }
 
 // Writes point `index` of the line's signal, scaled.
-PLANISH_INLINE void write(Buffers buffers, constant Arguments& arguments, Line line, int index,
+PLANISH_INLINE void write(Buffers buffers, constant Arguments& arguments, Line line, Index index,
                           Point value, bool wanted) {
   constant Operand& output = arguments.output;
-  const int element = kStoreForm == kPairs ? 2 * index : index;
+  const int width = kStoreForm == kPairs ? 2 : 1;
+  const int element = width * index.value();
   const long step = has(kStoreOptions, kUnitStep) ? 1 : output.step;
-  const long start = output.offset + line.output;
+  const long place = line.output + index.times(width * step);
   float re = value.re * arguments.scale;
   const float im = value.im * (arguments.scale * arguments.output_sign);
   if (!wanted || (has(kStoreOptions, kBounded) && element >= int(output.length))) return;
@@ -169,15 +180,13 @@ PLANISH_INLINE void write(Buffers buffers, constant Arguments& arguments, Line l
   }
 
   if (kStoreForm == kComplex) {
-    ((device float2*)buffers.output + start)[element * step] = float2(re, im);
+    ((device float2*)buffers.output + output.offset)[place] = float2(re, im);
   } else {
-    write_part(buffers.output, start + element * step, re);
+    write_part(buffers.output, output.offset + place, re);
   }
-  if (kStoreForm == kPlanes) {
-    const long place = output.imaginary_offset + line.output + element * step;
-    write_part(buffers.output_imaginary, place, im);
-  }
-  if (kStoreForm == kPairs) write_part(buffers.output, start + (element + 1) * step, im);
+  if (kStoreForm == kPlanes)
+    write_part(buffers.output_imaginary, output.imaginary_offset + place, im);
+  if (kStoreForm == kPairs) write_part(buffers.output, output.offset + place + step, im);
 }
 
 }  // namespace fft_pass

@@ -6,6 +6,7 @@
 // conjugates on the way in and out.
 #include <metal_stdlib>
 
+#include "fft/exchange.h"
 #include "fft/memory.h"
 #include "fft/stages.h"
 #include "fft/tiles.h"
@@ -13,165 +14,187 @@
 namespace planish {
 namespace fft_pass {
 
-PLANISH_INLINE_ON_GPU void load_slots(Buffers buffers, constant Arguments& arguments, Holding slots,
-                                      bool is_edge, thread Registers& held) {
-  slots.line.is_edge = is_edge;
-  PLANISH_UNROLL
-  for (uint slot = 0; slot < kSlots; ++slot) {
-    if (is_empty(kLoadOptions, slots.arrangement, slot)) continue;
-    held.at[slot] = load(buffers, arguments, target_of(arguments, slots, slot));
-  }
-}
+// What one thread works with.
+struct Work {
+  Buffers buffers;
+  Exchange exchange;
+  Thread self;
+};
 
-PLANISH_INLINE Registers load_all(Buffers buffers, constant Arguments& arguments, uint group,
-                                  Exchange exchange) {
-  const Arrangement loaded = has(kLoadOptions, kFlat) ? shape().flat() : shape().before(0);
-  const Holding slots = holding(arguments, loaded, group, exchange.thread_index);
+PLANISH_INLINE_ON_GPU Registers load_slots(Work work, constant Arguments& arguments,
+                                           Arrangement loaded, bool is_edge) {
   Registers held = {};
-
-  // Apart, so that the frames inside a clip load without a test for each point.
-  const bool is_edge = has(kFrameOptions, kFramed) && !loaded.flat && slots.line.is_edge;
-  PLANISH_CONSTANT_IF (has(kFrameOptions, kFramed)) {
-    if (is_edge && slots.line.exists) load_slots(buffers, arguments, slots, true, held);
-  }
-  if (!is_edge && (loaded.flat || slots.line.exists))
-    load_slots(buffers, arguments, slots, false, held);
-
-  PLANISH_CONSTANT_IF (has(kLoadOptions, kFlat) || has(kOptions, kRader)) {
-    const Side first = {shape().before(0), has(kOptions, kRader) ? kPermuted : kInOrder, 0};
-    held = rearrange(exchange, held, {loaded, kInOrder, 0}, first);
+  PLANISH_UNROLL
+  for (uint turn = 0; turn < shape().turns(loaded); ++turn) {
+    Butterfly at = butterfly_of(arguments, loaded, work.self, turn);
+    at.line.is_edge = is_edge;
+    PLANISH_UNROLL
+    for (uint k = 0; k < loaded.radix; ++k) {
+      if (is_empty(kLoadOptions, loaded, turn, k)) continue;
+      held.at[turn * loaded.radix + k] = load(work.buffers, arguments, at, k);
+    }
   }
   return held;
 }
 
-// Between the two transforms of a convolution.
-PLANISH_INLINE void apply_filter(Buffers buffers, constant Arguments& arguments, uint group,
-                                 uint thread_index, thread Registers& held) {
-  const Arrangement spectrum = shape().after(kStages - 1);
-  const Holding slots = holding(arguments, spectrum, group, thread_index);
-  const int shift = has(kOptions, kRader) ? 1 : 0;
+PLANISH_INLINE Registers load_all(Work work, constant Arguments& arguments) {
+  const Arrangement first = shape().before(0);
+  const Arrangement loaded = has(kLoadOptions, kFlat) ? shape().flat() : first;
 
-  // The point that Rader's algorithm sets aside gives bin 0, and adds to every other.
+  // Apart, so that the frames inside a clip load without a test for each point.
+  Registers held = {};
+  bool has_edge = false;
+  PLANISH_CONSTANT_IF (has(kFrameOptions, kFramed)) {
+    PLANISH_UNROLL
+    for (uint turn = 0; turn < shape().turns(loaded); ++turn) {
+      has_edge |= butterfly_of(arguments, loaded, work.self, turn).line.is_edge;
+    }
+    if (has_edge) held = load_slots(work, arguments, loaded, true);
+  }
+  if (!has_edge) held = load_slots(work, arguments, loaded, false);
+
+  // And only now, so that no load waits for the one before.
+  PLANISH_UNROLL
+  for (uint turn = 0; turn < shape().turns(loaded); ++turn) {
+    const Butterfly at = butterfly_of(arguments, loaded, work.self, turn);
+    PLANISH_UNROLL
+    for (uint k = 0; k < loaded.radix; ++k) {
+      if (is_empty(kLoadOptions, loaded, turn, k)) continue;
+      thread Point& value = held.at[turn * loaded.radix + k];
+      value = weighted(work.buffers, arguments, at, k, value);
+    }
+  }
+
+  PLANISH_CONSTANT_IF (has(kLoadOptions, kFlat) || has(kOptions, kRader)) {
+    held = rearrange(work.exchange, held, {loaded, kInOrder},
+                     {first, has(kOptions, kRader) ? kPermuted : kInOrder}, shape().cells(first));
+  }
+  return held;
+}
+
+// Between the two transforms of a convolution. The point that Rader's algorithm sets aside gives
+// bin 0, and adds to every other.
+PLANISH_INLINE_ON_GPU void apply_filter(Work work, constant Arguments& arguments,
+                                        thread Registers& held) {
+  const Arrangement spectrum = shape().after(kStages - 1);
   Point aside = {0.0f, 0.0f};
-  Target first = target_of(arguments, slots, 0);
-  if (has(kOptions, kRader) && first.exists && first.point == 0) {
-    first.input = 0;
-    aside = load(buffers, arguments, first);
-    write(buffers, arguments, first.line, 0, aside + held.at[0], true);
+  PLANISH_CONSTANT_IF (has(kOptions, kRader)) {
+    Butterfly at = butterfly_of(arguments, spectrum, work.self, 0);
+    if (--at.first_point == 0 && at.exists) {
+      aside = weighted(work.buffers, arguments, at, 0, load(work.buffers, arguments, at, 0));
+      write(work.buffers, arguments, at.line, at.output(arguments, 0), aside + held.at[0], true);
+    }
   }
 
   PLANISH_UNROLL
-  for (uint slot = 0; slot < kSlots; ++slot) {
-    if (slot >= shape().registers(spectrum)) continue;
-    const Target target = target_of(arguments, slots, slot);
-    const bool exists = shape().place(spectrum, thread_index, slot).exists;
-    const Point filter = to_point(exists ? buffers.filter[target.input - shift] : float2(0.0f));
-    const Point product = held.at[slot] * filter;
-    held.at[slot] = conjugate(slot == 0 ? product + aside : product);
+  for (uint turn = 0; turn < shape().turns(spectrum); ++turn) {
+    const Butterfly at = butterfly_of(arguments, spectrum, work.self, turn);
+    device const float2* filter = work.buffers.filter - (has(kOptions, kRader) ? 1 : 0);
+    PLANISH_UNROLL
+    for (uint k = 0; k < spectrum.radix; ++k) {
+      const Index bin = kConvolvesAlone ? at.point(k) : at.input(arguments, k);
+      const uint slot = turn * spectrum.radix + k;
+      const Point product = held.at[slot] * to_point(filter[bin.times(1)]);
+      held.at[slot] = conjugate(slot == 0 ? product + aside : product);
+    }
   }
 }
 
 // Undoes a convolution's conjugation, and applies Bluestein's last chirp.
-PLANISH_INLINE void finish_convolution(Buffers buffers, constant Arguments& arguments, uint group,
-                                       uint thread_index, thread Registers& held) {
-  const Holding slots = holding(arguments, shape().after(kSteps - 1), group, thread_index);
+PLANISH_INLINE void finish_convolution(Work work, constant Arguments& arguments,
+                                       thread Registers& held) {
+  const Arrangement result = shape().after(kSteps - 1);
   PLANISH_UNROLL
-  for (uint slot = 0; slot < kSlots; ++slot) {
-    if (slot >= shape().registers(slots.arrangement)) continue;
-    const int index = target_of(arguments, slots, slot).output;
-    held.at[slot] = conjugate(held.at[slot]);
-    if (has(kStoreOptions, kChirp))
-      held.at[slot] = held.at[slot] * chirp_at(buffers, arguments, index);
+  for (uint turn = 0; turn < shape().turns(result); ++turn) {
+    const Butterfly at = butterfly_of(arguments, result, work.self, turn);
+    PLANISH_UNROLL
+    for (uint k = 0; k < result.radix; ++k) {
+      thread Point& value = held.at[turn * result.radix + k];
+      value = conjugate(value);
+      if (!has(kStoreOptions, kChirp)) continue;
+      value = value * chirp_at(work.buffers, arguments, at.point(k), at.output(arguments, k));
+    }
   }
 }
 
 // Writes two bins of a real signal's spectrum, from the half-length transform at a point in its
 // lower half and at the mirror image of that.
-PLANISH_INLINE void write_untangled(Buffers buffers, constant Arguments& arguments, Target target,
-                                    bool may_be_first, Point low, Point high) {
-  const int index = target.output;
-  const int mirror = int(arguments.points) - index;
+PLANISH_INLINE void write_untangled(Buffers buffers, constant Arguments& arguments, Line line,
+                                    Index index, Point low, Point high) {
+  const Index mirror = index.mirrored_in(int(arguments.points));
   BinPair<float> bins = untangle_after(buffers, arguments, index, low, high);
-  if (may_be_first && index == 0)
+  if (index.k == 0 && index.first == 0)
     bins = {{2 * (low.re + low.im), 0.0f}, {2 * (low.re - low.im), 0.0f}};
-  const bool wanted = target.exists && !target.line.is_twin;
-  write(buffers, arguments, target.line, index, bins.low, wanted && index <= mirror);
-  write(buffers, arguments, target.line, mirror, bins.high, wanted && index < mirror);
+  write(buffers, arguments, line, index, bins.low, index.value() <= mirror.value());
+  write(buffers, arguments, line, mirror, bins.high, index.value() < mirror.value());
 }
 
-PLANISH_INLINE void store_all(Buffers buffers, constant Arguments& arguments, uint group,
-                              Exchange exchange, thread Registers& held) {
-  const Side result = {shape().after(kSteps - 1), has(kOptions, kRader) ? kRestored : kInOrder, 0};
-  const Arrangement stored = has(kStoreOptions, kFlat) ? shape().flat() : result.arrangement;
+PLANISH_INLINE void store_all(Work work, constant Arguments& arguments, thread Registers& held) {
+  const Arrangement result = shape().after(kSteps - 1);
+  const Arrangement stored = has(kStoreOptions, kFlat) ? shape().flat() : result;
+  const Cells cells = shape().cells(result);
 
   Registers mirrored = {};
   PLANISH_CONSTANT_IF (has(kStoreOptions, kUntangle)) {
-    mirrored =
-        rearrange(exchange, held, {result.arrangement, kUpperHalf, 0}, {stored, kMirrored, 0});
+    mirrored = rearrange(work.exchange, held, {result, kUpperHalf}, {stored, kMirrored}, cells);
   }
   PLANISH_CONSTANT_IF (has(kStoreOptions, kFlat) || has(kOptions, kRader)) {
-    held = rearrange(exchange, held, result, {stored, kInOrder, 0});
+    held = rearrange(work.exchange, held, {result, has(kOptions, kRader) ? kRestored : kInOrder},
+                     {stored, kInOrder}, cells);
   }
 
-  if (kTiled) group_barrier();
-  const Holding slots = holding(arguments, stored, group, exchange.thread_index);
-  if (!stored.flat && !slots.line.exists) return;
+  // Others may still be reading the tile's memory or, if nothing was exchanged, this line's input.
+  if (kTiled || kStages == 1) group_barrier();
   PLANISH_UNROLL
-  for (uint slot = 0; slot < kSlots; ++slot) {
-    if (is_empty(kStoreOptions, stored, slot)) continue;
-    const Target target = target_of(arguments, slots, slot);
-    PLANISH_CONSTANT_IF (has(kStoreOptions, kUntangle)) {
-      if (!reaches_lower_half(stored, slot)) continue;
-      write_untangled(buffers, arguments, target, slot == 0 || stored.flat, held.at[slot],
-                      mirrored.at[slot]);
-    } else {
-      write(buffers, arguments, target.line, target.output, held.at[slot], target.exists);
+  for (uint turn = 0; turn < shape().turns(stored); ++turn) {
+    const Butterfly at = butterfly_of(arguments, stored, work.self, turn);
+    if (!at.exists || at.line.is_twin) continue;
+    PLANISH_UNROLL
+    for (uint k = 0; k < stored.radix; ++k) {
+      if (is_empty(kStoreOptions, stored, turn, k)) continue;
+      const Index index = at.output(arguments, k);
+      const uint slot = turn * stored.radix + k;
+      PLANISH_CONSTANT_IF (has(kStoreOptions, kUntangle)) {
+        if (!is_exchanged({stored, kMirrored}, turn, k)) continue;
+        write_untangled(work.buffers, arguments, at.line, index, held.at[slot], mirrored.at[slot]);
+      } else {
+        const bool is_padding = kConvolvesAlone && has(kStoreOptions, kChirp) &&
+                                at.point(k).value() >= int(arguments.length);
+        write(work.buffers, arguments, at.line, index, held.at[slot], !is_padding);
+      }
     }
   }
 }
 
-PLANISH_INLINE_ON_GPU void run_step(Buffers buffers, constant Arguments& arguments, uint group,
-                                    Exchange exchange, thread Registers& held, uint step) {
-  const bool starts_again = has(kOptions, kFilter) && 2 * step == kSteps;
-  PLANISH_CONSTANT_IF (has(kOptions, kFilter)) {
-    if (starts_again) apply_filter(buffers, arguments, group, exchange.thread_index, held);
+// The steps are not a loop, whose body would be too large for a compiler to unroll before it is
+// specialised.
+template <uint Step>
+PLANISH_INLINE void run_steps_from(Work work, constant Arguments& arguments,
+                                   thread Registers& held) {
+  PLANISH_CONSTANT_IF (Step < kSteps) {
+    PLANISH_CONSTANT_IF (Step == kStages) apply_filter(work, arguments, held);
+    PLANISH_CONSTANT_IF (Step != 0 && Step != kStages) {
+      held = rearrange(work.exchange, held, {shape().after(Step - 1), kInOrder},
+                       {shape().before(Step), kInOrder}, shape().cells_before(Step));
+    }
+    run_stage(held, work.buffers.twiddles, Step, work.self.index);
+    run_steps_from<Step + 1>(work, arguments, held);
   }
-  if (step > 0 && !starts_again) {
-    const uint period = shape().gap_period(step - 1);
-    held = rearrange(exchange, held, {shape().after(step - 1), kInOrder, period},
-                     {shape().before(step), kInOrder, period});
-  }
-  apply_twiddles(held, buffers.twiddles, step, exchange.thread_index);
-  run_butterflies<kMaxRadix>(held, shape().radix(step), shape().registers(shape().before(step)));
-}
-
-// Not a loop, whose body would be too large for a compiler to unroll before it is specialised.
-template <uint Count>
-PLANISH_INLINE void run_steps(Buffers buffers, constant Arguments& arguments, uint group,
-                              Exchange exchange, thread Registers& held) {
-  run_steps<Count - 1>(buffers, arguments, group, exchange, held);
-  PLANISH_CONSTANT_IF (Count <= kSteps)
-    run_step(buffers, arguments, group, exchange, held, Count - 1);
 }
 
 template <>
-PLANISH_INLINE void run_steps<0>(Buffers, constant Arguments&, uint, Exchange, thread Registers&) {}
+PLANISH_INLINE void run_steps_from<2 * kMaxStages>(Work, constant Arguments&, thread Registers&) {}
 
-PLANISH_INLINE void transform(Buffers buffers, constant Arguments& arguments, uint group,
-                              Exchange exchange) {
-  Registers held = load_all(buffers, arguments, group, exchange);
-  run_steps<2 * kMaxStages>(buffers, arguments, group, exchange, held);
-  PLANISH_CONSTANT_IF (has(kOptions, kConvolved)) {
-    finish_convolution(buffers, arguments, group, exchange.thread_index, held);
-  }
-  store_all(buffers, arguments, group, exchange, held);
+PLANISH_INLINE void transform(Work work, constant Arguments& arguments) {
+  Registers held = load_all(work, arguments);
+  run_steps_from<0>(work, arguments, held);
+  PLANISH_CONSTANT_IF (has(kOptions, kConvolved)) finish_convolution(work, arguments, held);
+  store_all(work, arguments, held);
 
   if (kTiled) group_barrier();
-  PLANISH_CONSTANT_IF (has(kFrameOptions, kMel)) {
-    store_mels(buffers, arguments, group, exchange.thread_index);
-  }
+  PLANISH_CONSTANT_IF (has(kFrameOptions, kMel)) store_mels(work.buffers, arguments, work.self);
   PLANISH_CONSTANT_IF (has(kFrameOptions, kOverlapAdd)) {
-    store_samples(buffers, arguments, group, exchange.thread_index);
+    store_samples(work.buffers, arguments, work.self);
   }
 }
 
@@ -189,7 +212,10 @@ kernel void fft_pass(
     constant planish::fft_pass::Arguments& arguments [[buffer(11)]],
     threadgroup float2* shared [[threadgroup(0)]], uint group [[threadgroup_position_in_grid]],
     uint thread_index [[thread_index_in_threadgroup]]) {
-  planish::fft_pass::transform({input, input_imaginary, output, output_imaginary, twiddles, filter,
-                                chirp, powers, window, bands, weights, (threadgroup float*)shared},
-                               arguments, group, {shared, powers, arguments.points, thread_index});
+  planish::fft_pass::transform(
+      {{input, input_imaginary, output, output_imaginary, twiddles, filter, chirp, window, bands,
+        weights, (threadgroup float*)shared},
+       {shared, powers, arguments.points, thread_index},
+       {arguments.last_group == 0 ? group : arguments.last_group - group, thread_index}},
+      arguments);
 }

@@ -1,7 +1,7 @@
 // Roots of unity for transforms so long that a table would be as large as the data.
 #pragma once
 
-#include "fft/constants.h"
+#include "fft/lines.h"
 
 namespace planish {
 namespace fft_pass {
@@ -20,6 +20,13 @@ PLANISH_INLINE Point root_of_phase(ulong phase, uint count) {
   Point root = {1.0f + z * (-0.5f + z * cosine_tail), -(angle + angle * z * sine_tail)};
   if (has(quarters, 1)) root = times_minus_i(root);
   return has(quarters, 2) ? Point{-root.re, -root.im} : root;
+}
+
+// The same, as a product of roots that several points of a butterfly share.
+PLANISH_INLINE Point root_at(ulong phase, Index index) {
+  const int high = index.k / 4 * 4;
+  const Point root = root_of_phase(phase, uint(index.value() - high * index.stride));
+  return high == 0 ? root : root * root_of_phase(phase, uint(high * index.stride));
 }
 
 }  // namespace fft_pass

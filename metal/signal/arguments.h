@@ -1,7 +1,7 @@
 // The arguments of the kernels in signal.metal.
 #pragma once
 
-#include "common/fft_pass.h"
+#include "fft/arguments.h"
 
 namespace planish {
 namespace signal_kernels {

@@ -1,8 +1,8 @@
 // The steps of short-time transforms that are not inside the FFT's own pass.
 #include <metal_stdlib>
 
+#include "fft/frame_sums.h"
 #include "signal/arguments.h"
-#include "signal/sums.h"
 
 using namespace planish;
 using namespace planish::signal_kernels;

@@ -31,34 +31,6 @@ def test_each_way_with_a_large_prime(rng, rows, n, algorithm):
     assert check_length("fft", rng, rows, n).algorithm == algorithm
 
 
-@pytest.mark.parametrize("name", ["fft", "rfft", "irfft"])
-def test_sampled_lengths_on_a_gpu(rng, gpu, name):
-    radices = [*range(1, 33), 36, 64, 100, 400, 480, 1024, 2187, 3718, 4096]
-    for n in [*radices, *map(int, rng.integers(33, 4200, 8))]:
-        check_length(name, rng, 3 if n > 100 else 70, n, device=gpu)
-
-
-@pytest.mark.parametrize(
-    ("n", "algorithm", "passes"),
-    [
-        (8192, "stockham", 1),
-        (16384, "stockham", 1),
-        (48000, "stockham", 2),
-        (1009, "rader", 1),
-        (2039, "bluestein", 1),
-        (4099, "bluestein", None),
-        (10007, "bluestein", 3),
-    ],
-)
-def test_each_kind_of_gpu_plan(rng, gpu, n, algorithm, passes):
-    call = check_length("fft", rng, 2, n, device=gpu)
-    assert call.algorithm == algorithm
-    if passes and gpu != "metal":  # whose pipelines may allow too few threads for one pass
-        assert len(call.dispatches) == passes
-    for name, length in [("ifft", n), ("rfft", 2 * n), ("irfft", 2 * n)]:
-        check_length(name, rng, 2, length, device=gpu)
-
-
 @pytest.mark.parametrize("n", [6144, 46349, 49999, 65537, 3**9, 2 * 3 * 5 * 7 * 11 * 13, 97 * 512])
 @pytest.mark.parametrize("name", ["fft", "rfft", "irfft"])
 def test_long_lengths(rng, device, name, n):

@@ -30,7 +30,7 @@ def test_mel_filters(options):
 
 
 @pytest.mark.parametrize(
-    ("n_fft", "passes"), [(20, 1), (400, 1), (480, 1), (401, 1), (2048, 1), (2062, 1), (40000, 3)]
+    ("n_fft", "passes"), [(20, 1), (400, 1), (480, 1), (401, 1), (2048, 1), (2062, 1), (60000, 3)]
 )
 @pytest.mark.parametrize(("log", "scale"), [(None, None), (True, 1), ("db", 10 / np.log(10))])
 def test_mel_spectrogram(rng, device, n_fft, passes, log, scale):

@@ -1,6 +1,9 @@
 // One batch of 1-D transforms, as `ops` hands it to a back end.
 #pragma once
 
+#include <span>
+
+#include "common/complex.h"
 #include "core/cache.h"
 #include "core/coalesce.h"
 #include "planish/array.h"
@@ -63,6 +66,10 @@ struct Problem {
     return coalesce<2>(shape, {&output.array->strides(), &input.array->strides()});
   }
 };
+
+// Transforms a table of smooth length in place. GPUs have no doubles, so `ops` lends them the
+// CPU's.
+using TableFft = void (*)(std::span<Complex<double>>);
 
 // For plans whose tables are in host memory. It holds both directions of a prime near a million.
 inline Cache& host_plan_cache() {

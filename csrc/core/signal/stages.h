@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/spectrogram.h"
-#include "planish/array.h"
+#include "core/fft/problem.h"
 
 namespace planish::fourier {
 
@@ -14,6 +14,7 @@ struct Framing {
   int64_t start;
   const Array* window;
   double scale;  // of each frame's transform
+  TableFft table_fft;
 };
 
 // What is kept of each spectrum.

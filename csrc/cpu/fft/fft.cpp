@@ -4,6 +4,7 @@
 #include "core/arithmetic.h"
 #include "core/parallel.h"
 #include "core/trace.h"
+#include "cpu/fft/grid_transform.h"
 #include "cpu/fft/signals.h"
 #include "cpu/fft/slabs.h"
 #include "cpu/fft/transform.h"
@@ -110,6 +111,12 @@ void run(const Problem& problem) {
   } else {
     run_in<float>(problem);
   }
+}
+
+void transform_table(std::span<Complex<double>> table) {
+  const Signal<double> signal = Signal<double>::of(table.data(), std::ssize(table));
+  GridTransform<double>(plan_grid(Machine::here<double>(), std::ssize(table)), false)
+      .run(signal, signal);
 }
 
 }  // namespace planish::cpu::fft

@@ -6,4 +6,7 @@ namespace planish::cpu::fft {
 
 void run(const fourier::Problem& problem);
 
+// A fourier::TableFft.
+void transform_table(std::span<Complex<double>> table);
+
 }  // namespace planish::cpu::fft

@@ -4,43 +4,46 @@
 #include <array>
 
 #include "drivers/driver.h"
+#include "gpu/fft/costs.h"
 
 namespace planish::gpu::fft {
 namespace {
 
 using namespace fft_pass;
 
-// How many turns the banks take to serve the first two SIMD-groups, over all of their slots.
-int bank_turns(const Shape& shape, Arrangement arrangement, uint32_t gap_period) {
-  const uint32_t banks = shape.exchanges_parts() ? 32 : 16;  // of a part, or of a whole point
-  int turns = 0;
-  for (uint32_t slot = 0; slot < shape.registers(arrangement); ++slot) {
+// How many cycles the banks take to serve the first two SIMD-groups, over all of their slots.
+int bank_cycles(const Shape& shape, Arrangement held, Cells cells) {
+  const uint32_t banks = shape.banks();
+  int cycles = 0;
+  for (uint32_t slot = 0; slot < shape.turns(held) * held.radix; ++slot) {
     for (uint32_t first = 0; first < 2 * kSimdWidth; first += banks) {
       std::array<int, 32> hits{};
       for (uint32_t thread = first; thread < std::min(first + banks, shape.threads()); ++thread) {
-        const Place place = shape.place(arrangement, thread, slot);
-        if (place.exists) ++hits[shape.shared_index(place.line, place.point, gap_period) % banks];
+        const Place place = shape.place(held, thread, slot / held.radix);
+        const uint32_t point = (place.point + slot % held.radix * held.span) % cells.in_round;
+        if (place.exists) ++hits[shape.cell(cells, place.line, point) % banks];
       }
-      turns += std::ranges::max(hits);
+      cycles += std::ranges::max(hits);
     }
   }
-  return turns;
+  return cycles;
 }
 
-int bank_turns(const Shape& shape) {
-  int turns = 0;
-  const auto exchange = [&](Arrangement from, Arrangement to, uint32_t gap_period) {
-    turns += bank_turns(shape, from, gap_period) + bank_turns(shape, to, gap_period);
+int bank_cycles(const Shape& shape) {
+  int cycles = 0;
+  const auto exchange = [&](Arrangement from, Arrangement to, Cells cells) {
+    cycles += bank_cycles(shape, from, cells) + bank_cycles(shape, to, cells);
   };
-  if (has(shape.load_options, kFlat)) exchange(shape.flat(), shape.before(0), 0);
+  const Arrangement first = shape.before(0);
+  if (has(shape.load_options, kFlat)) exchange(shape.flat(), first, shape.cells(first));
   for (uint32_t step = 1; step < shape.steps(); ++step) {
     if (step == shape.stages) continue;
-    exchange(shape.after(step - 1), shape.before(step), shape.gap_period(step - 1));
+    exchange(shape.after(step - 1), shape.before(step), shape.cells_before(step));
   }
   const Arrangement result = shape.after(shape.steps() - 1);
-  if (has(shape.store_options, kFlat)) exchange(result, shape.flat(), 0);
-  if (has(shape.store_options, kUntangle)) exchange(result, result, 0);
-  return turns;
+  if (has(shape.store_options, kFlat)) exchange(result, shape.flat(), shape.cells(result));
+  if (has(shape.store_options, kUntangle)) exchange(result, result, shape.cells(result));
+  return cycles;
 }
 
 }  // namespace
@@ -48,18 +51,16 @@ int bank_turns(const Shape& shape) {
 void avoid_bank_conflicts(Shape& shape) {
   const Shape plain = shape;
   const bool is_padded = !plain.is_power_of_two();
-  int fewest = bank_turns(plain);
+  int fewest = bank_cycles(plain);
   for (uint32_t option = 0; option < 32; ++option) {
     Shape candidate = plain;
     if (is_padded) candidate.line_pitch += option;
     if (!is_padded) candidate.swizzle = option / 2;
     if (!is_padded && option % 2 == 1) candidate.options |= kPointMajor;
-    if (candidate.exchanges_parts() != plain.exchanges_parts() ||
-        candidate.rounds() != plain.rounds())
-      continue;
-    const int turns = bank_turns(candidate);
-    if (turns < fewest) shape = candidate;
-    fewest = std::min(fewest, turns);
+    if (threadgroup_bytes(candidate) > kMaxThreadgroupBytes) continue;
+    const int cycles = bank_cycles(candidate);
+    if (cycles < fewest) shape = candidate;
+    fewest = std::min(fewest, cycles);
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/fft_pass.h"
+#include "fft/shape.h"
 
 namespace planish::gpu::fft {
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/fft_pass.h"
 #include "core/fft/problem.h"
+#include "fft/arguments.h"
 
 namespace planish::gpu::fft {
 

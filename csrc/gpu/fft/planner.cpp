@@ -1,189 +1,257 @@
+// A length is a product of the lengths of its passes. A pass whose length has a large prime factor
+// convolves, by Rader's or Bluestein's algorithm. If that factor is too large for a pass, the whole
+// transform is one convolution, by Bluestein's.
 #include "gpu/fft/planner.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <map>
-#include <tuple>
 
 #include "core/arithmetic.h"
 #include "core/fft/numbers.h"
 #include "gpu/fft/banks.h"
+#include "gpu/fft/costs.h"
+#include "gpu/fft/pass_planner.h"
 
 namespace planish::gpu::fft {
 namespace {
 
 using namespace fft_pass;
 using fourier::Kind;
-using Algorithm = Plan::Algorithm;
 
-// With more points than this in each of several passes, too few columns fit in a group.
-constexpr int64_t kMostPointsInColumn = 2048;
+// Fewer would leave another pass too few columns to read together.
 constexpr int64_t kFewestPointsInColumn = 8;
+
+// A transform that needs three passes or more has no use for a shorter one.
+constexpr int64_t kShortestOfThree = 128;
+
+// For each padded point. No pass by Bluestein's algorithm is cheaper, which cuts the search short.
+constexpr double kLeastChirpedCost = 0.7;
+
+// With a prime factor above this, a convolution may be quicker than its butterfly.
+constexpr int64_t kLargestCheapPrime = 13;
 
 // The pass that only untangles takes this many bins in each thread.
 constexpr uint32_t kUntangledInThread = 4;
 constexpr uint32_t kUntangleThreads = 128;
+
+Plan operator+(Plan first, const Plan& second) {
+  first.passes.insert(first.passes.end(), second.passes.begin(), second.passes.end());
+  first.cost += second.cost;
+  return first;
+}
+
+void keep_cheaper(Plan& best, Plan other) {
+  if (other.cost < best.cost) best = std::move(other);
+}
+
+// The chirp is even, so its two ends can be one point.
+std::vector<int64_t> bluestein_lengths(int64_t inputs, int64_t outputs) {
+  return fourier::convolution_lengths(inputs + outputs - (inputs == outputs ? 2 : 1));
+}
 
 class Planner {
  public:
   Planner(const Request& request, uint32_t max_threads)
       : request_(request),
         max_threads_(max_threads),
-        halved_(request.kind != Kind::complex && request.length % 2 == 0),
-        points_(halved_ ? request.length / 2 : request.length),
-        bins_(request.kind == Kind::complex || halved_ ? points_ : points_ / 2 + 1) {}
+        points_(request.points()),
+        dispatch_cost_(dispatch_cost(request.conditions.is_small)),
+        untangles_after_(request.is_halved() && request.kind == Kind::from_real) {}
 
   Plan best() {
-    const int64_t largest_prime = fourier::largest_prime_factor(points_);
-    if (largest_prime <= kMaxRadix) try_splits(Algorithm::stockham, points_);
-    if (largest_prime > 13 || best_.passes.empty()) {
-      if (largest_prime == points_ && !halved_ && !request_.is_tiled)
-        try_passes(Algorithm::rader, {points_ - 1});
-      for (const int64_t padded : fourier::convolution_lengths(points_ + bins_ - 1)) {
-        try_splits(Algorithm::bluestein, padded);
+    Plan best;
+    if (points_ <= kMaxPointsInGroup) best = one_pass();
+    const bool may_split = !request_.is_tiled && request_.row_points == 0;
+    if (may_split && best.cost > least_cost(2, points_)) {
+      keep_cheaper(best, passes_from(points_, 1));
+      for (const int64_t padded : bluestein_lengths(points_, request_.outputs())) {
+        if (best.cost > least_cost(2, padded)) keep_cheaper(best, passes_from(padded, 1));
       }
     }
-    for (Pass& pass : best_.passes) avoid_bank_conflicts(pass.shape);
-    return best_;
+    const bool is_better_apart = request_.row_points != 0 && best.cost > least_cost(2, points_);
+    if (is_better_apart || best.cost == Plan{}.cost) return {};
+    for (Pass& pass : best.passes) avoid_bank_conflicts(pass.shape);
+    return best;
   }
 
  private:
-  // One pass, and the two smallest numbers of passes that have any split.
-  void try_splits(Algorithm algorithm, int64_t points) {
-    try_passes(algorithm, {points});
-    if (request_.is_tiled) return;
-    if (points < kFewestPointsInColumn * kFewestPointsInColumn * 4) return;
-    std::vector<int64_t> factors;
-    for (const int64_t divisor : fourier::divisors(points)) {
-      if (divisor >= kFewestPointsInColumn && divisor <= kMostPointsInColumn)
-        factors.push_back(divisor);
-    }
-    std::vector<int64_t> split;
-    for (int count = 2, found = 0; count <= 5 && found < 2; ++count) {
-      // Passes of about equal size are the best, and keep the search short.
-      const double even = std::pow(static_cast<double>(points), 1.0 / count);
-      std::vector<int64_t> near = factors;
-      std::erase_if(near, [&](int64_t factor) { return factor > 4 * even || factor < even / 4; });
-      found += extend(algorithm, near, points, count, split) ? 1 : 0;
-    }
+  double least_cost(int passes, int64_t points) const {
+    return passes * (1 + dispatch_cost_) * static_cast<double>(points);
   }
 
-  bool extend(Algorithm algorithm, const std::vector<int64_t>& factors, int64_t rest, int count,
-              std::vector<int64_t>& split) {
-    if (count == 0) return rest == 1 && try_passes(algorithm, split);
-    bool found = false;
-    for (const int64_t factor : factors) {
-      if (rest % factor != 0 || (count == 1 && factor != rest)) continue;
-      if (split.size() >= 2 && factor > split.back()) continue;
-      split.push_back(factor);
-      found |= extend(algorithm, factors, rest / factor, count - 1, split);
-      split.pop_back();
-    }
-    return found;
+  Plan one_pass() {
+    PassRequest request{.points = static_cast<uint32_t>(points_),
+                        .store_options = request_.store_across ? kAcross : 0U,
+                        .row_points = request_.row_points,
+                        .lines = request_.lines,
+                        .may_flatten = !request_.is_tiled,
+                        .conditions = request_.conditions};
+    if (request_.load_across) request.load_options = kAcross;
+    if (untangles_after_) request.store_options |= kUntangle;
+    return by_any_algorithm({request.points}, as_first(request), request_.outputs());
   }
 
-  // A convolution runs the split forwards and then backwards, and the two share the middle pass.
-  bool try_passes(Algorithm algorithm, std::vector<int64_t> split) {
-    const size_t forward = split.size();
-    const bool convolves = algorithm != Algorithm::stockham;
-    Plan plan{algorithm, points_, request_.kind == Kind::from_real ? bins_ : points_, 1};
-    for (const int64_t points : split) plan.passed_points *= points;
-    if (plan.passed_points > kMaxPointsInGroup && forward == 1) return false;
-    for (size_t index = forward - 1; convolves && index > 0; --index)
-      split.push_back(split[index - 1]);
+  // The best way to finish a transform of `total` points, after passes whose lengths multiply to
+  // `span`. If that is a convolution, it includes the way back through those same lengths.
+  const Plan& passes_from(int64_t total, int64_t span) {
+    const auto [slot, is_new] = endings_.try_emplace({total, span});
+    Plan& best = slot->second;
+    if (!is_new) return best;
 
-    int64_t span = 1;
-    for (size_t index = 0; index < split.size(); ++index) {
-      Pass pass{.columns = static_cast<uint32_t>(plan.passed_points / split[index]),
-                .twiddle_span = static_cast<uint32_t>(span)};
-      const bool filters = convolves && index + 1 == forward;
-      if (filters) span = 1;
-      pass.output_span = static_cast<uint32_t>(span);
-      span *= split[index];
-
-      const std::optional<PassPlan>& shaped =
-          shape_for(request_for(algorithm, split[index], pass, filters, index, split.size()));
-      if (!shaped) return false;
-      pass.shape = shaped->shape;
-      plan.passes.push_back(pass);
-      plan.cost += shaped->cost * static_cast<double>(plan.passed_points);
+    const int64_t rest = total / span;
+    if (span > 1 && rest <= kMostPointsInColumn) best = last_pass(total, span);
+    // Any other way takes two passes, or three in a convolution.
+    if (best.cost <= least_cost(total == points_ ? 2 : 3, total)) return best;
+    for (const int64_t length : fourier::divisors(rest)) {
+      if (!is_worth_trying(length, rest)) continue;
+      const Plan& later = passes_from(total, span * length);
+      if (later.cost < best.cost) keep_cheaper(best, around(later, total, span, length));
     }
-    if (untangles_after() && forward > 1 && !pairs_columns(algorithm)) add_untangling_pass(plan);
-    if (best_.passes.empty() || plan.cost < best_.cost) best_ = std::move(plan);
-    return true;
+    return best;
   }
 
-  bool untangles_after() const { return halved_ && request_.kind == Kind::from_real; }
-  bool pairs_columns(Algorithm algorithm) const {
-    return untangles_after() && algorithm == Algorithm::stockham && !is_batch_first();
+  // Passes of about equal length are the best, and keep the search short. But a large prime may be
+  // best alone.
+  static bool is_worth_trying(int64_t length, int64_t rest) {
+    const int64_t later = rest / length;
+    if (std::min(length, later) < kFewestPointsInColumn || length > kMostPointsInColumn)
+      return false;
+    const bool is_too_long = length > kMaxRadix * later;
+    const bool is_too_short = later > kMaxRadix * length && length < kShortestOfThree;
+    return !(is_too_long || is_too_short) || fourier::largest_prime_factor(rest) > kMaxRadix;
   }
-  bool is_batch_first() const { return request_.load_across || request_.store_across; }
 
-  PassRequest request_for(Algorithm algorithm, int64_t points, const Pass& pass, bool filters,
-                          size_t index, size_t count) const {
-    PassRequest request{static_cast<uint32_t>(points), filters ? kFilter : 0U, 0, 0,
-                        request_.lines};
-    if (count == 1) {
-      request.load_options = request_.load_across ? kAcross : 0U;
-      request.store_options = request_.store_across ? kAcross : 0U;
-    } else {
-      request.options |= kColumns | (is_batch_first() ? kBatchFirst : 0U);
-      request.options |= pass.twiddle_span > 1 ? kTwiddle : 0U;
-      request.load_options = kAcross;
-      request.store_options = pass.output_span > 1 || is_batch_first() ? kAcross : 0U;
+  // `later`, with a pass of `length` before it and, in a convolution, another after it.
+  Plan around(const Plan& later, int64_t total, int64_t span, int64_t length) {
+    const bool convolves = total != points_;
+    const Pass forward = column_pass(total, length, span);
+    PassRequest request = request_for(forward, span == 1);
+    if (span == 1) request = as_first(request);
+    if (!convolves) return by_any_algorithm(forward, request, length) + later;
+
+    const Pass back = column_pass(total, length, total / span / length);
+    PassRequest back_request = request_for(back, false);
+    if (span > 1) return shaped(forward, request) + later + shaped(back, back_request);
+
+    request.load_options |= kChirp;
+    back_request.store_options |= kChirp;
+    back_request.options |= kConvolved;
+    return shaped(forward, request) + later + shaped(back, back_request) + untangling_pass();
+  }
+
+  // Of a transform. In a convolution, it also filters and is the first of the way back.
+  Plan last_pass(int64_t total, int64_t span) {
+    Pass pass = column_pass(total, total / span, span);
+    if (total != points_) pass.output_span = 1;
+    PassRequest request = request_for(pass, false);
+    if (total != points_) {
+      request.options |= kFilter;
+      return shaped(pass, request);
     }
-    const uint32_t chirp = algorithm == Algorithm::bluestein ? kChirp : 0U;
-    if (algorithm == Algorithm::rader) request.options |= kRader;
-    if (index == 0) {
-      request.load_options |= chirp;
-      if (request_.kind == Kind::to_real && halved_) request.load_options |= kUntangle;
-      if (request_.kind == Kind::to_real && !halved_) request.options |= kHalveFirst;
+    Plan best = by_any_algorithm(pass, request, pass.length) + untangling_pass();
+    if (untangles_after_ && !request_.store_across) {
+      request.options |= kPaired;
+      request.store_options |= kUntangle;
+      request.conditions.is_ragged_across = true;
+      keep_cheaper(best, shaped(pass, request));
     }
-    if (index + 1 == count) {
-      request.store_options |= chirp;
-      if (algorithm != Algorithm::stockham) request.options |= kConvolved;
-      if (pairs_columns(algorithm) && count > 1) request.options |= kPaired;
-      if (pairs_columns(algorithm) || (untangles_after() && count == 1))
-        request.store_options |= kUntangle;
-    }
-    return request;
+    return best;
   }
 
   // For mirrored bins that end up in different groups.
-  void add_untangling_pass(Plan& plan) const {
+  Plan untangling_pass() const {
+    if (!untangles_after_) return {.cost = 0};
     const Shape shape{.points = kUntangledInThread,
+                      .row_points = kUntangledInThread,
                       .radices = 1,
                       .stages = 1,
                       .threads_per_line = 1,
                       .lines = std::min(kUntangleThreads, max_threads_),
                       .line_pitch = kUntangledInThread,
-                      .options = kColumns | kFromReal | (is_batch_first() ? kBatchFirst : 0U),
+                      .options = kColumns | kFromReal | (request_.store_across ? kBatchFirst : 0U),
                       .load_options = kAcross | kUntangle,
                       .store_options = kAcross};
     const auto columns = static_cast<uint32_t>(ceil_div(points_ + 1, kUntangledInThread));
-    plan.passes.push_back({shape, columns, 1, columns});
-    plan.cost += static_cast<double>(points_);
+    return {{{kUntangledInThread, columns, 1, columns, shape}}, least_cost(1, points_)};
   }
 
-  const std::optional<PassPlan>& shape_for(const PassRequest& request) {
-    const std::tuple key(request.points, request.options, request.load_options,
-                         request.store_options);
-    const auto [slot, is_new] = shapes_.try_emplace(key);
+  static Pass column_pass(int64_t total, int64_t length, int64_t span) {
+    return {static_cast<uint32_t>(length), static_cast<uint32_t>(total / length),
+            static_cast<uint32_t>(span), static_cast<uint32_t>(span)};
+  }
+
+  // Between passes, lines are neighbours if they are so in the output.
+  PassRequest request_for(const Pass& pass, bool is_first) const {
+    Conditions conditions = request_.conditions;
+    if (!request_.store_across)
+      conditions.is_ragged_across = pass.output_span % kPointsInSector != 0;
+    const bool is_batch_first = request_.store_across || (is_first && request_.load_across);
+    return {.points = pass.length,
+            .options = kColumns | (is_batch_first ? kBatchFirst : 0U) |
+                       (pass.twiddle_span > 1 ? kTwiddle : 0U),
+            .load_options = kAcross,
+            .store_options = pass.output_span > 1 || request_.store_across ? kAcross : 0U,
+            .conditions = conditions};
+  }
+
+  PassRequest as_first(PassRequest request) const {
+    if (request_.kind != Kind::to_real) return request;
+    if (request_.is_halved()) request.load_options |= kUntangle;
+    if (!request_.is_halved()) request.options |= kHalveFirst;
+    return request;
+  }
+
+  Plan by_any_algorithm(const Pass& pass, PassRequest request, int64_t outputs) {
+    const int64_t prime = fourier::largest_prime_factor(pass.length);
+    Plan best = prime <= kMaxRadix ? shaped(pass, request) : Plan{};
+    if (prime <= kLargestCheapPrime || request.row_points != 0) return best;
+
+    request.options |= kFilter | kConvolved;
+    if (prime == pass.length && !request_.is_tiled &&
+        !has(request.load_options | request.store_options, kUntangle)) {
+      PassRequest rader = request;
+      rader.points = pass.length - 1;
+      rader.options |= kRader;
+      keep_cheaper(best, shaped(pass, rader));
+    }
+    request.load_options |= kChirp;
+    request.store_options |= kChirp;
+    for (const int64_t padded : bluestein_lengths(pass.length, outputs)) {
+      request.points = padded;
+      if (best.cost > kLeastChirpedCost * padded * pass.columns)
+        keep_cheaper(best, shaped(pass, request));
+    }
+    return best;
+  }
+
+  Plan shaped(Pass pass, const PassRequest& request) {
+    const auto [slot, is_new] = shapes_.try_emplace(request);
     if (is_new) slot->second = plan_pass(request, max_threads_);
-    return slot->second;
+    if (!slot->second) return {};
+    pass.shape = slot->second->shape;
+    return {{pass},
+            (slot->second->cost * request.points + dispatch_cost_ * pass.length) * pass.columns};
   }
 
   Request request_;
   uint32_t max_threads_;
-  bool halved_;
   int64_t points_;
-  int64_t bins_;
-  std::map<std::tuple<uint32_t, uint32_t, uint32_t, uint32_t>, std::optional<PassPlan>> shapes_;
-  Plan best_;
+  double dispatch_cost_;
+  bool untangles_after_;
+  std::map<PassRequest, std::optional<PassPlan>> shapes_;
+  std::map<std::pair<int64_t, int64_t>, Plan> endings_;
 };
 
 }  // namespace
+
+std::string_view Plan::algorithm() const {
+  const auto any = [&](uint32_t Shape::* options, uint32_t option) {
+    return std::ranges::any_of(passes,
+                               [&](const Pass& pass) { return has(pass.shape.*options, option); });
+  };
+  if (any(&Shape::load_options, kChirp)) return "bluestein";
+  return any(&Shape::options, kRader) ? "rader" : "stockham";
+}
 
 Plan plan_transform(const Request& request, uint32_t max_threads) {
   return Planner(request, max_threads).best();

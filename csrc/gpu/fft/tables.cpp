@@ -1,11 +1,14 @@
 #include "gpu/fft/tables.h"
 
+#include <algorithm>
+
+#include "core/fft/filters.h"
 #include "core/fft/numbers.h"
-#include "cpu/fft/filters.h"
 
 namespace planish::gpu::fft {
 namespace {
 
+using namespace fft_pass;
 using fourier::rounded;
 
 // Only cuda has memory of its own.
@@ -16,56 +19,69 @@ Cache& plan_cache(Device device) {
   return fourier::host_plan_cache();
 }
 
-Array upload(Context& context, const Complex<float>* values, size_t count) {
-  return context.upload(Array::wrap(values, DType::complex64, {static_cast<int64_t>(count)}));
-}
-
-Array upload_rounded(Context& context, const Table<Complex<double>>& precise) {
-  const Table<Complex<float>> values(precise.size());
-  for (size_t index = 0; index < precise.size(); ++index)
-    values[index] = rounded<float>(precise[index]);
-  return upload(context, values.data(), values.size());
-}
-
 // The table of a stage starts at span - 1. A filtered pass's second transform starts at `points`,
 // and the roots that untangle a real transform at twice that.
-Array upload_twiddles(Context& context, const fft_pass::Shape& shape, int64_t half_length) {
-  const bool untangles = ((shape.load_options | shape.store_options) & fft_pass::kUntangle) != 0;
+std::vector<Complex<float>> twiddles_of(const Shape& shape, int64_t half_length) {
+  const bool untangles = has(shape.load_options | shape.store_options, kUntangle);
   std::vector<Complex<float>> table(2 * shape.points);
   for (uint32_t bin = 0; untangles && bin < shape.points; ++bin) {
     table.push_back(rounded<float>(fourier::unit_root(bin, 2 * half_length, false)));
   }
   for (uint32_t step = 0; step < shape.steps(); ++step) {
     const uint32_t span = shape.span(step);
+    const uint32_t row = span < shape.row_points ? 1 : shape.row_points;
     Complex<float>* twiddle = &table[step / shape.stages * shape.points + span - 1];
     for (uint32_t point = 1; point < shape.radix(step); ++point) {
       for (uint32_t bin = 0; bin < span; ++bin) {
-        *twiddle++ =
-            rounded<float>(fourier::unit_root(point * bin, span * shape.radix(step), false));
+        *twiddle++ = rounded<float>(
+            fourier::unit_root(point * (bin / row), span / row * shape.radix(step), false));
       }
     }
   }
-  return upload(context, table.data(), table.size());
+  return table;
 }
 
-PreparedPlan prepare(Context& context, const Request& request, uint32_t max_threads) {
-  PreparedPlan prepared{plan_transform(request, max_threads)};
-  const Plan& plan = prepared.plan;
-  for (const Pass& pass : plan.passes)
-    prepared.twiddles.push_back(upload_twiddles(context, pass.shape, plan.points));
+// It is made in double, so that it adds nothing to the error of the convolution.
+Table<Complex<float>> spectrum_of(const Table<Complex<double>>& taps, fourier::TableFft table_fft) {
+  const std::span precise(taps.data(), taps.size());
+  table_fft(precise);
+  const Table<Complex<float>> spectrum(taps.size());
+  std::ranges::transform(precise, spectrum.data(), rounded<float>);
+  return spectrum;
+}
 
-  if (plan.algorithm == Plan::Algorithm::bluestein) {
-    const Table<Complex<float>> chirp = cpu::fft::chirp_table<float>(plan.points, false);
-    prepared.chirp = upload(context, chirp.data(), chirp.size());
-    prepared.filter = upload_rounded(
-        context, cpu::fft::bluestein_filter(plan.points, plan.outputs, plan.passed_points, false));
-  }
-  if (plan.algorithm == Plan::Algorithm::rader) {
-    const std::vector<int32_t> powers =
-        fourier::generator_powers(static_cast<int32_t>(plan.points));
-    prepared.powers =
-        context.upload(Array::wrap(powers.data(), DType::int32, {plan.passed_points}));
-    prepared.filter = upload_rounded(context, cpu::fft::rader_filter(powers, false));
+PreparedPlan prepare(Context& context, const Request& request, uint32_t max_threads,
+                     fourier::TableFft table_fft) {
+  PreparedPlan prepared{plan_transform(request, max_threads)};
+  const auto upload = [&](const auto& values, DType dtype = DType::complex64) {
+    prepared.table_bytes += values.size() * bits_of(dtype) / 8;
+    return context.upload(Array::wrap(values.data(), dtype, {static_cast<int64_t>(values.size())}));
+  };
+
+  for (const Pass& pass : prepared.plan.passes) {
+    const Shape& shape = pass.shape;
+    PassTables tables{upload(twiddles_of(shape, request.points()))};
+    const bool is_alone = has(shape.options, kFilter) && has(shape.options, kConvolved);
+    const int64_t length = is_alone ? pass.length : request.points();
+    if (has(shape.options, kRader)) {
+      std::vector<int32_t> powers = fourier::generator_powers(static_cast<int32_t>(length));
+      tables.filter =
+          upload(spectrum_of(fourier::rader_taps<double>(powers, shape.points, false), table_fft));
+      powers.push_back(powers.front());
+      tables.powers = upload(powers, DType::int32);
+    } else if (has(shape.options, kFilter)) {
+      const Table<Complex<double>> chirp = fourier::chirp_table<double>(length, false);
+      const Table<Complex<double>> taps = fourier::bluestein_taps<double>(
+          std::span(chirp.data(), length), length == request.points() ? request.outputs() : length,
+          is_alone ? shape.points : prepared.plan.points());
+      tables.filter = upload(spectrum_of(taps, table_fft));
+    }
+    if (has(shape.load_options, kChirp)) {
+      tables.chirp = upload(fourier::chirp_table<float>(length, false));
+    } else if (has(shape.store_options, kChirp)) {
+      tables.chirp = prepared.tables.front().chirp;
+    }
+    prepared.tables.push_back(std::move(tables));
   }
   return prepared;
 }
@@ -73,20 +89,12 @@ PreparedPlan prepare(Context& context, const Request& request, uint32_t max_thre
 }  // namespace
 
 std::shared_ptr<const PreparedPlan> PreparedPlan::get(Context& context, const Request& request,
-                                                      uint32_t max_threads) {
+                                                      uint32_t max_threads,
+                                                      fourier::TableFft table_fft) {
   const std::string key = concatenate(context.device(), key_of(request), key_of(max_threads));
   return plan_cache(context.device()).get<PreparedPlan>(key, [&] {
-    return prepare(context, request, max_threads);
+    return prepare(context, request, max_threads, table_fft);
   });
-}
-
-size_t PreparedPlan::bytes() const {
-  const auto bytes_of = [](const std::optional<Array>& table) {
-    return table ? table->size() * bits_of(table->dtype()) / 8 : 0;
-  };
-  size_t total = sizeof(*this) + bytes_of(filter) + bytes_of(chirp) + bytes_of(powers);
-  for (const Array& table : twiddles) total += sizeof table + bytes_of(table);
-  return total;
 }
 
 }  // namespace planish::gpu::fft

@@ -1,26 +1,32 @@
 #pragma once
 
 #include <memory>
-#include <optional>
+#include <vector>
 
 #include "gpu/context.h"
 #include "gpu/fft/planner.h"
 
 namespace planish::gpu::fft {
 
-// A plan, with the tables that its passes read on a device.
+// What one pass reads. Metal wants every slot bound, so the twiddles stand in for the others.
+struct PassTables {
+  Array twiddles;
+  Array filter = twiddles;
+  Array chirp = twiddles;
+  Array powers = twiddles;
+};
+
+// A plan, with its tables on a device.
 struct PreparedPlan {
   Plan plan;
-  std::vector<Array> twiddles;  // for each pass
-  std::optional<Array> filter;
-  std::optional<Array> chirp;
-  std::optional<Array> powers;
+  std::vector<PassTables> tables;
+  size_t table_bytes = 0;
 
   // From the cache, or new.
   static std::shared_ptr<const PreparedPlan> get(Context& context, const Request& request,
-                                                 uint32_t max_threads);
+                                                 uint32_t max_threads, fourier::TableFft table_fft);
 
-  size_t bytes() const;
+  size_t bytes() const { return sizeof(*this) + table_bytes; }
 };
 
 }  // namespace planish::gpu::fft

@@ -8,6 +8,7 @@
 #include "core/arithmetic.h"
 #include "gpu/context.h"
 #include "gpu/fft/fft.h"
+#include "gpu/fft/launch.h"
 #include "signal/arguments.h"
 
 namespace planish::gpu::signal {
@@ -93,9 +94,11 @@ bool transform_frames(const Analysis& job) {
     options |= kPower | reduction.exponent_kind() << kExponentShift;
   if (reduction.kind == Reduction::Kind::mel)
     options |= kMel | (reduction.log_scale != 0 ? kLog : 0U);
-  return fft::run({Kind::from_real, false, framing.length, 2, framing.scale, {&input}, {&output}},
-                  {options, analysis_frames(job), batch_of(output, input, shape[2]), framing.window,
-                   reduction.bands, reduction.weights});
+  return fft::launch(
+      {{Kind::from_real, false, framing.length, 2, framing.scale, {&input}, {&output}},
+       framing.table_fft,
+       batch_of(output, input, shape[2]),
+       {options, analysis_frames(job), framing.window, reduction.bands, reduction.weights}});
 }
 
 void sum_mels_apart(const Analysis& job) {
@@ -148,7 +151,7 @@ int64_t frames_covering(const Synthesis& job) {
 bool add_frames_in_pass(const Synthesis& job) {
   const Frames frames = synthesis_frames(job);
   const uint32_t lines = std::bit_floor(std::min(kSharedWords / frames.length, kMostFramesInGroup));
-  if (lines == 0 || lines < 2 * frames.halo) return false;
+  if (frames.count == 0 || lines == 0 || lines < 2 * frames.halo) return false;
 
   const Array input = job.spectrum->transpose({0, 2, 1});
   const Dims& to = job.output->strides();
@@ -156,12 +159,14 @@ bool add_frames_in_pass(const Synthesis& job) {
                                                 {to[0], 0, to[1]},
                                                 job.output->offset()});
   const int64_t groups = ceil_div(frames_covering(job), lines - frames.halo);
-  return fft::run({Kind::to_real, true, frames.length, 2, job.framing.scale, {&input}, {&output}},
-                  {.options = kOverlapAdd,
-                   .frames = frames,
-                   .batch = batch_of(output, input, groups * lines),
-                   .window = job.framing.window,
-                   .lines = static_cast<uint8_t>(lines)});
+  return fft::launch(
+      {{Kind::to_real, true, frames.length, 2, job.framing.scale, {&input}, {&output}},
+       job.framing.table_fft,
+       batch_of(output, input, groups * lines),
+       {.options = kOverlapAdd,
+        .frames = frames,
+        .window = job.framing.window,
+        .lines = static_cast<uint16_t>(lines)}});
 }
 
 void add_frames_apart(const Synthesis& job) {
@@ -185,8 +190,10 @@ void add_frames_apart(const Synthesis& job) {
     const int64_t rows = input.shape()[1];
     const Array scratch =
         Array::empty({clips, rows, frames.length}, DType::float32, output.device());
-    if (rows > 0)
-      fft::run({Kind::to_real, true, frames.length, 2, job.framing.scale, {&input}, {&scratch}});
+    if (rows > 0) {
+      fft::run({Kind::to_real, true, frames.length, 2, job.framing.scale, {&input}, {&scratch}},
+               job.framing.table_fft);
+    }
 
     const SumArguments arguments{
         .frames = frames,

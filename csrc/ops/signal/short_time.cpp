@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/views.h"
+#include "cpu/fft/fft.h"
 #include "cpu/signal/signal.h"
 #include "gpu/signal/signal.h"
 #include "ops/call.h"
@@ -33,8 +34,8 @@ Array as_clips(const Array& array, int kept) {
 }
 
 // A GPU's group holds too few frames this long to write rows of bins at full speed. On an H100,
-// keeping each frame's bins together, as torch does, is 1.3 to 1.6 times as fast.
-constexpr int64_t kShortestFrameStoredWhole = 1024;
+// keeping each frame's bins together, as torch does, is 1.2 to 1.6 times as fast.
+constexpr int64_t kShortestFrameStoredWhole = 512;
 
 // The order that stores (..., bins, frames) as (..., frames, bins).
 Dims order_by_frames(int rank) {
@@ -121,12 +122,13 @@ Array analyse(const Frames& frames, const Array& x, int64_t start, int64_t count
   MelTables mel;
   if (features.mel != nullptr) mel = mel_tables(frames.n_fft, *features.mel, call.device(), real);
   const Levels& levels = features.levels;
-  const fourier::Analysis job{&audio,
-                              &output,
-                              {frames.n_fft, frames.hop, start, window.get(), scale},
-                              static_cast<uint32_t>(frames.pad_mode),
-                              {features.kind, levels.power, mel.bands.get(), mel.weights.get(),
-                               log_scale_of(levels.log), levels.floor}};
+  const fourier::Analysis job{
+      &audio,
+      &output,
+      {frames.n_fft, frames.hop, start, window.get(), scale, cpu::fft::transform_table},
+      static_cast<uint32_t>(frames.pad_mode),
+      {features.kind, levels.power, mel.bands.get(), mel.weights.get(), log_scale_of(levels.log),
+       levels.floor}};
 
   const bool on_cpu = call.device() == Device::cpu;
   (on_cpu ? cpu::signal::analyse : gpu::signal::analyse)(job);
@@ -154,10 +156,11 @@ Array synthesise(const Frames& frames, const Array& spectrum, int64_t start, int
   const auto window = frames.window_on(call.device(), real);
   const auto points = static_cast<double>(frames.n_fft);
   const double scale = 1 / (frames.normalized ? std::sqrt(points) : points);
-  const fourier::Synthesis job{&input,
-                               &output,
-                               {frames.n_fft, frames.hop, start, window.get(), scale},
-                               frames.window->least_envelope};
+  const fourier::Synthesis job{
+      &input,
+      &output,
+      {frames.n_fft, frames.hop, start, window.get(), scale, cpu::fft::transform_table},
+      frames.window->least_envelope};
   (call.device() == Device::cpu ? cpu::signal::synthesise : gpu::signal::synthesise)(job);
   return call.finish();
 }
