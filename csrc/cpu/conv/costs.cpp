@@ -171,7 +171,8 @@ double Costs::sliding() const {
   };
   const double loads = std::min(pass_.stride, pass_.taps);
   const double each_row = loads * shape_.inputs * line_cycles(job_.x, pass_.stride, true) +
-                          columns_ * line_cycles(job_.y, pass_.output_step, by_phases);
+                          columns_ * line_cycles(job_.y, pass_.output_step,
+                                                 by_phases && pass_.phases == pass_.output_step);
   const double starts =
       (loads * shape_.inputs + columns_) * row_ + (pass_.phases + 2 * by_phases) * call_;
   const double each_group = sums + starts + pass_.frames * each_row;

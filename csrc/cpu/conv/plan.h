@@ -44,9 +44,9 @@ inline constexpr int64_t kLineChannels = 16;
 // The most phases that a thin method interleaves in scratch.
 inline constexpr int64_t kMostThinPhases = 64;
 
-// Whether sliding makes all phases of a channel together, in place of several channels.
+// Whether sliding makes a channel's phases together, in place of several channels.
 inline bool slides_by_phases(const Job& job, const Pass& pass) {
-  return pass.phases == pass.output_step && pass.phases > 1 && pass.phases <= kMostThinPhases &&
+  return pass.phases > 1 && pass.phases <= kMostThinPhases &&
          job.filter.shape.outputs < kLeastStagedOutputs && !job.y.has_channels_fastest();
 }
 

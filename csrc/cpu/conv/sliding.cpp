@@ -206,12 +206,12 @@ class Slider {
     stages_.kernels().slide(slide);
 
     const int64_t frames = slide.frames * phases;
-    const Block<T> line =
-        stages_.result_in_place(place, 1, frames, false)
-            .value_or(Block<T>{slide.out + phases * slide.out_pitch, 1, frames, frames, 1});
+    Block<T> line{slide.out + phases * slide.out_pitch, 1, frames, 1, 1};
+    if (phases == pass_.output_step)
+      line = stages_.result_in_place(place, 1, frames, false).value_or(line);
     stages_.kernels().load({slide.out, kDTypeOf<T>, slide.out_pitch, 1},
                            {line.data, phases, slide.frames, 1, phases}, false);
-    stages_.store(place, line);
+    stages_.store_phases(place, pass_, line);
   }
 
   const Job& job_;

@@ -115,9 +115,11 @@ void slide_piece(const Slide<T>& job, bool adds) {
   if constexpr (kIsa == Isa::avx512) {
     for (; output + 8 <= job.outputs; output += 8) slide_outputs<T, 8, 3>(job, output, adds);
   }
-  for (; output + 4 <= job.outputs; output += 4) {
+  // A lone output shares no loads, so five are three and two.
+  for (; output + 4 <= job.outputs && job.outputs - output != 5; output += 4) {
     slide_outputs<T, 4, kVectorRegisters == 32 ? 4 : 3>(job, output, adds);
   }
+  for (; output + 3 <= job.outputs; output += 3) slide_outputs<T, 3, 3>(job, output, adds);
   for (; output + 2 <= job.outputs; output += 2) {
     slide_outputs<T, 2, kLeastSums / 2>(job, output, adds);
   }
