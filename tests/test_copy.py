@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import planish
-from exact import assert_same, codes_of, from_codes, random_array
+from exact import assert_same, codes_of, exact_cast, from_codes, random_array
 
 WIDTHS = ["bit", "int4", "uint8", "float16", "float32", "complex64", "complex128"]
 
@@ -82,6 +82,19 @@ def test_random_layouts_of_the_inputs_and_the_output(rng, set_threads, dtype):
         y = random_view(rng, tuple(length if rng.random() < 0.7 else 1 for length in shape), dtype)
         total = random_view(rng, shape, "float64" if dtype == "float64" else "float32")
         assert (planish.math.add(x, y, out=total) == x + y).all()
+
+
+@pytest.mark.parametrize(
+    ("source", "destination"),
+    [("float32", "bit"), ("int4", "uint4"), ("float4_e2m1fn",) * 2, ("float16", "float8_e5m2")],
+)
+def test_a_gpu_takes_two_passes_over_odd_packed_rows_and_short_axes(gpu, rng, source, destination):
+    x = random_array(rng, (2501, 7, 5, 3), source)
+    out = planish.cast(planish.asarray(np.zeros(x.T.shape, np.uint8), gpu), destination)
+    with planish.trace() as calls:
+        planish.cast(planish.asarray(x, gpu).T, destination, out=out)
+    assert calls[-1].dispatches[0] == "convert_transposed"
+    assert_same(out, exact_cast(x.T, destination))
 
 
 def test_a_copy_keeps_infinities_and_the_payloads_of_nans(device):

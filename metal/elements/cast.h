@@ -110,6 +110,7 @@ PLANISH_INLINE float read_operand(Code code, uint type) {
 
 PLANISH_INLINE Code write_result(float value, uint type) {
   if (family_of(type) == Family::float16) return {as_type<ushort>(half(value)), 0};
+  if (family_of(type) == Family::bfloat16) return {as_type<ushort>(bfloat(value)), 0};
   return write_float(value, type, false);
 }
 

@@ -7,6 +7,7 @@ namespace {
 
 constexpr uint32_t kThreads = 256;
 constexpr int64_t kLongestRun = 16;
+constexpr int64_t kLongestTileRun = 8;
 
 // With fewer threads than fill a large GPU, each takes only one run.
 constexpr int64_t kThreadsToFillGpu = 1 << 18;
@@ -44,6 +45,15 @@ int64_t limit_run(int64_t limit, const WalkLoop& loop, size_t operand, int axis,
   const int64_t stride = loop.strides[operand][axis];
   if (stride == 1) return std::min(limit, line_alignment(loop, operand, axis, placed.offset));
   return stride == 0 ? limit : std::min<int64_t>(limit, operand == 0 ? 1 : 4);
+}
+
+// `input_axis` is the one along which inputs are read.
+int64_t run_length(const WalkLoop& loop, const WalkOperands& operands, int input_axis) {
+  const int last = loop.shape.size() - 1;
+  int64_t run = input_axis == last ? kLongestRun : kLongestTileRun;
+  for (size_t operand = 0; operand < kWalkOperands; ++operand)
+    run = limit_run(run, loop, operand, operand == 0 ? last : input_axis, operands[operand]);
+  return run;
 }
 
 class WalkBuilder {
@@ -121,10 +131,7 @@ uint32_t element_type_of(DType dtype) { return element_type(family_of(dtype), bi
 ElementPlan<Walk> plan_runs(KernelSpec spec, const WalkLoop& loop, const WalkOperands& operands,
                             uint32_t operation, uint32_t max_threads) {
   const int last = loop.shape.size() - 1;
-  int64_t run = kLongestRun;
-  for (size_t operand = 0; operand < kWalkOperands; ++operand) {
-    run = limit_run(run, loop, operand, last, operands[operand]);
-  }
+  const int64_t run = run_length(loop, operands, last);
   std::array<Access, kWalkOperands> access{};
   for (size_t operand = 0; operand < kWalkOperands; ++operand) {
     access[operand] = access_of(loop, operand, last, operands[operand], run);
@@ -151,12 +158,24 @@ int tile_axis(const WalkLoop& loop) {
                                                                                          : -1;
 }
 
+bool is_read_across(const WalkLoop& loop) {
+  return loop.transposed_axis() >= 0 &&
+         std::min(loop.shape.back(), std::abs(loop.strides[1].back())) >= kShortestTileSide;
+}
+
+bool writes_parts_of_bytes(const WalkLoop& loop, const WalkOperands& operands) {
+  const int last = loop.shape.size() - 1;
+  const int row_axis = tile_axis(loop);
+  const int64_t run = run_length(loop, operands, row_axis < 0 ? last : row_axis);
+  return is_packed(operands[0].dtype) &&
+         access_of(loop, 0, last, operands[0], run) != Access::whole;
+}
+
 ElementPlan<Walk> plan_tiles(const WalkLoop& loop, const WalkOperands& operands, uint32_t operation,
                              uint32_t max_threads) {
   const int last = loop.shape.size() - 1;
   const int row_axis = tile_axis(loop);
-  const int64_t run =
-      limit_run(limit_run(8, loop, 0, last, operands[0]), loop, 1, row_axis, operands[1]);
+  const int64_t run = run_length(loop, operands, row_axis);
   const Access input_access = access_of(loop, 1, row_axis, operands[1], run);
   const std::array access = {access_of(loop, 0, last, operands[0], run), input_access,
                              input_access};

@@ -43,6 +43,12 @@ int tile_axis(const WalkLoop& loop);
 ElementPlan<Walk> plan_tiles(const WalkLoop& loop, const WalkOperands& operands, uint32_t operation,
                              uint32_t max_threads);
 
+// Whether runs would read the first input one cache line to an element.
+bool is_read_across(const WalkLoop& loop);
+
+// Whether a cast would write its packed output one element at a time, with atomics.
+bool writes_parts_of_bytes(const WalkLoop& loop, const WalkOperands& operands);
+
 // The caller sets the first block and the count of each dispatch, and from them the groups.
 struct BlockPlan : ElementPlan<BlockArguments> {
   uint32_t blocks_per_group;

@@ -1,0 +1,66 @@
+#include "core/trace.h"
+#include "gpu/elements/elements.h"
+#include "gpu/elements/launch.h"
+
+namespace planish::gpu {
+namespace {
+
+// An input of planish.math, seen with the output's shape.
+class MathOperand {
+ public:
+  MathOperand(MathInput input, const Array& output)
+      : array_(input.array != nullptr ? input.array : &output),
+        number_(input.array != nullptr ? std::nullopt : std::optional(input.number)),
+        strides_(broadcast_strides(number_ ? Layout{} : array_->layout(), output.rank())) {
+    const Dims& own = strides_;
+    if (is_read_across(coalesce<kWalkOperands>(output.shape(), {&output.strides(), &own, &own})))
+      turn(output);
+  }
+
+  const Array& array() const { return turned_ ? *turned_ : *array_; }
+  const Dims& strides() const { return strides_; }
+  Placed place() const { return number_ ? Placed{DType::float32, 0, number_} : placed(array()); }
+
+ private:
+  void turn(const Array& output) {
+    Layout distinct{output.shape(), strides_, array_->offset()};
+    for (int axis = 0; axis < output.rank(); ++axis) {
+      if (strides_[axis] == 0) distinct.shape[axis] = 1;
+    }
+    const Array source = array_->with_layout(distinct);
+    turned_ = empty_in_order(source, source.dtype(), axis_order(output.layout()));
+    convert(source, *turned_, false);
+    strides_ = broadcast_strides(turned_->layout(), output.rank());
+  }
+
+  const Array* array_;  // for a number, any array, since every buffer must be bound
+  std::optional<float> number_;
+  Dims strides_;
+  std::optional<Array> turned_;
+};
+
+}  // namespace
+
+void evaluate(MathOperation operation, MathInput first, MathInput second, const Array& output) {
+  if (output.size() == 0) return;
+  Context& context = Context::of(output.device());
+  const MathOperand a(first, output);
+  const bool is_same = first.array != nullptr && first.array == second.array;
+  const MathOperand b = is_same ? a : MathOperand(second, output);
+  const WalkLoop nest =
+      coalesce<kWalkOperands>(output.shape(), {&output.strides(), &a.strides(), &b.strides()});
+  trace_algorithm("runs");
+
+  const WalkOperands whole = {placed(output), a.place(), b.place()};
+  for_each_piece(nest, whole, [&](const WalkLoop& loop, const WalkOperands& operands) {
+    const auto [plan, kernel] = plan_to_fit(context, [&](uint32_t max_threads) {
+      return plan_runs({"elements/math", "math_runs"}, loop, operands,
+                       static_cast<uint32_t>(operation), max_threads);
+    });
+    context.dispatch(
+        *kernel, plan.geometry,
+        {buffer_of(output), buffer_of(a.array()), buffer_of(b.array()), bytes_of(plan.arguments)});
+  });
+}
+
+}  // namespace planish::gpu
