@@ -1,8 +1,7 @@
-#include "core/blocks.h"
 #include "cpu/elements/elements.h"
 #include "gpu/elements/elements.h"
+#include "ops/blocks.h"
 #include "ops/call.h"
-#include "ops/convert.h"
 #include "ops/transfer.h"
 #include "planish/conversion.h"
 #include "planish/math.h"
@@ -38,111 +37,6 @@ Dims shape_of_scales(std::string_view function, const Dims& shape, const Dims& b
   return scales;
 }
 
-// For an array that is not empty.
-BlockGrid grid_of(const Array& array, const Dims& block) {
-  const int64_t columns = array.shape().back();
-  const int64_t block_columns = std::min(block.back(), columns);
-  if (block.size() > 1 && block[block.size() - 2] > 1) {
-    const int64_t rows = array.shape()[array.rank() - 2];
-    return {array.size() / rows / columns, rows, columns, std::min(block[block.size() - 2], rows),
-            block_columns};
-  }
-  // Rows of whole blocks join end to end, so that short ones cost no more than long ones.
-  if (columns % block_columns == 0) return {1, 1, array.size(), 1, block_columns};
-  return {1, array.size() / columns, columns, 1, block_columns};
-}
-
-// The kernels know blocks of rows and columns only. A block that spans earlier axes too becomes
-// one, when the part of each such axis that lies inside it is moved in among the rows. Zeros fill
-// out ragged blocks there, and change no scale.
-class FoldedBlocks {
- public:
-  FoldedBlocks(const Dims& shape, const Dims& block)
-      : shape_(shape), padded_(shape), folded_(shape) {
-    const int row_axis = shape.size() - 2;
-    Dims inner;
-    for (int axis = 0; axis < row_axis; ++axis) {
-      const int index = axis - shape.size() + block.size();
-      const int64_t length = index < 0 ? 1 : std::min(block[index], shape[axis]);
-      folded_[axis] = ceil_div(shape[axis], length);
-      padded_[axis] = folded_[axis] * length;
-      order_.push_back(split_.size());
-      split_.push_back(folded_[axis]);
-      if (length == 1) continue;
-      inner.push_back(split_.size());
-      split_.push_back(length);
-      depth_ *= length;
-    }
-    order_.push_back(split_.size());
-    for (const int64_t axis : inner) order_.push_back(axis);
-    order_.push_back(split_.size() + 1);
-    split_.push_back(shape[row_axis]);
-    split_.push_back(shape.back());
-    folded_[row_axis] *= depth_;
-    block_ = {std::min(block[block.size() - 2], shape[row_axis]) * depth_, block.back()};
-  }
-
-  static bool are_needed(const Dims& block) {
-    return block.size() > 2 && *std::max_element(block.begin(), block.end() - 2) > 1;
-  }
-
-  const Dims& block() const { return block_; }
-
-  Array fold(const Array& array) const {
-    const Array padded = Array::empty(padded_, array.dtype(), array.device());
-    constexpr float kZero = 0;
-    if (padded_ != shape_) padded.assign(Array::wrap(&kZero, DType::float32, {}));
-    convert_into(array, unpadded(padded));
-    return dense_copy(padded.reshape(split_).transpose(order_), array.dtype()).reshape(folded_);
-  }
-
-  Array empty(DType dtype, Device device) const { return Array::empty(folded_, dtype, device); }
-
-  void unfold(const Array& folded, const Array& destination) const {
-    const Array padded = Array::empty(padded_, folded.dtype(), folded.device());
-    const Array moved = padded.reshape(split_).transpose(order_);
-    convert_into(folded.reshape(moved.shape()), moved);
-    convert_into(unpadded(padded), destination);
-  }
-
- private:
-  Array unpadded(const Array& padded) const {
-    return padded.with_layout({shape_, padded.strides()});
-  }
-
-  Dims shape_;
-  Dims padded_;
-  Dims split_;  // each earlier axis as blocks, and then the places in one
-  Dims order_;
-  Dims folded_;
-  Dims block_;
-  int64_t depth_ = 1;
-};
-
-void quantize_dense(const Array& values, const Dims& block, const Array& codes,
-                    const Array& scales) {
-  if (!FoldedBlocks::are_needed(block)) {
-    const auto run = values.device() == Device::cpu ? cpu::quantize : gpu::quantize;
-    return run(grid_of(values, block), values, codes, scales);
-  }
-  const FoldedBlocks blocks(values.shape(), block);
-  const Array folded = blocks.empty(codes.dtype(), codes.device());
-  quantize_dense(blocks.fold(values), blocks.block(), folded, scales);
-  blocks.unfold(folded, codes);
-}
-
-void dequantize_dense(const Array& codes, const Array& scales, const Dims& block,
-                      const Array& values) {
-  if (!FoldedBlocks::are_needed(block)) {
-    const auto run = values.device() == Device::cpu ? cpu::dequantize : gpu::dequantize;
-    return run(grid_of(codes, block), codes, scales, values);
-  }
-  const FoldedBlocks blocks(codes.shape(), block);
-  const Array folded = blocks.empty(values.dtype(), values.device());
-  dequantize_dense(blocks.fold(codes), scales, blocks.block(), folded);
-  blocks.unfold(folded, values);
-}
-
 }  // namespace
 
 Quantized quantize(const Array& x, DType dtype, const Dims& block, DType scale_dtype,
@@ -165,7 +59,11 @@ Quantized quantize(const Array& x, DType dtype, const Dims& block, DType scale_d
   const Array& values = call.input(x, Strides::dense, real);
   const Array& codes = call.output(x.shape(), dtype, Strides::dense);
   const Array scales = Array::empty(scales_shape, scale_dtype, call.device());
-  if (x.size() > 0) quantize_dense(values, block, codes, scales);
+  const auto run = call.device() == Device::cpu ? cpu::quantize : gpu::quantize;
+  run_on_blocks(values, codes, block,
+                [&](const BlockGrid& grid, const Array& from, const Array& to) {
+                  run(grid, from, to, scales);
+                });
   if (scales_out == nullptr) return {call.finish(), call.deliver(scales)};
   transfer_into(scales, *scales_out);
   return {call.finish(), *scales_out};
@@ -189,7 +87,11 @@ Array dequantize(const Array& codes, const Array& scales, const Dims& block, DTy
   const Array& dense_codes = call.input(codes, Strides::dense);
   const Array& dense_scales = call.input(scales, Strides::dense);
   const Array& values = call.output(codes.shape(), dtype, Strides::dense);
-  if (codes.size() > 0) dequantize_dense(dense_codes, dense_scales, block, values);
+  const auto run = call.device() == Device::cpu ? cpu::dequantize : gpu::dequantize;
+  run_on_blocks(dense_codes, values, block,
+                [&](const BlockGrid& grid, const Array& from, const Array& to) {
+                  run(grid, from, dense_scales, to);
+                });
   return call.finish();
 }
 

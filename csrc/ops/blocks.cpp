@@ -1,0 +1,77 @@
+#include "ops/blocks.h"
+
+#include <utility>
+
+#include "ops/convert.h"
+
+namespace planish {
+namespace {
+
+BlockGrid grid_of(const Array& array, const Dims& block) {
+  const int64_t columns = array.shape().back();
+  const int64_t block_columns = std::min(block.back(), columns);
+  if (block.size() > 1 && block[block.size() - 2] > 1) {
+    const int64_t rows = array.shape()[array.rank() - 2];
+    return {array.size() / rows / columns, rows, columns, std::min(block[block.size() - 2], rows),
+            block_columns};
+  }
+  // Rows of whole blocks join end to end, so that short ones cost no more than long ones.
+  if (columns % block_columns == 0) return {1, 1, array.size(), 1, block_columns};
+  return {1, array.size() / columns, columns, 1, block_columns};
+}
+
+// Moves the part of `axis` that lies inside a block in among the rows, which leaves a block of
+// length 1 there. Zeros fill out a ragged block, and change no scale.
+void fold_axis(int axis, const Array& input, const Array& output, Dims block,
+               const BlockKernel& kernel) {
+  const int row_axis = input.rank() - 2;
+  int64_t& block_rows = block[block.size() - 2];
+  const int64_t depth =
+      std::min(std::exchange(block[block.size() - input.rank() + axis], 1), input.shape()[axis]);
+  block_rows = std::min(block_rows, input.shape()[row_axis]) * depth;
+
+  Dims folded = input.shape();
+  folded[axis] = ceil_div(input.shape()[axis], depth);
+  folded[row_axis] = input.shape()[row_axis] * depth;
+  Dims padded = input.shape();
+  padded[axis] = round_up(input.shape()[axis], depth);
+
+  // Shows a padded array as (..., blocks on the axis, ..., rows, depth, columns).
+  const auto split = [&](const Array& array) {
+    Layout layout = array.layout();
+    layout.shape.insert(row_axis + 1, depth);
+    layout.strides.insert(row_axis + 1, layout.strides[axis]);
+    layout.shape[axis] /= depth;
+    layout.strides[axis] *= depth;
+    return array.with_layout(layout);
+  };
+  const auto unpadded = [&](const Array& array) {
+    return array.slice(axis, 0, input.shape()[axis]);
+  };
+
+  const Array padded_input = Array::empty(padded, input.dtype(), input.device());
+  constexpr float kZero = 0;
+  padded_input.slice(axis, input.shape()[axis], {}).assign(Array::wrap(&kZero, DType::float32, {}));
+  convert_into(input, unpadded(padded_input));
+  const Array results = Array::empty(split(padded_input).shape(), output.dtype(), output.device());
+  run_on_blocks(dense_copy(split(padded_input), input.dtype()).reshape(folded),
+                results.reshape(folded), block, kernel);
+
+  const Array padded_output = Array::empty(padded, output.dtype(), output.device());
+  convert_into(results, split(padded_output));
+  convert_into(unpadded(padded_output), output);
+}
+
+}  // namespace
+
+void run_on_blocks(const Array& input, const Array& output, const Dims& block,
+                   const BlockKernel& kernel) {
+  if (input.size() == 0) return;
+  for (int index = 0; index + 2 < block.size(); ++index) {
+    if (block[index] > 1)
+      return fold_axis(input.rank() - block.size() + index, input, output, block, kernel);
+  }
+  kernel(grid_of(input, block), input, output);
+}
+
+}  // namespace planish
