@@ -8,14 +8,25 @@
 namespace planish::cpu {
 namespace {
 
-DType real_part_of(DType dtype) {
-  if (dtype == DType::complex128) return DType::float64;
-  return dtype == DType::complex64 ? DType::float32 : dtype;
-}
-
 bool is_float(DType dtype) { return kind_of(dtype) == DTypeKind::floating; }
 
-bool fits_float32(DType dtype) { return dtype == DType::float32 || bits_of(dtype) < 32; }
+// Where a cast with no step of its own stops on the way.
+DType middle_of(DType source, DType destination) {
+  for (const DType dtype : {source, destination}) {
+    if (dtype == DType::complex128) return DType::float64;
+    if (dtype == DType::complex64) return DType::float32;
+  }
+  if (kind_of(source) == DTypeKind::boolean) return DType::uint8;
+  return is_float(source) || is_float(destination) ? DType::float32 : DType::int32;
+}
+
+bool are_integers_of_one_width(DType a, DType b) {
+  const auto is_integer = [](DType dtype) {
+    return kind_of(dtype) == DTypeKind::signed_integer ||
+           kind_of(dtype) == DTypeKind::unsigned_integer;
+  };
+  return is_integer(a) && is_integer(b) && bits_of(a) == bits_of(b);
+}
 
 }  // namespace
 
@@ -41,48 +52,28 @@ const Route& Route::between(DType source, DType destination, bool saturate, bool
 Route::Route(DType source, DType destination, bool saturate, bool swaps_bytes) {
   const auto& table = kernels<CastKernels>();
   if (swaps_bytes) add(table.swap_bytes[source]);
-  if (source == destination) {
-    if (saturate && source == DType::float8_e5m2) add(table.saturate_e5m2);
-  } else if (kind_of(destination) == DTypeKind::boolean) {
-    add(table.to_bool[source]);
-  } else if (kind_of(source) == DTypeKind::complex && kind_of(destination) == DTypeKind::complex) {
-    add(table.to_other_complex[source]);
-  } else if (kind_of(source) == DTypeKind::boolean &&
-             table.shortcut(source, destination) == nullptr) {
-    add(table.to_bool[source]);  // numpy takes any byte but 0 as true
-    add_between_reals(table, DType::uint8, real_part_of(destination), saturate);
-    add(table.from_real[destination]);
-  } else {
-    add(table.to_real[source]);
-    add_between_reals(table, real_part_of(source), real_part_of(destination), saturate);
-    add(table.from_real[destination]);
-  }
+  if (source == destination && saturate) add(table.direct[source][source]);
+  if (source != DType::float8_e8m0fnu && destination != DType::float8_e8m0fnu)
+    add_cast(table, source, destination, saturate);
 }
 
-void Route::add_between_reals(const CastKernels& table, DType source, DType destination,
-                              bool saturate) {
-  if (source == destination) return;
+void Route::add_cast(const CastKernels& table, DType source, DType destination, bool saturate) {
+  if (source == destination || are_integers_of_one_width(source, destination)) return;
   const Step unsaturated = saturate ? nullptr : table.from_float32_unsaturated[destination];
-  const Step shortcut = table.shortcut(source, destination);
-  if (shortcut != nullptr && unsaturated == nullptr) return add(shortcut);
-
-  if (!is_float(source) && !is_float(destination)) {
-    if (bits_of(source) == bits_of(destination)) return;
-    const bool extends_with_zeros = source == DType::uint32 && bits_of(destination) == 64;
-    add(table.to_int32[source]);
-    add(extends_with_zeros ? table.uint32_to_64_bits : table.from_int32[destination]);
-    return;
-  }
-
-  if (source == DType::float64 && !is_float(destination))
-    return add(table.from_float64[destination]);
-  if (destination == DType::float64 && !fits_float32(source)) return add(table.to_float64[source]);
+  if (unsaturated != nullptr && source == DType::float32) return add(unsaturated);
+  if (unsaturated == nullptr && table.direct[source][destination] != nullptr)
+    return add(table.direct[source][destination]);
 
   // An integer that float32 rounds overflows every narrower float but bfloat16.
-  const bool rounds_twice = !fits_float32(source) && destination != DType::float32 &&
+  const DType middle = middle_of(source, destination);
+  const bool rounds_twice = table.to_odd_float32[source] != nullptr && is_float(destination) &&
                             (source == DType::float64 || destination == DType::bfloat16);
-  add(rounds_twice ? table.to_odd_float32[source] : table.to_float32[source]);
-  add(unsaturated != nullptr ? unsaturated : table.from_float32[destination]);
+  if (rounds_twice) {
+    add(table.to_odd_float32[source]);
+  } else {
+    add_cast(table, source, middle, saturate);
+  }
+  add_cast(table, middle, destination, saturate);
 }
 
 }  // namespace planish::cpu

@@ -1,4 +1,4 @@
-// A cast is a short chain of loops through float32, float64 or int32, so that the code grows with
+// A cast is a short chain of loops through float32 or int32, so that the code grows with
 // the number of dtypes and not with its square.
 #pragma once
 
@@ -16,35 +16,20 @@ inline constexpr int kStepGranule = 32;
 // them is ignored when they are read, and cleared when they are written.
 using Step = void (*)(const void* source, void* destination, int64_t count);
 
+template <class T>
+struct ByDType {
+  std::array<T, kDTypeCount> entries{};
+
+  constexpr T& operator[](DType dtype) { return entries[static_cast<size_t>(dtype)]; }
+  constexpr const T& operator[](DType dtype) const { return entries[static_cast<size_t>(dtype)]; }
+};
+
+// An entry is null where no route needs it.
 struct CastKernels {
-  // Null where no route needs the entry.
-  struct ByDType {
-    std::array<Step, kDTypeCount> steps{};
-
-    constexpr Step& operator[](DType dtype) { return steps[static_cast<size_t>(dtype)]; }
-    constexpr Step operator[](DType dtype) const { return steps[static_cast<size_t>(dtype)]; }
-  };
-
-  ByDType to_float32;
-  ByDType to_odd_float32;  // for the types that float32 cannot hold, on the way to a narrower float
-  ByDType to_float64;      // for the same types
-  ByDType from_float32;
-  ByDType from_float32_unsaturated;
-  ByDType from_float64;  // to integers
-  ByDType to_int32;
-  ByDType from_int32;
-  ByDType to_bool;
-  ByDType to_real;
-  ByDType from_real;
-  ByDType to_other_complex;
-  ByDType swap_bytes;
-  std::array<ByDType, kDTypeCount> shortcuts;  // by source: two steps in one, saturating
-  Step uint32_to_64_bits;
-  Step saturate_e5m2;
-
-  Step shortcut(DType source, DType destination) const {
-    return shortcuts[static_cast<size_t>(source)][destination];
-  }
+  ByDType<ByDType<Step>> direct;  // by source and then by destination; these saturate
+  ByDType<Step> to_odd_float32;   // from what float32 cannot hold, on the way to a narrower float
+  ByDType<Step> from_float32_unsaturated;
+  ByDType<Step> swap_bytes;
 };
 
 // The chain between two dtypes. It is empty if the bits need no change.
@@ -77,7 +62,7 @@ class Route {
   void add(Step step) {
     if (step != nullptr) steps_[count_++] = step;
   }
-  void add_between_reals(const CastKernels& table, DType source, DType destination, bool saturate);
+  void add_cast(const CastKernels& table, DType source, DType destination, bool saturate);
 
   Step steps_[5]{};
   int count_ = 0;

@@ -111,17 +111,18 @@ struct IntegerCodec {
 
 // An integer that float32 may not hold, on its way to bfloat16: the one narrower float that does
 // not overflow there. Most such integers are small, and need no care.
-template <class Wide, int Count = kLanes<Wide>>
-PLANISH_INLINE Vec<float, Count> read_rounded_to_odd(const Wide* source) {
-  using Unsigned = Vec<std::make_unsigned_t<Wide>>;
+template <class Wide>
+PLANISH_INLINE auto read_rounded_to_odd(const Wide* source) {
+  using Results = Vec<float, kLanes<Wide>>;
+  constexpr bool is_signed = std::is_signed_v<Wide>;
   const auto values = load<Vec<Wide>>(source);
-  const Unsigned excess = ((Unsigned)values + (std::is_signed_v<Wide> ? 1U << 24 : 0)) >>
-                          (std::is_signed_v<Wide> ? 25 : 24);
-  if (!Lanes<Floats>::any_lane((Words)excess != 0)) [[likely]]
-    return __builtin_convertvector(__builtin_convertvector(values, Vec<int32_t, Count>),
-                                   Vec<float, Count>);
-  const auto odd = shorten_for_float32<8 * sizeof(Wide)>(values, std::is_signed_v<Wide>);
-  return __builtin_convertvector(odd, Vec<float, Count>);
+  const auto from_lowest = (Vec<std::make_unsigned_t<Wide>>)values + (is_signed ? 1U << 23 : 0);
+  const auto excess = (Words)(from_lowest >> 24);
+  if (Lanes<Floats>::any_lane(excess != 0)) [[unlikely]]
+    return __builtin_convertvector(shorten_for_float32<8 * sizeof(Wide)>(values, is_signed),
+                                   Results);
+  return __builtin_convertvector(__builtin_convertvector(values, Vec<int32_t, kLanes<Wide>>),
+                                 Results);
 }
 
 struct OddInt32Codec : IntegerCodec<int32_t> {
