@@ -81,8 +81,9 @@ void apply(const void* first, const void* second, void* result, int64_t count, S
   const auto* b = static_cast<const Stored*>(second);
   const int64_t a_step = still == Still::first ? 0 : Way::kCount;
   const int64_t b_step = still == Still::second ? 0 : Way::kCount;
-  for (int64_t at = 0; at < count; at += Way::kCount, a += a_step, b += b_step)
+  for (int64_t at = 0; at < count; at += Way::kCount, a += a_step, b += b_step) {
     Way::template run<Function>(a, b, static_cast<Stored*>(result) + at);
+  }
 }
 
 // `operations` is about how many vector instructions `Function` takes.
@@ -92,6 +93,18 @@ constexpr ElementFunction entry(int operations) {
   constexpr int lanes = sizeof(typename Way::Stored) == 8 ? kLanes<double> : kLanes<float>;
   return {apply<Way, Function>, std::max(Way::kCount, kStepGranule),
           0.15F * static_cast<float>(operations) / lanes};
+}
+
+// Without AVX-512's instruction for it, scaling a result that may overflow or be subnormal is a
+// third of the work. The bits are the same either way.
+template <class T>
+PLANISH_INLINE T exp_of_mostly_moderate(T x) {
+  using Layout = Encoding<ScalarOf<T>>;
+  constexpr ScalarOf<T> moderate = (Layout::bias() - 2) * SeriesOf<T>::ln2();
+  if (kIsa == Isa::avx512 || Lanes<T>::any_lane(magnitude_of(x) > moderate))
+    return elementary::exp(x);
+  const elementary::Octaves<T> parts = elementary::octaves_of(x);
+  return (elementary::expm1_in_octave(parts.rest) + 1.0F) * power_of_two(parts.n);
 }
 
 // Calls add(operation, instructions, function) for each operation that takes only a few.
@@ -183,7 +196,7 @@ constexpr RealKernels make_table() {
       entry<Whole<Real, V>, [](V x) { return 1 / elementary::root(x); }>(20));
   add(MathOperation::pow, entry<Bundled, elementary::pow<B>>(60 + longer));
   add(MathOperation::atan2, entry<Bundled, elementary::atan2<B>>(30 + longer));
-  add(MathOperation::exp, entry<Bundled, elementary::exp<B>>(15 + longer));
+  add(MathOperation::exp, entry<Bundled, exp_of_mostly_moderate<B>>(15 + longer));
   add(MathOperation::exp2, entry<Bundled, elementary::exp2<B>>(15 + longer));
   add(MathOperation::expm1, entry<Bundled, elementary::expm1<B>>(20 + longer));
   add(MathOperation::log, entry<Bundled, elementary::log<B>>(20 + longer));

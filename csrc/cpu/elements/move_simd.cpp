@@ -71,12 +71,25 @@ void copy_rows(const Tile& tile, std::byte* rows, int64_t pitch, bool gathers) {
   }
 }
 
+template <bool ForWriting>
+PLANISH_INLINE void prefetch_lines(const std::byte* start, int64_t lines, int64_t step,
+                                   int64_t bytes) {
+  for (int64_t line = 0; line < lines; ++line, start += step) {
+    for (int64_t at = 0; at < bytes; at += 64) __builtin_prefetch(start + at, ForWriting);
+    __builtin_prefetch(start + bytes - 1, ForWriting);
+  }
+}
+
 // Square blocks, turned in registers. The last in each direction overlaps the one before.
 template <class Word, int Side>
 void gather_blocks(const Tile tile, std::byte* __restrict rows, int64_t pitch) {
   constexpr int64_t width = sizeof(Word);
   const int64_t source_step = tile.column_stride * width;
   const int64_t destination_step = pitch * width;
+  // On Intel, stores that straddle cache lines wait for them one at a time: up to nine times as
+  // long.
+  prefetch_lines<true>(rows, tile.rows, destination_step, tile.columns * width);
+  prefetch_lines<false>(tile.start(), tile.columns, source_step, tile.rows * width);
   for (int64_t next_row = 0; next_row < tile.rows; next_row += Side) {
     const int64_t row = next_row + Side > tile.rows ? tile.rows - Side : next_row;
     for (int64_t next = 0; next < tile.columns; next += Side) {
