@@ -4,8 +4,14 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.__main__ import limit_peers
+import matplotlib.pyplot as plt
+import numpy as np
 
+from planish._bench import harness, peers
+from planish._bench.cases import fft
+
+SETTING = harness.Setting(planning_seconds=60)
+PEERS = ["FFTW", "MKL", "ducc0", "scipy"]
 POINTS = 1 << 18  # in each batch
 SMOOTH = [8, 16, 32, 60, 64, 128, 256, 400, 480, 1000, 1024, 2048, 3000, 4096, 12000, 16384, 48000]
 SMOOTH += [1 << 16, 1 << 18]
@@ -14,20 +20,15 @@ PRIME = [17, 61, 127, 257, 509, 1009, 2039, 4093, 10007, 49999, 65537]
 
 def measure(n: int) -> dict[str, tuple[float, float]]:
     """Nanoseconds a point, and the error, by library."""
-    import numpy as np
-
-    from benchmarks import harness
-    from benchmarks.cases import fft
-
-    setting = harness.Setting("cpu", 1, "numpy", 0, np.random.default_rng(n))
     job = fft.Job("fft", (POINTS // n, n))
-    race = replace(fft.prepare(job, setting), floor=None)
+    race = replace(fft.prepare(job, SETTING, np.random.default_rng(n)), floor=None)
+    race = replace(race, peers={name: race.peers[name] for name in PEERS})
     errors = {}
 
     def check(name: str, result: np.ndarray) -> None:
         errors[name] = race.check(name, result)
 
-    times = harness.run(replace(race, check=check), setting, 0.05)
+    times = harness.run(replace(race, check=check), SETTING, 0.05).typical
     return {name: (times[name] * 1e9 / (job.shape[0] * n), errors[name]) for name in times}
 
 
@@ -35,9 +36,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("picture", type=Path)
     picture = parser.parse_args().picture
-    limit_peers(1)
-
-    import matplotlib.pyplot as plt
+    peers.configure(SETTING)
 
     figure, axes = plt.subplots(2, 2, figsize=(10, 6.5), sharex="col", layout="constrained")
     for column, (title, lengths) in enumerate([("smooth lengths", SMOOTH), ("primes", PRIME)]):

@@ -12,11 +12,18 @@ target_link_libraries(planish_tests PRIVATE planish planish_internal Threads::Th
 target_compile_options(planish_tests PRIVATE -O1)
 
 file(GLOB benchmark_sources CONFIGURE_DEPENDS benchmarks/cpp/*.cpp)
+find_library(FFTW_LIBRARY fftw3f)
+if(NOT FFTW_LIBRARY OR CMAKE_CROSSCOMPILING)
+  list(FILTER benchmark_sources EXCLUDE REGEX "/fft.cpp")
+endif()
 foreach(source IN LISTS benchmark_sources)
   get_filename_component(name ${source} NAME_WE)
   add_executable(bench_${name} ${source})
   target_link_libraries(bench_${name} PRIVATE planish planish_internal)
 endforeach()
+if(TARGET bench_fft)
+  target_link_libraries(bench_fft PRIVATE ${FFTW_LIBRARY})
+endif()
 
 option(PLANISH_FUZZERS "Build tests/fuzz with Clang's libFuzzer" OFF)
 if(PLANISH_FUZZERS)
