@@ -109,7 +109,7 @@ TEST_CASE("short FFTs are right alone, in a batch, and down columns") {
 }
 
 TEST_CASE("batches are right when several blocks of lines go at once") {
-  for (const int64_t n : {1, 2, 3, 4, 6, 8, 15, 22, 64, 67, 134, 167, 509}) {
+  for (const int64_t n : {1, 2, 3, 4, 6, 8, 15, 22, 64, 67, 134, 167, 256, 384, 509}) {
     check_every_type(n < 8 ? 1100 : 150, n);
     check_every_type(n < 8 ? 1100 : 150, n, true);
   }

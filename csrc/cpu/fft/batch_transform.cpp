@@ -97,13 +97,13 @@ void BatchTransform<T>::run_blocks(const Side& input, const Side& output, int bl
   LaneSource<T> source;
   if (input.way == Way::direct && !untangles_first) {
     const Signal<T>& signal = input.lines.signal;
-    source = {LaneSource<T>::Form::interleaved, signal.parts(), signal.step};
+    source = {LaneSource<T>::Form::interleaved, signal.parts(), signal.step, 0, lanes_.slot_size()};
     source.ahead = lanes_.ahead_of_first_pass(source.base + lead_of(signal), signal.step);
   }
   LaneTarget<T> target;
   if (output.way == Way::direct && !untangles_last) {
     const Signal<T>& signal = output.lines.signal;
-    target = {signal.parts(), signal.step, signal.scale};
+    target = {signal.parts(), signal.step, signal.scale, 0, lanes_.slot_size()};
     target.ahead = lanes_.ahead_of_last_pass(target.base + lead_of(signal), signal.step);
   }
 

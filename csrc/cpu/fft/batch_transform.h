@@ -5,15 +5,6 @@
 
 namespace planish::cpu::fft {
 
-// Neighbouring lines: line l lies l * line_step parts after `signal`.
-template <class T>
-struct Lines {
-  Signal<T> signal;
-  int64_t line_step;
-
-  Lines from(int64_t line) const { return {signal.moved(line * line_step), line_step}; }
-};
-
 // How lines get into slots, or out of them.
 enum class Way : uint8_t {
   staged,  // a block at a time

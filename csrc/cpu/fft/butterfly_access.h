@@ -36,7 +36,7 @@ class Reader {
         to_imaginary_(Twiddled ? kLanes<T> : pass.source.to_imaginary),
         twiddles_(Twiddled ? pass.twiddles + int64_t{place.butterfly} * (pass.radix - 1) : nullptr),
         ahead_(pass.ahead.base + place.butterfly * pass.ahead.butterfly_step +
-               place.block * kSlotSize<T>),
+               place.block * pass.ahead.block_step),
         ahead_step_(pass.ahead.point_step) {}
 
   PLANISH_INLINE Slot<T> operator()(int point) {

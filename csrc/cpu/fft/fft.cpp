@@ -4,7 +4,6 @@
 #include "core/arithmetic.h"
 #include "core/parallel.h"
 #include "core/trace.h"
-#include "cpu/fft/grid_transform.h"
 #include "cpu/fft/signals.h"
 #include "cpu/fft/slabs.h"
 #include "cpu/fft/transform.h"
@@ -115,8 +114,8 @@ void run(const Problem& problem) {
 
 void transform_table(std::span<Complex<double>> table) {
   const Signal<double> signal = Signal<double>::of(table.data(), std::ssize(table));
-  GridTransform<double>(plan_grid(Machine::here<double>(), std::ssize(table)), false)
-      .run(signal, signal);
+  const TransformKey key = {.length = std::ssize(table), .kind = Kind::complex, .is_double = true};
+  Transform<double>(key).run({signal}, {signal}, 1);
 }
 
 }  // namespace planish::cpu::fft

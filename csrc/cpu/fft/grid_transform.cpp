@@ -12,9 +12,6 @@ namespace {
 
 using fourier::rounded;
 
-// A twiddle for every point saves a multiplication, and is kept while it stays in level 2 cache.
-constexpr size_t kLargestFullTwiddleBytes = 64 << 10;
-
 // A line up to this size is prefetched whole, while the one before it is transformed. A longer one
 // would crowd that out of the cache, so each block prefetches the next.
 constexpr size_t kShortLineBytes = 128 << 10;
@@ -46,8 +43,10 @@ GridTransform<T>::GridTransform(const GridPlan& plan, bool inverse)
       passes_(&kernels<PassKernels<T>>()),
       down_(plan.down, inverse),
       along_(plan.along, inverse),
-      step_nanoseconds_(plan.cost * kNanosecondsPerCycle / 2) {
-  make_twiddles(inverse);
+      step_nanoseconds_(plan.cost * kNanosecondsPerCycle / 2),
+      inverse_(inverse),
+      is_turned_(is_turned(Machine::here<T>(), plan.down, plan.along)) {
+  make_twiddles();
 }
 
 template <class T>
@@ -58,13 +57,13 @@ int GridTransform<T>::start_of(int64_t block, int side) const {
 // Row r of column c needs the root of r * c. With r = r0 + i and c = c0 + lane, a long line keeps
 // that as three factors, the roots of i * c, r0 * lane and r0 * c0.
 template <class T>
-void GridTransform<T>::make_twiddles(bool inverse) {
+void GridTransform<T>::make_twiddles() {
   const int64_t slot_size = down_.slot_size();
   const int64_t blocks = blocks_of(columns());
   const int64_t squares = blocks_of(rows());
   const bool factored =
       line_bytes() > kLargestFullTwiddleBytes && std::min(rows(), columns()) >= lanes();
-  const fourier::Roots roots(length(), inverse);
+  const fourier::Roots roots(length(), inverse_);
   const auto root = [&](int64_t row, int64_t column) { return roots.at(row * column); };
 
   twiddle_rows_ = factored ? lanes() : rows();
@@ -128,15 +127,66 @@ void GridTransform<T>::turn(const T* work, int64_t block, const Middle<T>& middl
 }
 
 template <class T>
-void GridTransform<T>::run(const Signal<T>& input, const Signal<T>& output) const {
+void GridTransform<T>::run(const Lines<T>& input, const Lines<T>& output, int count,
+                           int64_t following) const {
+  const bool reads_dense = input.signal.is_dense(length());
+  const bool writes_dense = output.signal.is_dense(length());
+  if (is_turned_ && reads_dense && writes_dense) {
+    return run_turned(input, output, count, following > 0 ? count : 0);
+  }
+  for (int line = 0; line < count; ++line) {
+    const auto next_of = [&](const Lines<T>& lines, bool is_dense) {
+      return is_dense && line + 1 < count + following ? lines.from(line + 1).signal.parts()
+                                                      : nullptr;
+    };
+    run_line(input.from(line).signal, output.from(line).signal, next_of(input, reads_dense),
+             next_of(output, writes_dense));
+  }
+}
+
+// Each step takes all the lines in one call, and prefetches those that are `lead` further on.
+template <class T>
+void GridTransform<T>::run_turned(const Lines<T>& input, const Lines<T>& output, int count,
+                                  int lead) const {
+  const auto middle_size = static_cast<int64_t>(middle_bytes() / sizeof(T));
+  const Scratch buffer(count * (middle_bytes() + along_.work_bytes()));
+  const Middle<T> middle = middle_in(buffer.as<T>());
+  passes_->radices[rows()].turned(
+      {.source = input.signal.parts(),
+       .line_step = input.line_step,
+       .lines = count,
+       .columns = columns(),
+       .inverse = inverse_,
+       .twiddles = twiddles_.data(),
+       .target = middle.base,
+       .ahead = lead > 0 ? output.from(lead).signal.parts() : middle.base,
+       .ahead_step = lead > 0 ? output.line_step : 0});
+
+  for (int64_t block = 0; block < blocks_of(rows()); ++block) {
+    const int row = start_of(block, rows());
+    LaneSource<T> source = block_of_rows(middle, block, lanes());
+    source.block_step = middle_size;
+    if (lead > 0) {
+      const T* upcoming = input.from(lead).signal.parts() + 2 * row * columns();
+      source.ahead = along_.ahead_in_order(upcoming, input.line_step);
+    }
+    const LaneTarget<T> target = {output.signal.parts() + 2 * row, 2 * rows(), output.signal.scale,
+                                  0, output.line_step};
+    along_.run(source, middle.base + count * middle_size, target, count);
+  }
+}
+
+template <class T>
+void GridTransform<T>::run_line(const Signal<T>& input, const Signal<T>& output,
+                                const T* next_input, const T* next_output) const {
   // A block of rows takes as much room as its outputs, and so can wait for step two in their place.
   const bool in_output = line_bytes() >= kMiddleInOutputBytes && output.is_dense(length()) &&
                          input.re != output.re && rows() % lanes() == 0;
   const Scratch buffer(in_output ? 0 : middle_bytes());
   const Middle<T> middle = in_output ? Middle<T>{output.parts(), down_.slot_size(), 2 * rows()}
                                      : middle_in(buffer.as<T>());
-  first_step(input, middle, output.next_line);
-  second_step(middle, output, input.next_line);
+  first_step(input, middle, next_output);
+  second_step(middle, output, next_input);
 }
 
 template <class T>

@@ -27,8 +27,8 @@ class GridTransform {
   size_t middle_bytes() const { return blocks_of(rows()) * padded_columns() * slot_bytes(); }
   size_t bytes() const;
 
-  // The output may be the input.
-  void run(const Signal<T>& input, const Signal<T>& output) const;
+  // The output may be the input. `following` more lines come after these, and may be prefetched.
+  void run(const Lines<T>& input, const Lines<T>& output, int count, int64_t following) const;
 
   Middle<T> middle_in(T* buffer) const {
     return {buffer, padded_columns() * down_.slot_size(), down_.slot_size()};
@@ -66,7 +66,10 @@ class GridTransform {
   template <class Body>
   void for_each_block(int side, size_t work_bytes, const Body& body) const;
 
-  void make_twiddles(bool inverse);
+  void run_line(const Signal<T>& input, const Signal<T>& output, const T* next_input,
+                const T* next_output) const;
+  void run_turned(const Lines<T>& input, const Lines<T>& output, int count, int lead) const;
+  void make_twiddles();
   void turn(const T* work, int64_t block, const Middle<T>& middle) const;
 
   const StagingKernels<T>* staging_;
@@ -74,6 +77,8 @@ class GridTransform {
   LaneTransform<T> down_;
   LaneTransform<T> along_;
   double step_nanoseconds_;
+  bool inverse_;
+  bool is_turned_;  // see GridPlan
 
   // See TurnArguments.
   int twiddle_rows_ = 0;

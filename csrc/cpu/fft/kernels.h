@@ -19,6 +19,9 @@ inline constexpr std::array kRadices = {1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 
                                         12, 13, 14, 15, 16, 20, 24, 25, 30, 32};
 inline constexpr int kLargestTwiddledRadix = 16;
 
+// Whether a radix has a kernel that does a grid's turn too.
+constexpr bool can_turn(int radix, int lanes) { return radix >= 8 && radix % lanes == 0; }
+
 // Other primes share two kernels: Rader's algorithm, and for those up to this one a direct sum,
 // whose cost for each point grows with the prime.
 inline constexpr int kLargestSummedPrime = 127;
@@ -33,6 +36,7 @@ struct Lookahead {
   const T* base = nullptr;
   int64_t butterfly_step = 0;
   int64_t point_step = 0;
+  int64_t block_step = 0;
 };
 
 // Point j of butterfly i in block b is at base + starts[i] * unit + j * step + b * block_step.
@@ -98,6 +102,21 @@ struct TurnArguments {
   int64_t column_step;
 };
 
+// The whole first step of a grid whose columns are one butterfly long: a pass over dense lines,
+// then the turn. Its rows are at least a vector long.
+template <class T>
+struct TurnedPassArguments {
+  const T* source;
+  int64_t line_step;
+  int lines;
+  int columns;
+  bool inverse;
+  const T* twiddles;  // a slot for each row of each block of columns
+  T* target;          // the middle of each line in turn
+  const T* ahead;     // lines of the same size to prefetch, `ahead_step` apart
+  int64_t ahead_step;
+};
+
 template <class T>
 struct PassKernels {
   using Pass = void (*)(const PassArguments<T>&);
@@ -106,6 +125,7 @@ struct PassKernels {
   struct Radix {
     Pass first[2][2];
     Pass later[2];
+    void (*turned)(const TurnedPassArguments<T>&);
   };
 
   int lanes;
@@ -141,9 +161,8 @@ struct Signal {
 
   T scale = 1;                          // of what is written
   const Complex<T>* factors = nullptr;  // one for each point, on reading or writing
-  const T* window = nullptr;     // one for each part, where read_lines reads consecutive parts
-  const T* next_line = nullptr;  // worth prefetching, if it is given
-  bool halves_first = false;     // point 0 reads as half of its real part
+  const T* window = nullptr;  // one for each part, where read_lines reads consecutive parts
+  bool halves_first = false;  // point 0 reads as half of its real part
 
   static constexpr DType kNativePart = sizeof(T) == 8 ? DType::float64 : DType::float32;
 
@@ -166,7 +185,7 @@ struct Signal {
   // The same points of a line that lies `parts` further on.
   Signal moved(int64_t parts) const {
     Signal other = *this;
-    const int64_t bytes = parts * (bits_of(part) / 8);
+    const int64_t bytes = parts * (part == kNativePart ? sizeof(T) : 2);
     other.re += bytes;
     other.im += bytes;
     return other;
@@ -174,7 +193,7 @@ struct Signal {
 
   // Whether its first `length` points are whole Complex<T> values that need nothing done to them.
   bool is_plain(int64_t length) const {
-    return bits_of(part) == 8 * sizeof(T) && im == re + sizeof(T) && im_length >= length &&
+    return part == kNativePart && im == re + sizeof(T) && im_length >= length &&
            factors == nullptr && window == nullptr && !halves_first;
   }
 
@@ -185,6 +204,15 @@ struct Signal {
   }
   int64_t to_imaginary() const { return (im - re) / static_cast<int64_t>(sizeof(T)); }
   T* parts() const { return reinterpret_cast<T*>(re); }
+};
+
+// Neighbouring lines: line l lies l * line_step parts after `signal`.
+template <class T>
+struct Lines {
+  Signal<T> signal;
+  int64_t line_step;
+
+  Lines from(int64_t line) const { return {signal.moved(line * line_step), line_step}; }
 };
 
 // Where the points of a transform are in a block of slots.
@@ -226,11 +254,11 @@ struct LineKernels {
   // One of the two has parts of type T.
   void (*copy_line)(const Signal<T>& from, const Signal<T>& to, int64_t length);
 
-  // Untangles bins k and half - k for k from `begin` to `end`, where begin - 1 is a multiple of
-  // kFineTurns. The range from 1 also takes bins 0 and `half`, which exists on the spectrum's
-  // side only. `to` has parts of type T, and may be `from`.
-  void (*untangle_line)(const Signal<T>& from, const Signal<T>& to, const Turns<T>&, bool to_real,
-                        int64_t half, int64_t begin, int64_t end);
+  // In each of `count` lines, untangles bins k and half - k for k from `begin` to `end`, where
+  // begin - 1 is a multiple of kFineTurns. The range from 1 also takes bins 0 and `half`, which
+  // exists on the spectrum's side only. `to` has parts of type T and no scale, and may be `from`.
+  void (*untangle_lines)(const Lines<T>& from, const Lines<T>& to, int count, const Turns<T>&,
+                         bool to_real, int64_t half, int64_t begin, int64_t end);
 
   // The same for all bins, of which `slots` has half + 1. They stay there, unless `spectra` is
   // given: plain lines that are side by side and fill the lanes, which are then read or written

@@ -92,7 +92,7 @@ void LaneTransform<T>::run(const LaneSource<T>& source, T* work, const LaneTarge
         work, pass.starts.data(), slot_size(), pass.step * slot_size(), block_size, lanes()};
     const auto outside = [&](const auto& side) {
       return Walk<T>{const_cast<T*>(side.base),    counting_.data(), side.step,
-                     pass.butterflies * side.step, slot_size(),      side.to_imaginary};
+                     pass.butterflies * side.step, side.block_step,  side.to_imaginary};
     };
     const bool is_first = &pass == &passes_.front();
     const bool enters = is_first && source.form != Form::in_work;

@@ -10,8 +10,8 @@
 
 namespace planish::cpu::fft {
 
-// Where a transform's first pass reads: point p is at base + p * step, and the next block
-// a slot further on.
+// Where a transform's first pass reads: point p of block b is at
+// base + p * step + b * block_step.
 template <class T>
 struct LaneSource {
   enum class Form : uint8_t { in_work, slots, interleaved };
@@ -20,6 +20,7 @@ struct LaneSource {
   const T* base = nullptr;
   int64_t step = 0;
   int64_t to_imaginary = 0;  // for slots
+  int64_t block_step = 0;
   Lookahead<T> ahead;
 };
 
@@ -30,6 +31,7 @@ struct LaneTarget {
   int64_t step = 0;
   T scale = 1;
   int64_t to_imaginary = 0;  // for planes, which cannot be scaled; 0 for interleaved values
+  int64_t block_step = 0;
   Lookahead<T> ahead;
 };
 
@@ -56,14 +58,14 @@ class LaneTransform {
 
   // Lookaheads over length() slots: consecutive ones, and ones `step` apart in the order that a
   // pass takes them.
-  Lookahead<T> ahead_in_order(const T* base) const {
-    return {base, passes_.front().radix * slot_size(), slot_size()};
+  Lookahead<T> ahead_in_order(const T* base, int64_t block_step = 0) const {
+    return {base, passes_.front().radix * slot_size(), slot_size(), block_step};
   }
   Lookahead<T> ahead_of_first_pass(const T* base, int64_t step) const {
-    return {base, step, passes_.front().butterflies * step};
+    return {base, step, passes_.front().butterflies * step, slot_size()};
   }
   Lookahead<T> ahead_of_last_pass(const T* base, int64_t step) const {
-    return {base, step, passes_.back().butterflies * step};
+    return {base, step, passes_.back().butterflies * step, slot_size()};
   }
 
   // Each block is a transform of its own, with work_bytes() of `work`.

@@ -45,17 +45,43 @@ PLANISH_INLINE Slot<T> turns_from(const Turns<T>& turns, int64_t bin) {
   return bin <= kFineTurns ? turn : turn * turns.coarse[(bin - 1) / kFineTurns];
 }
 
-// Stands in for a SignalAccess where every point that is touched is dense and whole.
+// The kLanes<T> bins from `first` of a dense line, forwards or backwards.
 template <class T>
-struct DenseAccess {
+struct DenseBins {
   T* parts;
-  T scale;
 
-  PLANISH_INLINE Slot<T> read_points(int64_t first, int /*count*/) const {
-    return load_interleaved(parts + 2 * first);
+  PLANISH_INLINE Slot<T> read(int64_t first) const { return load_interleaved(parts + 2 * first); }
+  PLANISH_INLINE void write(int64_t first, Slot<T> bins) const {
+    store_interleaved(parts + 2 * first, bins);
   }
-  PLANISH_INLINE void write_points(int64_t first, int /*count*/, Slot<T> value) const {
-    store_interleaved(parts + 2 * first, scaled(value, scale));
+
+  // Reversing as part of the other shuffle is free.
+  PLANISH_INLINE Slot<T> read_backwards(int64_t first) const {
+    const auto low = load<Vec<T>>(parts + 2 * first);
+    const auto high = load<Vec<T>>(parts + 2 * first + kLanes<T>);
+    return {shuffle(low, high, [](int lane) { return 2 * (kLanes<T> - lane) - 2; }),
+            shuffle(low, high, [](int lane) { return 2 * (kLanes<T> - lane) - 1; })};
+  }
+  PLANISH_INLINE void write_backwards(int64_t first, Slot<T> bins) const {
+    constexpr auto pick = [](int part) { return (part % 2 + 1) * kLanes<T> - 1 - part / 2; };
+    store(parts + 2 * first, shuffle(bins.re, bins.im, pick));
+    store(parts + 2 * first + kLanes<T>,
+          shuffle(bins.re, bins.im, [](int part) { return decltype(pick){}(part + kLanes<T>); }));
+  }
+};
+
+// The same of any line.
+template <class T, class Access>
+struct AnyBins {
+  Access access;
+
+  PLANISH_INLINE Slot<T> read(int64_t first) const { return access.read_points(first, kLanes<T>); }
+  PLANISH_INLINE void write(int64_t first, Slot<T> bins) const {
+    access.write_points(first, kLanes<T>, bins);
+  }
+  PLANISH_INLINE Slot<T> read_backwards(int64_t first) const { return reversed(read(first)); }
+  PLANISH_INLINE void write_backwards(int64_t first, Slot<T> bins) const {
+    write(first, reversed(bins));
   }
 };
 
@@ -69,10 +95,9 @@ PLANISH_INLINE int64_t untangle_vectors(const Source source, const Target target
   for (; bin < end && bin + kWidth - 1 <= half - bin; bin += kWidth) {
     const int64_t mirror = half - bin - (kWidth - 1);
     const BinPair<Vec<T>> bins =
-        untangle(source.read_points(bin, kWidth), reversed(source.read_points(mirror, kWidth)),
-                 turns_from(turns, bin));
-    target.write_points(bin, kWidth, bins.low);
-    target.write_points(mirror, kWidth, reversed(bins.high));
+        untangle(source.read(bin), source.read_backwards(mirror), turns_from(turns, bin));
+    target.write(bin, bins.low);
+    target.write_backwards(mirror, bins.high);
   }
   return bin;
 }
@@ -92,17 +117,29 @@ void untangle_middle(const Source& source, const NativeAccess<T>& target, const 
 }
 
 template <class T>
-void untangle_line(const Signal<T>& from, const Signal<T>& to, const Turns<T>& turns, bool to_real,
-                   int64_t half, int64_t begin, int64_t end) {
+void untangle_dense(T* from, T* to, const Turns<T>& turns, bool to_real, int64_t half,
+                    int64_t begin, int64_t end) {
+  auto* source = reinterpret_cast<Complex<T>*>(from);
+  auto* target = reinterpret_cast<Complex<T>*>(to);
+  if (begin == 1) {
+    const BinPair<T> ends = untangle_ends(source[0], source[to_real ? half : 0], to_real, turns);
+    target[0] = ends.low;
+    if (!to_real) target[half] = ends.high;
+  }
+  const int64_t bin =
+      untangle_vectors(DenseBins<T>{from}, DenseBins<T>{to}, turns, half, begin, end);
+  if (bin >= end) return;
+  untangle_middle(NativeAccess<T>(Signal<T>::of(source, half)),
+                  NativeAccess<T>(Signal<T>::of(target, half)), turns, half, bin);
+}
+
+template <class T>
+void untangle_any(const Signal<T>& from, const Signal<T>& to, const Turns<T>& turns, bool to_real,
+                  int64_t half, int64_t begin, int64_t end) {
   const NativeAccess<T> target(to);
-  with_access(from, [&](const auto source) {
-    int64_t bin = begin;
-    if (from.is_dense(half) && to.is_dense(half)) {
-      bin = untangle_vectors(DenseAccess<T>{from.parts(), 1}, DenseAccess<T>{to.parts(), to.scale},
-                             turns, half, bin, end);
-    } else {
-      bin = untangle_vectors(source, target, turns, half, bin, end);
-    }
+  with_access(from, [&]<class Source>(const Source source) {
+    const int64_t bin = untangle_vectors(
+        AnyBins<T, Source>{source}, AnyBins<T, NativeAccess<T>>{target}, turns, half, begin, end);
     if (bin < end) untangle_middle(source, target, turns, half, bin);
     if (begin > 1) return;
 
@@ -111,6 +148,20 @@ void untangle_line(const Signal<T>& from, const Signal<T>& to, const Turns<T>& t
     target.write_points(0, 1, ends.low);
     if (!to_real) target.write_points(half, 1, ends.high);
   });
+}
+
+template <class T>
+void untangle_lines(const Lines<T>& from, const Lines<T>& to, int count, const Turns<T>& turns,
+                    bool to_real, int64_t half, int64_t begin, int64_t end) {
+  const bool is_dense = from.signal.is_dense(half + to_real) && to.signal.is_dense(half + !to_real);
+  for (int line = 0; line < count; ++line) {
+    if (is_dense) {
+      untangle_dense(from.signal.parts() + line * from.line_step,
+                     to.signal.parts() + line * to.line_step, turns, to_real, half, begin, end);
+    } else {
+      untangle_any(from.from(line).signal, to.from(line).signal, turns, to_real, half, begin, end);
+    }
+  }
 }
 
 template <class T, class Get, class Put>
@@ -154,7 +205,7 @@ void untangle_slots(const Slots<T>& slots, const Turns<T>& turns, bool to_real,
 }
 
 template <class T>
-constexpr LineKernels<T> kLineKernels = {copy_line<T>, untangle_line<T>, untangle_slots<T>};
+constexpr LineKernels<T> kLineKernels = {copy_line<T>, untangle_lines<T>, untangle_slots<T>};
 
 }  // namespace
 }  // namespace PLANISH_ISA

@@ -13,8 +13,9 @@ class Direct final : public LineTransform<T> {
  public:
   Direct(const GridPlan& plan, bool inverse) : grid_(plan, inverse) {}
 
-  void run(const Signal<T>& input, const Signal<T>& output) const override {
-    grid_.run(input, output);
+  void run(const Lines<T>& input, const Lines<T>& output, int count,
+           int64_t following) const override {
+    grid_.run(input, output, count, following);
   }
 
   std::string_view name() const override { return "grid"; }
@@ -61,8 +62,11 @@ class Bluestein final : public LineTransform<T> {
         convolution_(plan, fourier::bluestein_taps<T>(std::span(chirp_.data(), length), outputs,
                                                       plan.length())) {}
 
-  void run(const Signal<T>& input, const Signal<T>& output) const override {
-    convolution_.run(chirped(input), chirped(output));
+  void run(const Lines<T>& input, const Lines<T>& output, int count,
+           int64_t /*following*/) const override {
+    for (int line = 0; line < count; ++line) {
+      convolution_.run(chirped(input.from(line).signal), chirped(output.from(line).signal));
+    }
   }
 
   std::string_view name() const override { return "bluestein"; }
@@ -94,15 +98,20 @@ class Rader final : public LineTransform<T> {
     }
   }
 
-  void run(const Signal<T>& input, const Signal<T>& output) const override {
-    // The permutations need whole points side by side, so other signals pass through `line`.
-    const bool reads_in_place = input.is_dense(prime_);
-    const bool writes_in_place = output.is_dense(prime_);
-    const Scratch line(reads_in_place && writes_in_place ? 0 : prime_ * sizeof(Complex<T>));
-    const Signal<T> staged = Signal<T>::of(line.as<Complex<T>>(), prime_);
-    if (!reads_in_place) kernels<LineKernels<T>>().copy_line(input, staged, prime_);
-    transform(reads_in_place ? input : staged, writes_in_place ? output : staged);
-    if (!writes_in_place) kernels<LineKernels<T>>().copy_line(staged, output, prime_);
+  void run(const Lines<T>& input, const Lines<T>& output, int count,
+           int64_t /*following*/) const override {
+    // The permutations need whole points side by side, so other signals pass through `staged`.
+    const bool reads_in_place = input.signal.is_dense(prime_);
+    const bool writes_in_place = output.signal.is_dense(prime_);
+    const Scratch buffer(reads_in_place && writes_in_place ? 0 : prime_ * sizeof(Complex<T>));
+    const Signal<T> staged = Signal<T>::of(buffer.as<Complex<T>>(), prime_);
+    for (int line = 0; line < count; ++line) {
+      const Signal<T> from = input.from(line).signal;
+      const Signal<T> to = output.from(line).signal;
+      if (!reads_in_place) kernels<LineKernels<T>>().copy_line(from, staged, prime_);
+      transform(reads_in_place ? from : staged, writes_in_place ? to : staged);
+      if (!writes_in_place) kernels<LineKernels<T>>().copy_line(staged, to, prime_);
+    }
   }
 
   std::string_view name() const override { return "rader"; }

@@ -8,7 +8,7 @@
 
 namespace planish::cpu::fft {
 
-// The complex transform of one line, of any length.
+// The complex transform along lines of any length.
 template <class T>
 class LineTransform {
  public:
@@ -18,8 +18,9 @@ class LineTransform {
 
   virtual ~LineTransform() = default;
 
-  // The output may be the input.
-  virtual void run(const Signal<T>& input, const Signal<T>& output) const = 0;
+  // The output may be the input. `following` more lines come after these, and may be prefetched.
+  virtual void run(const Lines<T>& input, const Lines<T>& output, int count,
+                   int64_t following) const = 0;
 
   virtual std::string_view name() const = 0;
   virtual size_t bytes() const = 0;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "common/butterflies.h"
+#include "core/arithmetic.h"
 #include "cpu/fft/butterfly_access.h"
 
 namespace planish::cpu {
@@ -50,15 +51,15 @@ void turn_square(const TurnArguments<T>& turn, int square, int64_t first_row) {
   T* target = turn.target + square * turn.square_step;
   const int columns = turn.columns;
   const int64_t column_step = turn.column_step;
-  const auto store_transposed = [&](Vec<T>* rows, T* part) __attribute__((always_inline)) {
+  const auto store_columns = [&](Vec<T>* rows, T* part) __attribute__((always_inline)) {
     transpose(rows);
     PLANISH_UNROLL
     for (int column = 0; column < kSide; ++column, part += opaque(column_step)) {
       if (Full || column < columns) store(part, rows[column]);
     }
   };
-  store_transposed(re, target);
-  store_transposed(im, target + kSide);
+  store_columns(re, target);
+  store_columns(im, target + kSide);
 }
 
 template <class T>
@@ -72,6 +73,55 @@ void turn(const TurnArguments<T>& turn) {
       turn_square<T, true, true>(turn, square, row);
     } else {
       turn_square<T, true, false>(turn, square, row);
+    }
+  }
+}
+
+// Transposes one part of a square of slots into consecutive slots.
+template <class T>
+PLANISH_INLINE void store_transposed(const Slot<T>* square, Vec<T> Slot<T>::* part, T* target) {
+  Vec<T> rows[kLanes<T>];
+  PLANISH_UNROLL
+  for (int row = 0; row < kLanes<T>; ++row) rows[row] = square[row].*part;
+  transpose(rows);
+  PLANISH_UNROLL
+  for (int column = 0; column < kLanes<T>; ++column)
+    store(target + column * kSlotSize<T>, rows[column]);
+}
+
+template <class T, int Rows>
+void turned_pass(const TurnedPassArguments<T>& arguments) {
+  constexpr int kSide = kLanes<T>;
+  constexpr int kSquares = Rows / kSide;
+  const TurnedPassArguments<T> pass = arguments;  // a copy, which stores cannot alias
+  const int64_t blocks = ceil_div(pass.columns, kSide);
+  const int64_t square_step = blocks * kSide * kSlotSize<T>;
+  for (int line = 0; line < pass.lines; ++line) {
+    for (int64_t block = 0; block < blocks; ++block) {
+      const int64_t column = opaque(std::min<int64_t>(block * kSide, pass.columns - kSide));
+      const T* first = pass.source + line * pass.line_step + 2 * column;
+      const T* ahead = pass.ahead + line * pass.ahead_step + 2 * column * Rows;
+      const T* twiddles = pass.twiddles + block * Rows * kSlotSize<T>;
+
+      // An inverse butterfly is also a forward one whose inputs are read backwards.
+      const T* origin = pass.inverse ? first + Rows * 2 * pass.columns : first;
+      const int64_t step = opaque(pass.inverse ? -2 * pass.columns : 2 * pass.columns);
+      Slot<T> rows[Rows];
+      Dft<Rows, T>::run(
+          [&](int row) __attribute__((always_inline)) {
+            prefetch_slot(ahead + row * kSlotSize<T>);
+            return load_interleaved(row == 0 ? first : origin + row * step);
+          },
+          [&](int row, Slot<T> value) __attribute__((always_inline)) {
+            rows[row] = row == 0 ? value : value * load_slot(twiddles + row * kSlotSize<T>);
+          });
+
+      T* target = pass.target + line * kSquares * square_step + column * kSlotSize<T>;
+      PLANISH_UNROLL
+      for (int square = 0; square < kSquares; ++square, target += square_step) {
+        store_transposed(rows + square * kSide, &Slot<T>::re, target);
+        store_transposed(rows + square * kSide, &Slot<T>::im, target + kSide);
+      }
     }
   }
 }
@@ -98,6 +148,7 @@ constexpr typename PassKernels<T>::Radix radix_kernels() {
     passes.later[0] = radix_pass<T, Radix, slots, true, slots>;
     passes.later[1] = radix_pass<T, Radix, slots, true, interleaved>;
   }
+  if constexpr (can_turn(Radix, kLanes<T>)) passes.turned = turned_pass<T, Radix>;
   return passes;
 }
 

@@ -26,6 +26,11 @@ constexpr double kTurnCost = 8;
 constexpr double kFilterCost = 5;
 constexpr double kStagedSlotCost = 8;  // a slot that a pass cannot read or write for itself
 
+// What is left of a grid's cost where one kernel does its first step: if its blocks are whole, and
+// if the last one overlaps another.
+constexpr double kTurnedShare = 0.65;
+constexpr double kRaggedTurnedShare = 0.8;
+
 // Slots and their tables are indexed by 32-bit integers.
 constexpr int64_t kLongestLaneTransform = 1 << 24;
 
@@ -145,7 +150,7 @@ class LanePlanner {
   std::map<int, PrimePlan> primes_;
 };
 
-GridPlan best_grid(const Machine& machine, LanePlanner& lanes, int64_t length) {
+GridPlan best_grid(const Machine& machine, LanePlanner& lanes, int64_t length, bool is_dense) {
   GridPlan best{{}, {}, kNever};
   const int64_t largest_prime = largest_prime_factor(length);
   if (largest_prime > kLargestPrimeRadix) return best;
@@ -159,13 +164,16 @@ GridPlan best_grid(const Machine& machine, LanePlanner& lanes, int64_t length) {
 
     const auto column_blocks = static_cast<double>(ceil_div(columns, machine.lanes));
     const auto row_blocks = static_cast<double>(ceil_div(rows, machine.lanes));
-    double cost = column_blocks * down.cost + row_blocks * along.cost +
+    double cost = kCallCost + column_blocks * down.cost + row_blocks * along.cost +
                   column_blocks * row_blocks * machine.lanes * kTurnCost;
     if (columns < machine.lanes || !has_kernel(down.radices.front())) {
       cost += column_blocks * static_cast<double>(rows) * kStagedSlotCost;
     }
     if (rows < machine.lanes || !has_kernel(along.radices.back())) {
       cost += row_blocks * static_cast<double>(columns) * kStagedSlotCost;
+    }
+    if (is_dense && is_turned(machine, down, along)) {
+      cost *= columns % machine.lanes == 0 ? kTurnedShare : kRaggedTurnedShare;
     }
     if (cost < best.cost) best = {down, along, cost};
   }
@@ -192,6 +200,14 @@ int64_t LanePlan::length() const {
   return product;
 }
 
+bool is_turned(const Machine& machine, const LanePlan& down, const LanePlan& along) {
+  const int rows = down.radices.front();
+  const size_t bytes = rows * along.length() * machine.slot_bytes / machine.lanes;
+  return down.radices.size() == 1 && has_kernel(rows) && can_turn(rows, machine.lanes) &&
+         along.length() >= machine.lanes && has_kernel(along.radices.back()) &&
+         bytes <= kLargestFullTwiddleBytes;
+}
+
 LanePlan plan_lanes(const Machine& machine, int64_t length) {
   return LanePlanner(machine).plan(length);
 }
@@ -200,21 +216,16 @@ std::optional<LanePlan> plan_rader_pass(const Machine& machine, int prime) {
   return LanePlanner(machine).plan_prime(prime).convolution;
 }
 
-GridPlan plan_grid(const Machine& machine, int64_t length) {
-  LanePlanner lanes(machine);
-  return best_grid(machine, lanes, length);
-}
-
-LinePlan plan_line(const Machine& machine, int64_t length, int64_t points_used) {
+LinePlan plan_line(const Machine& machine, int64_t length, int64_t points_used, bool is_dense) {
   using enum LinePlan::Algorithm;
   LanePlanner lanes(machine);
-  const GridPlan direct = best_grid(machine, lanes, length);
+  const GridPlan direct = best_grid(machine, lanes, length, is_dense);
   LinePlan best{grid, direct, direct.cost};
   const int64_t largest_prime = largest_prime_factor(length);
   if (largest_prime <= kLargestTwiddledRadix) return best;
 
   const auto consider = [&](LinePlan::Algorithm algorithm, int64_t points, double extra_cost) {
-    const GridPlan convolution = best_grid(machine, lanes, points);
+    const GridPlan convolution = best_grid(machine, lanes, points, false);
     const double cost = convolution_cost(machine, convolution) + extra_cost;
     if (cost < best.cost) best = {algorithm, convolution, cost};
   };

@@ -42,6 +42,12 @@ struct GridPlan {
   int64_t length() const { return down.length() * along.length(); }
 };
 
+// A twiddle for every point saves a multiplication, and is kept while it stays in level 2 cache.
+inline constexpr size_t kLargestFullTwiddleBytes = 64 << 10;
+
+// Whether one kernel can do a grid's whole first step, on dense lines.
+bool is_turned(const Machine& machine, const LanePlan& down, const LanePlan& along);
+
 // One line of any length. Rader's and Bluestein's algorithms convolve, on `grid`.
 struct LinePlan {
   enum class Algorithm : uint8_t { grid, rader, bluestein };
@@ -53,12 +59,12 @@ struct LinePlan {
 
 // A cost is infinite where a prime factor is too large for a pass.
 LanePlan plan_lanes(const Machine& machine, int64_t length);
-GridPlan plan_grid(const Machine& machine, int64_t length);
 
 // The transform that a pass of this prime radix convolves with, unless the direct sum is cheaper.
 std::optional<LanePlan> plan_rader_pass(const Machine& machine, int prime);
 
 // `points_used` counts the inputs that may be other than zero plus the outputs that are wanted.
-LinePlan plan_line(const Machine& machine, int64_t length, int64_t points_used);
+// `is_dense` says that both sides are expected to be whole points without gaps.
+LinePlan plan_line(const Machine& machine, int64_t length, int64_t points_used, bool is_dense);
 
 }  // namespace planish::cpu::fft

@@ -11,10 +11,13 @@ constexpr double kUntangledSlotCost = 5;   // in slots; along a line the shuffle
 constexpr double kStridedPointCost = 4;    // of one side of a line that is moved point by point
 constexpr double kTransposedSlotCost = 7;  // of moving a slot between rows and work space
 constexpr double kCopiedSlotCost = 2;      // the same for lines side by side
-constexpr double kLineCost = 60;           // the calls and branches around one line
+constexpr double kBlockCost = 60;          // the calls and branches around one block of lines
 
 // A grid's passes are a few butterflies long, so one ends before the next can overlap with it.
 constexpr double kShortPassPenalty = 1.45;
+
+// Short lines are done this many bytes at a time, which spreads the cost of a call.
+constexpr size_t kBundleBytes = 16 << 10;
 
 // The lines of a block that fills a multiple of this overflow the sets of the level 1 cache.
 constexpr size_t kConflictingBytes = 64 << 10;
@@ -33,7 +36,7 @@ TransformKey key_for(Kind kind, bool inverse, int64_t length, int64_t lines, int
   const int64_t work_bytes = points * lanes * sizeof(Complex<T>);
   const bool fits = work_bytes <= kCachedWorkBytes ||
                     (work_bytes <= kLargestWorkBytes && strided_sides > 0 && lines > lanes);
-  const int64_t lines_at_once = lines <= lanes ? lines : lines / ceil_div(lines, lanes);
+  const int64_t lines_at_once = ceil_div(lines, ceil_div(lines, lanes));
   return {.length = length,
           .kind = kind,
           .inverse = inverse,
@@ -58,9 +61,9 @@ Transform<T>::Transform(const TransformKey& key) {
   const double untangle_cost = is_halved ? points * kUntangledSlotCost : 0;
   const int64_t bins = key.kind == Kind::complex || is_halved ? points_ : points_ / 2 + 1;
 
-  const LinePlan line = plan_line(machine, points_, points_ + bins);
-  const double along_cost = kShortPassPenalty * line.cost + kLineCost +
-                            2 * untangle_cost / machine.lanes +
+  const LinePlan line =
+      plan_line(machine, points_, points_ + bins, bins == points_ && key.strided_sides == 0);
+  const double along_cost = kShortPassPenalty * line.cost + 1.5 * untangle_cost / machine.lanes +
                             key.strided_sides * points * kStridedPointCost;
   nanoseconds_ = along_cost * kNanosecondsPerCycle;
 
@@ -69,7 +72,7 @@ Transform<T>::Transform(const TransformKey& key) {
     const bool conflicts = points_ * sizeof(Complex<T>) * machine.lanes % kConflictingBytes == 0;
     const double transposed = kTransposedSlotCost * (conflicts ? 2 : 1);
     const double moves = key.strided_sides * kCopiedSlotCost + (2 - key.strided_sides) * transposed;
-    const double across_cost = lanes.cost + kLineCost + untangle_cost + points * moves;
+    const double across_cost = lanes.cost + kBlockCost + untangle_cost + points * moves;
     if (across_cost < along_cost * key.lines_at_once) {
       across_.emplace(lanes, key.inverse, untangling_, key.strided_sides > 0);
       nanoseconds_ = across_cost * kNanosecondsPerCycle;
@@ -77,6 +80,7 @@ Transform<T>::Transform(const TransformKey& key) {
     }
   }
   const int64_t outputs = key.kind == Kind::from_real ? bins : points_;
+  bundle_ = static_cast<int>(std::max<int64_t>(kBundleBytes / (points_ * sizeof(Complex<T>)), 1));
   along_ = LineTransform<T>::make(line, points_, outputs, key.inverse);
 }
 
@@ -89,30 +93,25 @@ size_t Transform<T>::bytes() const {
 template <class T>
 void Transform<T>::run(const Lines<T>& input, const Lines<T>& output, int64_t count) const {
   if (across_) return across_->run(input, output, count);
-  for (int64_t line = 0; line < count; ++line) {
-    const auto with_next = [&](const Lines<T>& lines) {
-      Signal<T> signal = lines.from(line).signal;
-      if (line + 1 < count && signal.is_dense(points_)) {
-        signal.next_line = signal.parts() + lines.line_step;
-      }
-      return signal;
-    };
-    run_along(with_next(input), with_next(output));
+  for (int64_t line = 0; line < count; line += bundle_) {
+    const auto lines = static_cast<int>(std::min<int64_t>(count - line, bundle_));
+    run_along(input.from(line), output.from(line), lines, count - line - lines);
   }
 }
 
 // A real transform uses its output as the space between its two steps.
 template <class T>
-void Transform<T>::run_along(const Signal<T>& input, const Signal<T>& output) const {
-  if (!untangling_) return along_->run(input, output);
-  Signal<T> between = output;
-  between.scale = 1;
+void Transform<T>::run_along(const Lines<T>& input, const Lines<T>& output, int count,
+                             int64_t following) const {
+  if (!untangling_) return along_->run(input, output, count, following);
+  Lines<T> unscaled = output;
+  unscaled.signal.scale = 1;
   if (untangling_->comes_first()) {
-    untangling_->run(input, between);
-    along_->run(between, output);
+    untangling_->run(input, unscaled, count);
+    along_->run(unscaled, output, count, following);
   } else {
-    along_->run(input, between);
-    untangling_->run(between, output);
+    along_->run(input, output, count, following);
+    untangling_->run(unscaled, unscaled, count);
   }
 }
 

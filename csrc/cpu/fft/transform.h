@@ -42,10 +42,11 @@ class Transform {
   void run(const Lines<T>& input, const Lines<T>& output, int64_t count) const;
 
  private:
-  void run_along(const Signal<T>& input, const Signal<T>& output) const;
+  void run_along(const Lines<T>& input, const Lines<T>& output, int count, int64_t following) const;
 
   int64_t points_;  // of the complex transform
   double nanoseconds_;
+  int bundle_ = 1;                           // lines in each run_along()
   std::optional<Untangling<T>> untangling_;  // for a real transform of even length
 
   // One of these two.

@@ -36,13 +36,13 @@ Untangling<T>::Untangling(Kind kind, int64_t half, bool inverse)
 }
 
 template <class T>
-void Untangling<T>::run(const Signal<T>& from, const Signal<T>& to) const {
+void Untangling<T>::run(const Lines<T>& from, const Lines<T>& to, int count) const {
   constexpr double kRangeNanoseconds = 0.7 * kFineTurns;
   const int64_t pairs = half_ / 2;
   const int64_t ranges = std::max<int64_t>(ceil_div(pairs, kFineTurns), 1);
   parallel_for(ranges, kRangeNanoseconds, [&](int64_t begin, int64_t end) {
-    kernels_->untangle_line(from, to, turns_, to_real_, half_, begin * kFineTurns + 1,
-                            std::min(end * kFineTurns, pairs) + 1);
+    kernels_->untangle_lines(from, to, count, turns_, to_real_, half_, begin * kFineTurns + 1,
+                             std::min(end * kFineTurns, pairs) + 1);
   });
 }
 

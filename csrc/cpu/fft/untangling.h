@@ -20,7 +20,7 @@ class Untangling {
   size_t bytes() const { return fine_turns_.bytes() + coarse_turns_.bytes(); }
 
   // See LineKernels.
-  void run(const Signal<T>& from, const Signal<T>& to) const;
+  void run(const Lines<T>& from, const Lines<T>& to, int count) const;
   void run(const Slots<T>& slots, const Signal<T>* spectra) const {
     kernels_->untangle_slots(slots, turns_, to_real_, spectra);
   }
