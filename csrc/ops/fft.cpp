@@ -1,35 +1,23 @@
-// Turns each function of planish/fft.h into 1-D problems.
+// Turns each function of planish/fft.h into steps along one axis each.
 #include "planish/fft.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/fail.h"
 #include "core/fft/numbers.h"
-#include "cpu/fft/fft.h"
-#include "gpu/fft/fft.h"
 #include "ops/call.h"
-#include "ops/convert.h"
 #include "ops/fft_input.h"
+#include "ops/fft_steps.h"
 
 namespace planish {
 namespace {
 
-using fourier::Kind;
+using namespace fourier;
 
 struct Function {
   std::string_view name;
   Kind kind;
   bool inverse;
-};
-
-// One axis of a transform.
-struct Step {
-  Kind kind;
-  int axis;
-  int64_t length;
-
-  int64_t points_out() const { return kind == Kind::from_real ? length / 2 + 1 : length; }
 };
 
 Step step_for(const Function& function, Kind kind, const Array& a, int64_t axis,
@@ -43,38 +31,6 @@ Step step_for(const Function& function, Kind kind, const Array& a, int64_t axis,
                      a.shape(), " makes it ", length);
   }
   return {kind, index, length};
-}
-
-double scale_of(int64_t points, bool inverse, Norm norm) {
-  const auto length = static_cast<double>(points);
-  if (norm == Norm::ortho) return 1 / std::sqrt(length);
-  return norm == (inverse ? Norm::backward : Norm::forward) ? 1 / length : 1;
-}
-
-void run_step(const Step& step, bool inverse, Norm norm, fourier::Operand input,
-              fourier::Operand output) {
-  if (output.array->size() == 0) return;
-  const double scale = scale_of(step.length, inverse, norm);
-  const fourier::Problem problem{step.kind, inverse, step.length, step.axis, scale, input, output};
-  if (output.array->device() == Device::cpu) {
-    cpu::fft::run(problem);
-  } else {
-    gpu::fft::run(problem, cpu::fft::transform_table);
-  }
-}
-
-// Returns whether a GPU could do the first two steps in one pass.
-bool run_two_steps(std::span<const Step> steps, bool inverse, Norm norm, const Array& input,
-                   const Array& output) {
-  if (steps.size() < 2 || output.device() == Device::cpu || output.size() == 0) return false;
-  const auto [columns, rows] = std::ranges::minmax(steps[0], steps[1], {}, &Step::axis);
-  const auto keeps_shape = [&](const Step& step) {
-    return step.kind == Kind::complex && step.length == input.shape()[step.axis];
-  };
-  if (!keeps_shape(rows) || !keeps_shape(columns) || rows.axis == columns.axis) return false;
-  const double scale = scale_of(rows.length * columns.length, inverse, norm);
-  return gpu::fft::run_matrices(
-      {Kind::complex, inverse, rows.length, rows.axis, scale, {&input}, {&output}}, columns.axis);
 }
 
 Workload workload_of(const Array& a, std::span<const Step> steps, DType readable) {
@@ -93,34 +49,10 @@ Array transform(const Function& function, const Array& a, std::span<const Step> 
   for (const Step& step : steps) shape[step.axis] = step.points_out();
 
   Call call(function.name, a, placement, workload_of(a, steps, readable));
-  const Array* source = &call.input(a, Strides::any, readable);
+  const Array& input = call.input(a, Strides::any, readable);
   const Array& output = call.output(shape, function.kind == Kind::to_real ? real : complex,
                                     Strides::any, InPlace::safe);
-  if (steps.empty() && overlap_of(*source, output) == Overlap::none) convert_into(*source, output);
-
-  // Steps before the last work in the output, or in `between`, wherever the shape allows.
-  std::optional<Array> between;
-  while (!steps.empty()) {
-    const Step& step = steps.front();
-    const bool changes_nothing =
-        step.kind == Kind::complex && step.length == 1 && source->shape()[step.axis] == 1;
-    if (changes_nothing && (steps.size() > 1 || source == &output)) {
-      steps = steps.subspan(1);
-      continue;
-    }
-    Dims step_shape = source->shape();
-    step_shape[step.axis] = step.points_out();
-    const Array* target = &output;
-    std::optional<Array> fresh;
-    if (steps.size() > 1 && (step_shape != shape || output.dtype() != complex)) {
-      const bool in_place = between && source == &*between && step_shape == source->shape();
-      target = in_place ? source : &fresh.emplace(Array::empty(step_shape, complex, call.device()));
-    }
-    const bool did_two = run_two_steps(steps, function.inverse, norm, *source, *target);
-    if (!did_two) run_step(step, function.inverse, norm, {source}, {target});
-    steps = steps.subspan(did_two ? 2 : 1);
-    source = fresh ? &between.emplace(std::move(*fresh)) : target;
-  }
+  run_steps(steps, {function.inverse, norm}, input, output);
   return call.finish();
 }
 
@@ -235,7 +167,7 @@ std::pair<Array, Array> fft_split(const Array& re, const Array* im, const FftOpt
   shape[step.axis] = step.length;
   const Array out_re = Array::empty(shape, re.dtype(), call.device());
   const Array out_im = Array::empty(shape, re.dtype(), call.device());
-  run_step(step, inverse, options.norm, input, {&out_re, &out_im});
+  run_step(step, {inverse, options.norm}, input, {&out_re, &out_im});
   return {call.deliver(out_re), call.deliver(out_im)};
 }
 

@@ -75,6 +75,16 @@ def test_a_few_interleaved_channels_go_through_rows(rng, name, shape, precision)
     assert check(name, x, None, -2).algorithm == "slabs" or planish.instruction_set() != "avx512"
 
 
+@pytest.mark.parametrize("precision", ["single", "double"])
+@pytest.mark.parametrize("shape", [(1, 1, 64), (3, 4, 65), (4, 5, 150), (2, 1, 70000)])
+def test_the_whole_spectrum_of_real_data(rng, shape, precision):
+    x = signal_for("rfft", rng, shape, precision)
+    for name in ("fftn", "ifftn"):
+        for axes in [(2,), (1, 2), (0, 2), (0, 1, 2), (2, 1), (1, 1, 2), (2, 2)]:
+            check(name, x, None, axes)
+        check(name, x, (3, 99), (1, 2))
+
+
 def test_the_definition_itself(rng, device):
     """The other tests trust numpy's FFT. This one sums the series."""
     x = signal_for("fft", rng, (20, 360))

@@ -71,9 +71,9 @@ struct Problem {
 // CPU's.
 using TableFft = void (*)(std::span<Complex<double>>);
 
-// For plans whose tables are in host memory. It holds both directions of a prime near a million.
+// For plans whose tables are in host memory. That of a prime takes 24 bytes a point, in float32.
 inline Cache& host_plan_cache() {
-  return made_once([] { return new Cache("FFT plans", size_t{64} << 20); });
+  return made_once([] { return new Cache("FFT plans", size_t{160} << 20); });
 }
 
 }  // namespace planish::fourier

@@ -254,6 +254,9 @@ struct LineKernels {
   // One of the two has parts of type T.
   void (*copy_line)(const Signal<T>& from, const Signal<T>& to, int64_t length);
 
+  // `to` gets the conjugates of `from`, last first.
+  void (*reflect)(Complex<T>* from, Complex<T>* to, int64_t count);
+
   // In each of `count` lines, untangles bins k and half - k for k from `begin` to `end`, where
   // begin - 1 is a multiple of kFineTurns. The range from 1 also takes bins 0 and `half`, which
   // exists on the spectrum's side only. `to` has parts of type T and no scale, and may be `from`.

@@ -85,6 +85,19 @@ struct AnyBins {
   }
 };
 
+template <class T>
+void reflect(Complex<T>* from, Complex<T>* to, int64_t count) {
+  if (count < kLanes<T>) {
+    for (int64_t bin = 0; bin < count; ++bin) to[count - 1 - bin] = conjugate(from[bin]);
+    return;
+  }
+  for (int64_t bin = 0; bin < count; bin += kLanes<T>) {
+    const int64_t first = std::min(bin, count - kLanes<T>);
+    const Slot<T> bins = DenseBins<T>{&from->re}.read(first);
+    DenseBins<T>{&to->re}.write_backwards(count - kLanes<T> - first, conjugate(bins));
+  }
+}
+
 // Whole vectors of bins, each with its mirror image. Returns the first bin that is left.
 template <class T, class Source, class Target>
 PLANISH_INLINE int64_t untangle_vectors(const Source source, const Target target,
@@ -205,7 +218,8 @@ void untangle_slots(const Slots<T>& slots, const Turns<T>& turns, bool to_real,
 }
 
 template <class T>
-constexpr LineKernels<T> kLineKernels = {copy_line<T>, untangle_lines<T>, untangle_slots<T>};
+constexpr LineKernels<T> kLineKernels = {copy_line<T>, reflect<T>, untangle_lines<T>,
+                                         untangle_slots<T>};
 
 }  // namespace
 }  // namespace PLANISH_ISA
