@@ -80,6 +80,7 @@ def test_random_layouts_of_the_inputs_and_the_output(rng, set_threads, dtype):
         x, out = random_view(rng, shape, dtype), random_view(rng, shape, dtype)
         assert (planish.copy(x, out=out) == x).all()
         y = random_view(rng, tuple(length if rng.random() < 0.7 else 1 for length in shape), dtype)
+        assert (planish.copy(np.broadcast_to(y, shape), out=out) == y).all()
         total = random_view(rng, shape, "float64" if dtype == "float64" else "float32")
         assert (planish.math.add(x, y, out=total) == x + y).all()
 
