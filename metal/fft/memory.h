@@ -123,12 +123,14 @@ PLANISH_INLINE Point read_untangled(Buffers buffers, constant Arguments& argumen
   return untangle(low, high, Point{-root.im, root.re}).low;
 }
 
-// Bluestein's chirp, at a point of the pass's line or else of the whole signal. It ends in a zero.
+// Bluestein's chirp, at a point of the pass's line or else of the whole signal. In the padding any
+// value will do, and a load takes a different one from a store: a compiler that saw the two to be
+// the same would hold them in registers from one to the other.
 PLANISH_INLINE Point chirp_at(Buffers buffers, constant Arguments& arguments, Index point,
-                              Index in_signal) {
+                              Index in_signal, bool is_load) {
   const uint length = kConvolvesAlone ? arguments.length : arguments.points;
   const uint index = uint((kConvolvesAlone ? point : in_signal).value());
-  return to_point(buffers.chirp[metal::min(index, length)]);
+  return to_point(buffers.chirp[metal::min(index, is_load ? length - 1 : length)]);
 }
 
 PLANISH_INLINE Point load(Buffers buffers, constant Arguments& arguments, Butterfly at, uint k) {
@@ -149,7 +151,7 @@ PLANISH_INLINE Point weighted(Buffers buffers, constant Arguments& arguments, Bu
   }
   if (has(kOptions, kHalveFirst) && k == 0 && index.first == 0) value = {value.re / 2, 0.0f};
   PLANISH_CONSTANT_IF (has(kLoadOptions, kChirp)) {
-    value = value * chirp_at(buffers, arguments, at.point(k), index);
+    value = value * chirp_at(buffers, arguments, at.point(k), index, true);
   }
   PLANISH_CONSTANT_IF (has(kOptions, kTwiddle)) {
     value = value * root_at(arguments.twiddle_phase * at.line.frequency, at.point(k));

@@ -112,7 +112,8 @@ PLANISH_INLINE void finish_convolution(Work work, constant Arguments& arguments,
       thread Point& value = held.at[turn * result.radix + k];
       value = conjugate(value);
       if (!has(kStoreOptions, kChirp)) continue;
-      value = value * chirp_at(work.buffers, arguments, at.point(k), at.output(arguments, k));
+      value =
+          value * chirp_at(work.buffers, arguments, at.point(k), at.output(arguments, k), false);
     }
   }
 }

@@ -21,11 +21,11 @@ PLANISH_INLINE void run_butterflies(thread Registers& held, uint radix, uint tur
 template <>
 PLANISH_INLINE void run_butterflies<1>(thread Registers&, uint, uint) {}
 
-// A longer line's twiddles would not stay in the first-level cache.
-constant uint kLongestFullyTabled = 4096;
+// Shorter rows of twiddles cost next to nothing to read, since threads share them.
+constant uint kShortestFactoredRow = 16;
 
-// Multiplies by the twiddles of `step`, which lie in the table as [k - 1][bin]. A long line reads
-// only some of the rows, and makes the others as products.
+// Multiplies by the twiddles of `step`, which lie in the table as [k - 1][bin]. Reading is dearer
+// than multiplying, so most rows are made as products of others.
 PLANISH_INLINE void apply_twiddles(thread Registers& held, device const float2* table, uint step,
                                    uint thread_index) {
   if (!shape().has_twiddles(step)) return;
@@ -38,7 +38,7 @@ PLANISH_INLINE void apply_twiddles(thread Registers& held, device const float2* 
     device const float2* column = table + shape().place(arrangement, thread_index, turn).bin;
     PLANISH_UNROLL
     for (uint k = 1; k < radix; ++k) {
-      const uint low = span * radix > kLongestFullyTabled && k > 4 ? k % 4 : 0;
+      const uint low = span >= kShortestFactoredRow && k > 4 ? k % 4 : 0;
       Point twiddle = to_point(column[(k - low - 1) * span]);
       if (low != 0) twiddle = twiddle * to_point(column[(low - 1) * span]);
       held.at[turn * radix + k] = held.at[turn * radix + k] * twiddle;

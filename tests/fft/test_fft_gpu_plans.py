@@ -50,6 +50,13 @@ def test_a_large_batch_gets_the_largest_groups(rng, gpu, shape):
     assert_dispatches(check("fftn", signal_for("fftn", rng, shape), axes=axes, device=gpu), 1)
 
 
+@pytest.mark.parametrize("channels", [2, 9])
+@pytest.mark.parametrize("n", [48000, 2 * 20011])
+def test_long_interleaved_channels(rng, gpu, n, channels):
+    for name in ("fft", "rfft", "irfft"):
+        check(name, signal_for(name, rng, (n, channels)), n, 0, device=gpu)
+
+
 def test_what_out_held_does_not_reach_the_passes_that_work_in_it(rng, gpu):
     x = signal_for("rfft", rng, 2 * 107 * 227)
     out = planish.asarray(np.full(len(x) // 2 + 1, np.nan, np.complex64), gpu)
@@ -82,6 +89,7 @@ def test_small_matrices_take_one_pass(rng, gpu, name, shape, axes, dispatches):
     [
         ((5, 7, 60), 2, 1),  # the batch is walked in the input's order
         ((9, 30000), 1, 2),  # only the first pass goes across lines
+        ((60000, 5), 0, 2),  # only the last does
         ((30000, 9), 0, 3),  # these two are copied first
         ((70, 64, 66), 1, 2),
     ],

@@ -40,13 +40,19 @@ void run_on_copy(Problem problem, fourier::TableFft table_fft) {
 }  // namespace
 
 void run(const Problem& problem, fourier::TableFft table_fft) {
+  const Array& input = *problem.input.array;
+  const bool has_planes = problem.output.imaginary != nullptr;
+  if (problem.length == 1 && input.shape()[problem.axis] == 1 && problem.scale == 1 &&
+      !has_planes) {
+    return convert(input, *problem.output.array, false);
+  }
+
   Job job{problem, table_fft};
   Dims& shape = job.batch.shape;
   auto& [to, from] = job.batch.strides;
   const int last = shape.size() - 1;
   const int densest = job.batch.transposed_axis() < 0 ? last : job.batch.transposed_axis();
-  const bool loads_across =
-      std::abs(from[densest]) < std::abs(problem.input.array->strides()[problem.axis]);
+  const bool loads_across = std::abs(from[densest]) < std::abs(input.strides()[problem.axis]);
   const bool stores_across =
       std::abs(to[last]) < std::abs(problem.output.array->strides()[problem.axis]);
   if (loads_across && !stores_across) {
@@ -56,9 +62,11 @@ void run(const Problem& problem, fourier::TableFft table_fft) {
   // A group cannot go across two axes. Nor can a pass over columns read along and write across.
   int64_t lines_between = 1;  // from one of the input's neighbours to the next
   for (int axis = densest + 1; axis <= last; ++axis) lines_between *= shape[axis];
-  const bool is_scattered = stores_across && (loads_across ? lines_between > kMostLinesBetween
-                                                           : problem.length > kMostPointsInColumn);
-  if (is_scattered && problem.input.array->size() >= kFewestWorthCopying) {
+  const bool needs_columns_across =
+      problem.length > kMostPointsInColumn && shape[last] >= kFewestLinesSideBySide;
+  const bool is_scattered =
+      stores_across && (loads_across ? lines_between > kMostLinesBetween : needs_columns_across);
+  if (is_scattered && input.size() >= kFewestWorthCopying) {
     run_on_copy(problem, table_fft);
   } else {
     launch(job);

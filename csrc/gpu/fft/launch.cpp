@@ -34,6 +34,7 @@ Request request_of(const Job& job, const Side& input, const Side& output) {
       .kind = job.problem.kind,
       .load_across = is_across(input, job.batch),
       .store_across = store_across,
+      .between_across = store_across && job.batch.shape.back() >= kFewestLinesSideBySide,
       .conditions = {.is_small = job.batch.size() < kFewestPointsInLargeJob / job.problem.length,
                      .is_ragged_across =
                          store_across && output.operand.step % kPointsInSector != 0},
@@ -101,7 +102,8 @@ class Launcher {
   // last pass of a transform writes its columns where it read them, so it can work in place.
   void run_passes(const Chunk& chunk) const {
     const Side output = bound(output_, chunk.offsets[0]);
-    const bool output_has_room = output.form == kComplex && output.points() >= plan_.points();
+    const bool output_has_room = output.form == kComplex && output.points() >= plan_.points() &&
+                                 request_.between_across == request_.store_across;
     Side as_buffer = output;
     as_buffer.operand.length = plan_.points();
     std::optional<Array> buffers[2];
@@ -110,7 +112,7 @@ class Launcher {
       if (!buffers[which]) {
         buffers[which] = context_.empty({chunk.lines(), plan_.points()}, DType::complex64);
       }
-      return scratch_side(*buffers[which], chunk, plan_.points(), request_.store_across);
+      return scratch_side(*buffers[which], chunk, plan_.points(), request_.between_across);
     };
 
     Side source = bound(input_, chunk.offsets[1]);
@@ -130,7 +132,8 @@ class Launcher {
     const bool is_last = index + 1 == plan_.passes.size();
 
     // Scratch or the output, whichever a chunk uses. Only a step of 1 is compiled in.
-    const bool is_dense = !request_.store_across && output_.operand.step == 1;
+    const bool is_dense =
+        !request_.between_across && (request_.store_across || output_.operand.step == 1);
     const Side between{
         .form = kComplex,
         .part = kFloat32,

@@ -125,12 +125,12 @@ class Planner {
   Plan around(const Plan& later, int64_t total, int64_t span, int64_t length) {
     const bool convolves = total != points_;
     const Pass forward = column_pass(total, length, span);
-    PassRequest request = request_for(forward, span == 1);
+    PassRequest request = request_for(forward, span == 1, false);
     if (span == 1) request = as_first(request);
     if (!convolves) return by_any_algorithm(forward, request, length) + later;
 
     const Pass back = column_pass(total, length, total / span / length);
-    PassRequest back_request = request_for(back, false);
+    PassRequest back_request = request_for(back, false, span == 1 && !untangles_after_);
     if (span > 1) return shaped(forward, request) + later + shaped(back, back_request);
 
     request.load_options |= kChirp;
@@ -143,7 +143,7 @@ class Planner {
   Plan last_pass(int64_t total, int64_t span) {
     Pass pass = column_pass(total, total / span, span);
     if (total != points_) pass.output_span = 1;
-    PassRequest request = request_for(pass, false);
+    PassRequest request = request_for(pass, false, total == points_ && !untangles_after_);
     if (total != points_) {
       request.options |= kFilter;
       return shaped(pass, request);
@@ -180,18 +180,18 @@ class Planner {
             static_cast<uint32_t>(span), static_cast<uint32_t>(span)};
   }
 
-  // Between passes, lines are neighbours if they are so in the output.
-  PassRequest request_for(const Pass& pass, bool is_first) const {
-    Conditions conditions = request_.conditions;
-    if (!request_.store_across)
-      conditions.is_ragged_across = pass.output_span % kPointsInSector != 0;
-    const bool is_batch_first = request_.store_across || (is_first && request_.load_across);
+  // Its lines are neighbours along the batch if they are so in what it reads or writes.
+  PassRequest request_for(const Pass& pass, bool is_first, bool is_last) const {
+    const bool reads_batch = is_first ? request_.load_across : request_.between_across;
+    const bool writes_batch = is_last ? request_.store_across : request_.between_across;
+    const bool is_ragged = request_.between_across ? request_.conditions.is_ragged_across
+                                                   : pass.output_span % kPointsInSector != 0;
     return {.points = pass.length,
-            .options = kColumns | (is_batch_first ? kBatchFirst : 0U) |
+            .options = kColumns | (reads_batch || writes_batch ? kBatchFirst : 0U) |
                        (pass.twiddle_span > 1 ? kTwiddle : 0U),
             .load_options = kAcross,
-            .store_options = pass.output_span > 1 || request_.store_across ? kAcross : 0U,
-            .conditions = conditions};
+            .store_options = pass.output_span > 1 || writes_batch ? kAcross : 0U,
+            .conditions = {request_.conditions.is_small, is_ragged}};
   }
 
   PassRequest as_first(PassRequest request) const {

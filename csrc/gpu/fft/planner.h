@@ -17,16 +17,21 @@ inline constexpr int64_t kLongestTransform = int64_t{1} << 28;
 // With more points than this, too few lines fit in a group to be read or written across.
 inline constexpr int64_t kMostPointsInColumn = 4096;
 
+// The output's lines lie side by side between passes too, unless they are fewer than this. The last
+// pass then has room in a group for a run of each.
+inline constexpr int64_t kFewestLinesSideBySide = 8;
+
 struct Request {
   int64_t length;
   fourier::Kind kind;
   bool load_across;  // neighbouring lines are closer in memory than neighbouring points
   bool store_across;
-  Conditions conditions;    // of the pass that writes the output
-  bool is_tiled = false;    // its results pass through threadgroup memory, in one pass
+  bool between_across;    // and so they are in the scratch between passes
+  Conditions conditions;  // of the pass that writes the output
+  bool is_tiled = false;  // its results pass through threadgroup memory, in one pass
+  uint8_t unused[5] = {};
   uint16_t lines = 0;       // in a group, unless 0
   uint16_t row_points = 0;  // unless 0, a line is a matrix, to be transformed both ways in one pass
-  uint8_t unused[6] = {};
 
   // A real transform of even length is a complex one of half that.
   bool is_halved() const { return kind != fourier::Kind::complex && length % 2 == 0; }

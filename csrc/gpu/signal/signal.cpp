@@ -32,6 +32,11 @@ Frames frames_of(const fourier::Framing& framing, int64_t samples) {
           .hop = static_cast<uint32_t>(framing.hop)};
 }
 
+// As many as threadgroup memory holds, which may be none.
+uint16_t frames_in_group(int64_t length) {
+  return std::bit_floor(std::min<uint64_t>(kSharedWords / length, kMostFramesInGroup));
+}
+
 // Over the first two axes of operands that are (clips, frames, points).
 Loop<2> batch_of(const Array& output, const Array& input, int64_t frames) {
   const auto outer = [](const Dims& dims) { return Dims{dims[0], dims[1]}; };
@@ -89,16 +94,19 @@ bool transform_frames(const Analysis& job) {
   const Array output = job.output->with_layout(
       {{shape[0], shape[2], framing.length / 2 + 1}, {to[0], to[2], to[1]}, job.output->offset()});
 
-  uint32_t options = kFramed;
+  fft::FrameStages stages{kFramed, analysis_frames(job), framing.window, reduction.bands,
+                          reduction.weights};
   if (reduction.kind != Reduction::Kind::spectrum)
-    options |= kPower | reduction.exponent_kind() << kExponentShift;
-  if (reduction.kind == Reduction::Kind::mel)
-    options |= kMel | (reduction.log_scale != 0 ? kLog : 0U);
+    stages.options |= kPower | reduction.exponent_kind() << kExponentShift;
+  if (reduction.kind == Reduction::Kind::mel) {
+    stages.options |= kMel | (reduction.log_scale != 0 ? kLog : 0U);
+    stages.lines = frames_in_group(framing.length);  // which is the run that it writes of each mel
+  }
   return fft::launch(
       {{Kind::from_real, false, framing.length, 2, framing.scale, {&input}, {&output}},
        framing.table_fft,
        batch_of(output, input, shape[2]),
-       {options, analysis_frames(job), framing.window, reduction.bands, reduction.weights}});
+       stages});
 }
 
 void sum_mels_apart(const Analysis& job) {
@@ -150,7 +158,7 @@ int64_t frames_covering(const Synthesis& job) {
 // Returns false unless a group can hold at least twice the frames that it must redo.
 bool add_frames_in_pass(const Synthesis& job) {
   const Frames frames = synthesis_frames(job);
-  const uint32_t lines = std::bit_floor(std::min(kSharedWords / frames.length, kMostFramesInGroup));
+  const uint16_t lines = frames_in_group(frames.length);
   if (frames.count == 0 || lines == 0 || lines < 2 * frames.halo) return false;
 
   const Array input = job.spectrum->transpose({0, 2, 1});
@@ -163,10 +171,7 @@ bool add_frames_in_pass(const Synthesis& job) {
       {{Kind::to_real, true, frames.length, 2, job.framing.scale, {&input}, {&output}},
        job.framing.table_fft,
        batch_of(output, input, groups * lines),
-       {.options = kOverlapAdd,
-        .frames = frames,
-        .window = job.framing.window,
-        .lines = static_cast<uint16_t>(lines)}});
+       {.options = kOverlapAdd, .frames = frames, .window = job.framing.window, .lines = lines}});
 }
 
 void add_frames_apart(const Synthesis& job) {
