@@ -92,7 +92,8 @@ def check_last_line(job: Job, x: np.ndarray, taps: np.ndarray) -> Check:
 
     padded = np.pad(last_line(x).astype(np.result_type(x, float)), job.taps - 1)
     places = np.linspace(0, len(job.kept) - 1, CHECKED_SAMPLES).astype(int)
-    exact = np.array([padded[job.kept[place] :][: job.taps] @ taps[::-1] for place in places])
+    windows = (padded[job.kept[place] :][: job.taps] for place in places)
+    exact = np.array([np.sum(window * taps[::-1]) for window in windows])  # which adds in pairs
     check = check_relative_error(exact, 1e-14 if x.real.dtype == np.float64 else 5e-6)
     return lambda name, result: check(name, last_line(result)[places])
 
