@@ -223,7 +223,10 @@ double Costs::overlap_add() const {
   const double values =
       std::max<double>(rows * std::max(shape_.inputs, 4 * shape_.taps), 4 * job_.y.frames);
   const bool is_sparse = job_.y.frames > 2 * rows * shape_.taps;
-  if (rows > kMostOverlapAddFrames || values > kMostFewValues || is_sparse) return kNever;
+  // With more frames, rows of many weights crowd each other out of the cache.
+  const bool has_many_frames =
+      rows > kMostOverlapAddFrames && shape_.outputs >= kLeastStagedOutputs;
+  if (has_many_frames || values > kMostFewValues || is_sparse) return kNever;
   const int64_t columns = shape_.outputs * shape_.taps;
   const double sums =
       vectors(columns) * shape_.inputs * (kThinProductCycles * rows + kCacheReadCycles);

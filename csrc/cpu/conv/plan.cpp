@@ -76,7 +76,7 @@ std::optional<Plan> choose_whole_plan(const Job& job, const Registers& registers
   const Filter& filter = job.filter;
   const bool is_allowed =
       filter.algorithm == ConvAlgorithm::automatic || filter.algorithm == ConvAlgorithm::direct;
-  if (!filter.shape.transposed || filter.is_reused || !is_allowed) return std::nullopt;
+  if (!filter.shape.transposed || !is_allowed) return std::nullopt;
 
   const Plan whole{Method::overlap_add, Costs(job, job.pass(0), registers).overlap_add()};
   double by_parts = 0;
