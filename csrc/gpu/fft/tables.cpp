@@ -11,10 +11,10 @@ namespace {
 using namespace fft_pass;
 using fourier::rounded;
 
-// Only cuda has memory of its own.
+// Only cuda has memory of its own. This holds the tables of any line of up to 256 MiB.
 Cache& plan_cache(Device device) {
   if (device == Device::cuda) {
-    return made_once([] { return new Cache("cuda FFT plans", size_t{512} << 20, Memory::cuda); });
+    return made_once([] { return new Cache("cuda FFT plans", size_t{2} << 30, Memory::cuda); });
   }
   return fourier::host_plan_cache();
 }
