@@ -38,7 +38,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     command.add_arguments(parser)
     arguments = parser.parse_args()
-    setting = command.setting_of(arguments)
+    setting = command.setting_of(arguments, arguments.device or "cpu")
     peers.configure(setting)
     for batch, frames in [(1, 86)] if setting.device == "cpu" else [(1, 861), (8, 861)]:
         race = race_of(batch, frames, setting)
