@@ -22,8 +22,12 @@ int64_t power_modulo(int64_t base, int64_t exponent, int64_t modulus) {
 }  // namespace
 
 std::vector<int64_t> prime_factors(int64_t n) {
+  const int doublings = n > 0 ? std::countr_zero(static_cast<uint64_t>(n)) : 0;
   std::vector<int64_t> factors;
-  for (int64_t prime = 2; prime * prime <= n; prime += prime == 2 ? 1 : 2) {
+  factors.reserve(std::bit_width(static_cast<uint64_t>(n)));
+  factors.assign(doublings, 2);
+  n >>= doublings;
+  for (int64_t prime = 3; prime * prime <= n; prime += 2) {
     for (; n % prime == 0; n /= prime) factors.push_back(prime);
   }
   if (n > 1) factors.push_back(n);
@@ -73,8 +77,8 @@ double butterfly_operations(int radix) {
   // Each power of two from 4 has twiddles of its own; each odd prime p takes about p^2 operations.
   const int doublings = std::countr_zero(static_cast<unsigned>(radix));
   double operations = doublings <= 2 ? 2 * doublings : 2.75 * doublings - 1.5;
-  for (const int64_t prime : prime_factors(radix >> doublings)) {
-    operations += static_cast<double>(prime) + 1.5;
+  for (int rest = radix >> doublings, prime = 3; rest > 1; prime += 2) {
+    for (; rest % prime == 0; rest /= prime) operations += prime + 1.5;
   }
   return radix % 9 == 0 || radix % 25 == 0 ? operations + 2 : operations;
 }

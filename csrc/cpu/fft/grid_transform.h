@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/fft/lane_transform.h"
+#include "cpu/fft/line_planner.h"
 
 namespace planish::cpu::fft {
 

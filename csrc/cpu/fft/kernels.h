@@ -5,6 +5,7 @@
 // neighbouring columns of one long line.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -18,6 +19,10 @@ namespace planish::cpu::fft {
 inline constexpr std::array kRadices = {1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11,
                                         12, 13, 14, 15, 16, 20, 24, 25, 30, 32};
 inline constexpr int kLargestTwiddledRadix = 16;
+
+constexpr bool has_kernel(int64_t radix) {
+  return radix <= kLargestTwiddledRadix || std::ranges::binary_search(kRadices, radix);
+}
 
 // Whether a radix has a kernel that does a grid's turn too.
 constexpr bool can_turn(int radix, int lanes) { return radix >= 8 && radix % lanes == 0; }

@@ -27,7 +27,7 @@ int position_of(int point, const std::vector<int>& radices, int length) {
 template <class T>
 LaneTransform<T>::LaneTransform(const LanePlan& plan, bool inverse)
     : kernels_(&kernels<PassKernels<T>>()),
-      length_(static_cast<int>(plan.length())),
+      length_(static_cast<int>(plan.length)),
       inverse_(inverse) {
   // A gap after each first butterfly keeps later passes from striding by a power of two, which
   // would put all of a butterfly's points in one set of the cache.
@@ -54,7 +54,7 @@ LaneTransform<T>::LaneTransform(const LanePlan& plan, bool inverse)
 template <class T>
 auto LaneTransform<T>::make_pass(int radix, int span) const -> Pass {
   Pass pass{radix, length_ / radix, span == 1 ? 1 : output_slots_[span]};
-  if (!std::ranges::binary_search(kRadices, radix)) pass.prime.emplace(radix);
+  if (!has_kernel(radix)) pass.prime.emplace(radix);
   if (span == 1) {
     pass.starts.assign(input_slots_.begin(), input_slots_.begin() + pass.butterflies);
     return pass;

@@ -5,7 +5,7 @@
 
 #include "core/memory.h"
 #include "cpu/fft/kernels.h"
-#include "cpu/fft/planner.h"
+#include "cpu/fft/lane_planner.h"
 #include "cpu/fft/prime_pass.h"
 
 namespace planish::cpu::fft {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "cpu/fft/kernels.h"
-#include "cpu/fft/planner.h"
+#include "cpu/fft/line_planner.h"
 
 namespace planish::cpu::fft {
 

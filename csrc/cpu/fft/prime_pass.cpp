@@ -27,7 +27,8 @@ std::vector<Complex<T>> summed_roots(int prime) {
 
 template <class T>
 PrimePass<T>::PrimePass(int prime) : kernels_(&kernels<PrimeKernels<T>>()) {
-  const std::optional<LanePlan> plan = plan_rader_pass(Machine::here<T>(), prime);
+  const std::optional<LanePlan> plan =
+      LanePlanner(Machine::here<T>()).plan_prime(prime).convolution;
   if (!plan) {
     factors_ = summed_roots<T>(prime);
     return;

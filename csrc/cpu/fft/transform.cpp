@@ -6,7 +6,7 @@
 namespace planish::cpu::fft {
 namespace {
 
-// Cycles, as in planner.cpp.
+// Cycles, as in lane_planner.h.
 constexpr double kUntangledSlotCost = 5;   // in slots; along a line the shuffles double it
 constexpr double kStridedPointCost = 4;    // of one side of a line that is moved point by point
 constexpr double kTransposedSlotCost = 7;  // of moving a slot between rows and work space
@@ -61,14 +61,15 @@ Transform<T>::Transform(const TransformKey& key) {
   const double untangle_cost = is_halved ? points * kUntangledSlotCost : 0;
   const int64_t bins = key.kind == Kind::complex || is_halved ? points_ : points_ / 2 + 1;
 
+  LanePlanner planner(machine);
   const LinePlan line =
-      plan_line(machine, points_, points_ + bins, bins == points_ && key.strided_sides == 0);
+      plan_line(planner, points_, points_ + bins, bins == points_ && key.strided_sides == 0);
   const double along_cost = kShortPassPenalty * line.cost + 1.5 * untangle_cost / machine.lanes +
                             key.strided_sides * points * kStridedPointCost;
   nanoseconds_ = along_cost * kNanosecondsPerCycle;
 
   if (key.lines_at_once > 0) {
-    const LanePlan lanes = plan_lanes(machine, points_);
+    const LanePlan& lanes = planner.plan(points_);
     const bool conflicts = points_ * sizeof(Complex<T>) * machine.lanes % kConflictingBytes == 0;
     const double transposed = kTransposedSlotCost * (conflicts ? 2 : 1);
     const double moves = key.strided_sides * kCopiedSlotCost + (2 - key.strided_sides) * transposed;

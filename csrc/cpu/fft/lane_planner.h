@@ -1,0 +1,82 @@
+// Chooses the passes of a transform in each lane. Costs are in cycles of a core that does two
+// vector operations a cycle and stores a slot in four. They only rank plans. The constants, here
+// and in line_planner.cpp, were fitted to timings of rival plans on a Zen 4.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "cpu/fft/kernels.h"
+#include "cpu/isa.h"
+
+namespace planish::cpu::fft {
+
+struct Machine {
+  int lanes;
+  int registers;
+  int slot_bytes;
+
+  // This CPU, for transforms in precision T.
+  template <class T>
+  static Machine here() {
+    const auto& passes = kernels<PassKernels<T>>();
+    return {passes.lanes, passes.registers, passes.lanes * static_cast<int>(sizeof(Complex<T>))};
+  }
+
+  // The level of cache that holds this many slots, from 0; or 2 for any further one.
+  int level_of(int64_t slots) const {
+    return slots * slot_bytes <= 32 << 10 ? 0 : slots * slot_bytes <= 768 << 10 ? 1 : 2;
+  }
+};
+
+inline constexpr double kNanosecondsPerCycle = 0.3;
+inline constexpr double kCallCost = 30;
+inline constexpr double kNever = std::numeric_limits<double>::infinity();
+
+// With a larger prime factor, work space in the lanes would outgrow Bluestein's for a whole line.
+inline constexpr int kLargestPrimeRadix = 1 << 17;
+
+// One transform in each lane, as passes of these radices.
+struct LanePlan {
+  std::vector<int> radices;
+  int64_t length = 0;
+  double cost = kNever;  // for all lanes
+};
+
+// A pass of a prime radix with no kernel of its own.
+struct PrimePlan {
+  std::optional<LanePlan> convolution;  // for Rader's algorithm, unless the direct sum is cheaper
+  double cost = kNever;                 // for each slot
+};
+
+// Remembers its answers, since the lengths that one search asks about share most of their factors.
+class LanePlanner {
+ public:
+  explicit LanePlanner(const Machine& machine) : machine_(machine) {}
+
+  const Machine& machine() const { return machine_; }
+  const LanePlan& plan(int64_t length);
+  const PrimePlan& plan_prime(int prime);
+
+ private:
+  // The cheapest passes of a product: the radix of one, and the cost of all for each slot.
+  struct Split {
+    int radix = 1;
+    double cost = kNever;
+  };
+
+  LanePlan search(int64_t length);
+  PrimePlan search_prime(int prime);
+  Split split(int product, int level, bool from_first);
+  Split later_passes(int product, int level);
+
+  Machine machine_;
+  std::unordered_map<int64_t, LanePlan> plans_;
+  std::unordered_map<int, PrimePlan> primes_;
+  std::unordered_map<int, Split> later_passes_[3];  // by the level of cache that they work in
+};
+
+}  // namespace planish::cpu::fft
