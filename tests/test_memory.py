@@ -21,10 +21,10 @@ def test_memory_stays_level_with_a_new_shape_on_every_call():
     sizes = run_python("""
         import operations, planish
         from support import process_bytes
-        x = operations.signal(1, 30_000)
+        x = operations.signal(1, 60_000)
         calls = [call for call, _, _ in operations.OPERATIONS.values()]
         for count in range(10_500):
-            calls[count % len(calls)](x[..., : 3000 + count * 7919 % 10_501])
+            calls[count % len(calls)](x[..., : 3000 + count * 7919 % 50_021])
             if count % 3500 == 3499 or count == 0:
                 print(process_bytes("VmRSS"))
     """)

@@ -59,10 +59,10 @@ def test_traces_nest_and_end():
 
 def test_caches_fill_stay_under_their_caps_and_clear():
     planish.clear_cache()
-    for n in range(500_001, 500_013, 2):
+    for n in range(500_001, 500_025, 2):
         planish.fft.fft(np.ones(n))
     plans = planish.cache_info()["FFT plans"]
-    assert 0 < plans.entries < 6
+    assert 0 < plans.entries < 12
     assert all(cache.bytes <= cache.capacity for cache in planish.cache_info().values())
     planish.clear_cache()
     assert not any(cache.bytes for cache in planish.cache_info().values())
