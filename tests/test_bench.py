@@ -54,3 +54,11 @@ def test_a_wrong_result_is_never_timed():
     race = harness.Race(lambda: exact * 1.001, {}, harness.check_relative_error(exact, 1e-6))
     with pytest.raises(AssertionError, match="planish is off by"):
         harness.run(race, harness.Setting(), 0.001)
+
+
+def test_a_wrong_peer_is_named_and_left_out(capsys):
+    exact = np.ones(4)
+    peers = {"right": exact.copy, "wrong": lambda: -exact}
+    race = harness.Race(exact.copy, peers, harness.check_relative_error(exact, 1e-6))
+    assert set(harness.run(race, harness.Setting(), 0.001).typical) == {"planish", "right"}
+    assert "wrong is left out" in capsys.readouterr().err

@@ -28,6 +28,13 @@ bool are_side_by_side(const Lines<T>& lines, int points) {
   return lines.line_step == 2 && lines.signal.is_plain(points);
 }
 
+// Whether the lines are rows, with little between them.
+template <class T>
+bool are_close_rows(const Lines<T>& lines, int points) {
+  return lines.signal.part == Signal<T>::kNativePart && std::abs(lines.signal.step) <= 2 &&
+         std::abs(lines.line_step) <= 3 * points;
+}
+
 int blocks_for(size_t work_bytes, bool is_strided) {
   const size_t fewest = is_strided && work_bytes <= kLargestPairedBytes ? 2 : 1;
   return static_cast<int>(std::max(kBundleBytes / work_bytes, fewest));
@@ -76,6 +83,8 @@ void BatchTransform<T>::run(const Lines<T>& input, const Lines<T>& output, int64
   if (are_consecutive(input, from.points) && are_consecutive(output, to.points)) {
     from.way = to.way = joined;
   }
+  from.is_prefetched = are_close_rows(input, from.points);
+  to.is_prefetched = are_close_rows(output, to.points) && !lanes_.has_one_pass();
 
   const Scratch work(blocks_ * lanes_.work_bytes());
   while (count >= lanes()) {
@@ -98,14 +107,14 @@ void BatchTransform<T>::run_blocks(const Side& input, const Side& output, int bl
   if (input.way == Way::direct && !untangles_first) {
     const Signal<T>& signal = input.lines.signal;
     source = {LaneSource<T>::Form::interleaved, signal.parts(), signal.step, 0, lanes_.slot_size()};
-    source.ahead = lanes_.ahead_of_first_pass(source.base + lead_of(signal), signal.step);
   }
   LaneTarget<T> target;
   if (output.way == Way::direct && !untangles_last) {
     const Signal<T>& signal = output.lines.signal;
     target = {signal.parts(), signal.step, signal.scale, 0, lanes_.slot_size()};
-    target.ahead = lanes_.ahead_of_last_pass(target.base + lead_of(signal), signal.step);
   }
+  source.ahead = lookahead(input, blocks);
+  target.ahead = lookahead(output, blocks);
 
   stage(staging_->read_lines, input, blocks, lanes, work);
   if (untangles_first) untangle(input, blocks, lanes, work);
@@ -114,17 +123,22 @@ void BatchTransform<T>::run_blocks(const Side& input, const Side& output, int bl
   stage(staging_->write_lines, output, blocks, lanes, work);
 }
 
-// How far ahead of a pass over lines side by side to prefetch: the next blocks, if they would
-// still be in the cache by then, and else the next butterfly.
+// Of rows, the next blocks. Of lines side by side the same, if they would still be in the cache by
+// then, and else the next butterfly.
 template <class T>
-int64_t BatchTransform<T>::lead_of(const Signal<T>& signal) const {
+Lookahead<T> BatchTransform<T>::lookahead(const Side& side, int blocks) const {
+  const Signal<T>& signal = side.lines.signal;
+  const int64_t block_step = lanes() * side.lines.line_step;
+  const T* next_blocks = signal.parts() + blocks * block_step;
+  if (side.is_prefetched) return {next_blocks, block_step / lanes_.length(), block_step};
+  if (side.way != Way::direct || side.points > lanes_.length()) return {};
   const bool would_stay = blocks_ > 1 && signal.step * sizeof(T) % kConflictingBytes != 0;
-  return would_stay ? blocks_ * lanes_.slot_size() : signal.step;
+  return {would_stay ? next_blocks : signal.parts() + signal.step, signal.step, block_step, false};
 }
 
 template <class T>
 Slots<T> BatchTransform<T>::block_of(const Side& side, int block, int lanes, T* work) const {
-  return {work, &side.slots[block * side.points], side.points, lanes};
+  return {work, &side.slots[block * side.points], side.points, lanes, side.is_prefetched};
 }
 
 template <class T>
@@ -136,7 +150,7 @@ void BatchTransform<T>::stage(Stage kernel, const Side& side, int blocks, int la
     joined.re_length *= blocks;
     joined.im_length *= blocks;
     kernel(joined, blocks * lines.line_step,
-           {work, side.slots.data(), blocks * side.points, lanes});
+           {work, side.slots.data(), blocks * side.points, lanes, side.is_prefetched});
   }
   for (int block = 0; side.way == Way::staged && block < blocks; ++block) {
     kernel(lines.from(block * lanes).signal, lines.line_step, block_of(side, block, lanes, work));

@@ -32,6 +32,7 @@ class BatchTransform {
     const std::vector<int32_t>& slots;
     int points;
     Way way = Way::staged;
+    bool is_prefetched = false;  // see Slots
   };
 
   using Stage = void (*)(const Signal<T>&, int64_t line_step, const Slots<T>&);
@@ -39,7 +40,7 @@ class BatchTransform {
   void run_blocks(const Side& input, const Side& output, int blocks, int lanes, T* work) const;
   void stage(Stage kernel, const Side& side, int blocks, int lanes, T* work) const;
   void untangle(const Side& side, int blocks, int lanes, T* work) const;
-  int64_t lead_of(const Signal<T>& signal) const;
+  Lookahead<T> lookahead(const Side& side, int blocks) const;
   Slots<T> block_of(const Side& side, int block, int lanes, T* work) const;
 
   const StagingKernels<T>* staging_;

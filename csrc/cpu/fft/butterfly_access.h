@@ -27,7 +27,7 @@ PLANISH_INLINE void for_each_butterfly(const fft::PassArguments<T>& pass, const 
   }
 }
 
-template <class T, Form Source, bool Twiddled, bool Prefetches>
+template <class T, Form Source, bool Twiddled>
 class Reader {
  public:
   PLANISH_INLINE Reader(const fft::PassArguments<T>& pass, Place place)
@@ -40,7 +40,7 @@ class Reader {
         ahead_step_(pass.ahead.point_step) {}
 
   PLANISH_INLINE Slot<T> operator()(int point) {
-    if (Prefetches) prefetch_slot(std::exchange(ahead_, ahead_ + opaque(ahead_step_)));
+    prefetch_slot(std::exchange(ahead_, ahead_ + opaque(ahead_step_)));
     const T* source = first_ + point * step_;
     const Slot<T> value =
         Source == Form::slots ? load_slot(source, to_imaginary_) : load_interleaved(source);

@@ -168,7 +168,7 @@ void GridTransform<T>::run_turned(const Lines<T>& input, const Lines<T>& output,
     source.block_step = middle_size;
     if (lead > 0) {
       const T* upcoming = input.from(lead).signal.parts() + 2 * row * columns();
-      source.ahead = along_.ahead_in_order(upcoming, input.line_step);
+      source.ahead = {upcoming, along_.slot_size(), input.line_step};
     }
     const LaneTarget<T> target = {output.signal.parts() + 2 * row, 2 * rows(), output.signal.scale,
                                   0, output.line_step};
@@ -213,9 +213,10 @@ void GridTransform<T>::first_step(const Signal<T>& input, const Middle<T>& middl
       staging_->read_columns(input, column, columns(), slots);
     }
     if (is_short() && upcoming != nullptr) {
-      source.ahead = down_.ahead_in_order(upcoming + 2 * column * rows());
+      source.ahead = {upcoming + 2 * column * rows(), down_.slot_size()};
     } else if (!is_short() && is_direct) {
-      source.ahead = down_.ahead_of_first_pass(source.base + down_.slot_size(), source.step);
+      source.ahead = {
+          .base = source.base + down_.slot_size(), .step = source.step, .in_order = false};
     }
     down_.run(source, work, {});
     turn(work, block, middle);
@@ -236,11 +237,13 @@ void GridTransform<T>::second_step(const Middle<T>& middle, const Signal<T>& out
     if (is_planes) target = {output.parts() + row, rows(), 1, output.to_imaginary()};
     LaneSource<T> source = block_of_rows(middle, block, lanes());
     if (is_short() && upcoming != nullptr) {
-      source.ahead = along_.ahead_in_order(upcoming + 2 * row * columns());
+      source.ahead = {upcoming + 2 * row * columns(), along_.slot_size()};
     } else if (!is_short()) {
-      source.ahead = along_.ahead_of_first_pass(source.base + middle.block_step, source.step);
+      source.ahead = {
+          .base = source.base + middle.block_step, .step = source.step, .in_order = false};
       if (is_direct)
-        target.ahead = along_.ahead_of_last_pass(target.base + along_.slot_size(), target.step);
+        target.ahead = {
+            .base = target.base + along_.slot_size(), .step = target.step, .in_order = false};
     }
     along_.run(source, work, target);
     if (target.base == nullptr) {
@@ -260,7 +263,7 @@ Complex<T> GridTransform<T>::filter_into(const Middle<T>& middle, const T* filte
   for_each_block(rows(), work_bytes + next.down_.work_bytes(), [&](int64_t block, T* work) {
     T* next_work = work + work_parts;
     LaneSource<T> source = block_of_rows(middle, block, lanes());
-    source.ahead = along_.ahead_in_order(filter + block * middle.block_step);
+    source.ahead = {filter + block * middle.block_step, along_.slot_size()};
     along_.run(source, work, {});
     if (block == 0) first_bin = {work[0], work[lanes()]};
     passes_->multiply(work, along_.output_slots(), filter + block * middle.block_step, next_work,

@@ -34,10 +34,9 @@ inline constexpr int kLargestSummedPrime = 127;
 // The direct sum works out this many pairs of outputs at a time.
 inline constexpr int kPrimeOutputsAtOnce = 3;
 
-// Memory that will be wanted soon, which a pass prefetches as it goes: a slot's worth for each
-// point of each butterfly. The hardware does not foresee a transform's strides.
+// A pass prefetches a slot's worth of memory for each point of each butterfly.
 template <class T>
-struct Lookahead {
+struct Prefetches {
   const T* base = nullptr;
   int64_t butterfly_step = 0;
   int64_t point_step = 0;
@@ -85,7 +84,7 @@ struct PassArguments {
   Walk<T> source;
   Walk<T> target;
   T scale;  // of an interleaved target
-  Lookahead<T> ahead;
+  Prefetches<T> ahead;
 };
 
 // Multiplies a block of columns by its twiddles, and transposes it, square by square.
@@ -226,7 +225,8 @@ struct Slots {
   T* work;
   const int32_t* of_point;
   int points;
-  int lanes;  // how many are in use
+  int lanes;                   // how many are in use
+  bool is_prefetched = false;  // a pass prefetches the next rows, so that staging need not
 };
 
 // The `turn` of untangle() for bin k is fine[k % kFineTurns] * coarse[k / kFineTurns], counting k

@@ -22,6 +22,12 @@ int position_of(int point, const std::vector<int>& radices, int length) {
   return position;
 }
 
+template <class T>
+Prefetches<T> prefetches_of(const Lookahead<T>& ahead, int radix, int butterflies) {
+  if (ahead.in_order) return {ahead.base, radix * ahead.step, ahead.step, ahead.block_step};
+  return {ahead.base, ahead.step, butterflies * ahead.step, ahead.block_step};
+}
+
 }  // namespace
 
 template <class T>
@@ -95,9 +101,10 @@ void LaneTransform<T>::run(const LaneSource<T>& source, T* work, const LaneTarge
                      pass.butterflies * side.step, side.block_step,  side.to_imaginary};
     };
     const bool is_first = &pass == &passes_.front();
+    const bool is_last = &pass == &passes_.back();
     const bool enters = is_first && source.form != Form::in_work;
-    const bool leaves = &pass == &passes_.back() && target.base != nullptr;
-    const Lookahead<T>& ahead = is_first ? source.ahead : target.ahead;
+    const bool leaves = is_last && target.base != nullptr;
+    const Lookahead<T> ahead = is_first ? source.ahead : is_last ? target.ahead : Lookahead<T>{};
     const PassArguments<T> arguments{
         .radix = pass.radix,
         .butterflies = pass.butterflies,
@@ -107,7 +114,8 @@ void LaneTransform<T>::run(const LaneSource<T>& source, T* work, const LaneTarge
         .source = enters ? outside(source) : in_work,
         .target = leaves ? outside(target) : in_work,
         .scale = target.scale,
-        .ahead = ahead.base != nullptr ? ahead : Lookahead<T>{work},
+        .ahead = ahead.base != nullptr ? prefetches_of(ahead, pass.radix, pass.butterflies)
+                                       : Prefetches<T>{work},
     };
     const bool reads_interleaved = enters && source.form == Form::interleaved;
     const bool writes_interleaved = leaves && target.to_imaginary == 0;

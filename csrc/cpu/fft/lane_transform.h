@@ -10,6 +10,17 @@
 
 namespace planish::cpu::fft {
 
+// Memory that will be wanted soon, and that a pass prefetches as it goes: a slot's worth at each of
+// length() places, `step` apart. The hardware foresees neither a transform's strides nor its
+// bursts.
+template <class T>
+struct Lookahead {
+  const T* base = nullptr;
+  int64_t step = 0;
+  int64_t block_step = 0;
+  bool in_order = true;  // or else in the order that the pass takes its own points
+};
+
 // Where a transform's first pass reads: point p of block b is at
 // base + p * step + b * block_step.
 template <class T>
@@ -53,20 +64,9 @@ class LaneTransform {
   const int32_t* input_slots() const { return input_slots_.data(); }
   const int32_t* output_slots() const { return output_slots_.data(); }
 
+  bool has_one_pass() const { return passes_.size() == 1; }
   bool can_read_interleaved() const { return !passes_.front().prime; }
   bool can_write_interleaved() const { return !passes_.back().prime; }
-
-  // Lookaheads over length() slots: consecutive ones, and ones `step` apart in the order that a
-  // pass takes them.
-  Lookahead<T> ahead_in_order(const T* base, int64_t block_step = 0) const {
-    return {base, passes_.front().radix * slot_size(), slot_size(), block_step};
-  }
-  Lookahead<T> ahead_of_first_pass(const T* base, int64_t step) const {
-    return {base, step, passes_.front().butterflies * step, slot_size()};
-  }
-  Lookahead<T> ahead_of_last_pass(const T* base, int64_t step) const {
-    return {base, step, passes_.back().butterflies * step, slot_size()};
-  }
 
   // Each block is a transform of its own, with work_bytes() of `work`.
   void run(const LaneSource<T>& source, T* work, const LaneTarget<T>& target, int blocks = 1) const;

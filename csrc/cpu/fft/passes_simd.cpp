@@ -13,12 +13,10 @@ using namespace fft;
 
 template <class T, int Radix, Form Source, bool Twiddled, Form Target>
 void radix_pass(const PassArguments<T>& arguments) {
-  constexpr bool kPrefetches = !Twiddled || Target == Form::interleaved;
   PassArguments<T> pass = arguments;  // a copy, which stores cannot alias
   pass.radix = Radix;
   for_each_butterfly(pass, [&](Place place) __attribute__((always_inline)) {
-    Dft<Radix, T>::run(Reader<T, Source, Twiddled, kPrefetches>(pass, place),
-                       Writer<T, Target>(pass, place));
+    Dft<Radix, T>::run(Reader<T, Source, Twiddled>(pass, place), Writer<T, Target>(pass, place));
   });
 }
 

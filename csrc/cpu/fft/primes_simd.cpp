@@ -12,9 +12,8 @@ template <class T, class Body>
 PLANISH_INLINE void for_each_prime_butterfly(const PassArguments<T>& pass, const Body& body) {
   for_each_butterfly(pass, [&](Place place) {
     const Writer<T, Form::slots> write(pass, place);
-    if (pass.twiddles == nullptr)
-      return body(Reader<T, Form::slots, false, true>(pass, place), write);
-    body(Reader<T, Form::slots, true, false>(pass, place), write);
+    if (pass.twiddles == nullptr) return body(Reader<T, Form::slots, false>(pass, place), write);
+    body(Reader<T, Form::slots, true>(pass, place), write);
   });
 }
 

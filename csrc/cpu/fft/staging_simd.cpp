@@ -19,6 +19,7 @@ struct Run {
   const int32_t* slot_of_point;
   int lines;
   const T* window;
+  bool prefetches;
 };
 
 template <bool Interleaved, class T>
@@ -42,7 +43,7 @@ PLANISH_INLINE void read_square(const Run<T>& run, int64_t first) {
   PLANISH_UNROLL
   for (int line = 0; line < kLanes<T>;
        ++line, source += opaque(run.line_step * Access::kPartBytes)) {
-    if (Full) prefetch_next_group<Access>(run, source);
+    if (Full && run.prefetches) prefetch_next_group<Access>(run, source);
     rows[line] = Access::load_parts(source, 1, Full || line < run.lines ? count : 0);
   }
   if (run.window != nullptr) {
@@ -72,7 +73,7 @@ PLANISH_INLINE void write_square(const Run<T>& run, int64_t first, T scale) {
   PLANISH_UNROLL
   for (int line = 0; line < kLanes<T>;
        ++line, target += opaque(run.line_step * Access::kPartBytes)) {
-    if (Full) prefetch_next_group<Access>(run, target);
+    if (Full && run.prefetches) prefetch_next_group<Access>(run, target);
     if (Full || line < run.lines) Access::store_parts(target, 1, count, rows[line] * scale);
   }
 }
@@ -119,8 +120,9 @@ PLANISH_INLINE bool move_as_runs(const Signal<T>& signal, bool interleaved, int6
   const int64_t re_stored = std::min<int64_t>(signal.re_length, slots.points);
   const int64_t im_stored = std::min<int64_t>(signal.im_length, slots.points);
   const auto run = [&](std::byte* start, int64_t stored, int64_t wanted, T* work) {
-    return Run<T>{start, line_step,      stored,      wanted,
-                  work,  slots.of_point, slots.lanes, signal.window};
+    return Run<T>{start,       line_step,     stored,
+                  wanted,      work,          slots.of_point,
+                  slots.lanes, signal.window, !slots.is_prefetched};
   };
   if (interleaved && signal.step == 2) {
     move(std::true_type{}, run(signal.re, re_stored + im_stored, 2 * slots.points, slots.work));

@@ -2,6 +2,7 @@
 
 import gc
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ Call = Callable[[], Any]
 Check = Callable[[str, Any], object]
 
 ROUNDS = 7
-# A peer that takes this many times as long as the quickest contender is timed only once more.
+# A peer that takes this many times as long as the quickest contender is timed only once.
 HOPELESS = 10
 
 
@@ -122,11 +123,15 @@ def start(name: str, contender: Call | Planned, check: Check, wait: Call) -> tup
 def run(race: Race, setting: Setting, seconds: float, wait: Call = planish.synchronize) -> Times:
     """Times each contender for about `seconds` in all. `wait` finishes everyone's queued work."""
     calls, first = {}, {}
-    for name, contender in {"planish": race.ours, **race.peers}.items():
-        calls[name], first[name] = start(name, contender, race.check, wait)
+    calls["planish"], first["planish"] = start("planish", race.ours, race.check, wait)
+    for name, peer in race.peers.items():
+        try:
+            calls[name], first[name] = start(name, peer, race.check, wait)
+        except (AssertionError, RuntimeError, TypeError, ValueError) as error:
+            print(f"{name} is left out of the next case: {error}", file=sys.stderr)
     once = {name: seconds_per_call(call, 1, wait) for name, call in calls.items()}
     hopeless = max(HOPELESS * min(once.values()), seconds)
-    samples = {name: [once[name]] for name in race.peers if once[name] > hopeless}
+    samples = {name: [once[name]] for name in once if once[name] > hopeless and name != "planish"}
     calls = {name: call for name, call in calls.items() if name not in samples}
     if race.floor:
         calls["floor"] = race.floor
