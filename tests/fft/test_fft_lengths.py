@@ -65,11 +65,11 @@ def test_long_strided_lines(rng, device, n):
 
 
 @pytest.mark.parametrize("precision", ["single", "double"])
-@pytest.mark.parametrize("shape", [(1, 3000, 2), (70, 300, 3), (2, 5, 3000, 2)])
+@pytest.mark.parametrize("shape", [(1, 3000, 2), (70, 300, 3), (2, 5, 3000, 2), (2, 20000, 3)])
 @pytest.mark.parametrize("name", ["fft", "rfft", "irfft"])
 def test_a_few_interleaved_channels_go_through_rows(rng, name, shape, precision):
     x = signal_for(name, rng, shape, precision)
-    for view in (x, x[::-1, ::-1], np.asfortranarray(x)):
+    for view in (x, x[::-1, ::-1], x[..., 0:1], np.asfortranarray(x)):
         for n in (None, 501):
             check(name, view, n, -2)
     assert check(name, x, None, -2).algorithm == "slabs" or planish.instruction_set() != "avx512"

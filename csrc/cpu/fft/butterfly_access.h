@@ -1,7 +1,7 @@
 // Reads and writes the points of one butterfly, for the FFT's *_simd.cpp files.
 #pragma once
 
-#include "cpu/fft/kernels.h"
+#include "cpu/fft/pass_kernels.h"
 #include "cpu/fft/slots.h"
 
 namespace planish::cpu::PLANISH_ISA {

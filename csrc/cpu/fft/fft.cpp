@@ -91,8 +91,11 @@ Regrouped what_to_regroup(const Problem& problem) {
     return 2 * at_once <= Machine::here<T>().lanes ||
            std::abs(strides.back()) > std::abs(operand.array->strides()[problem.axis]);
   };
-  return {strided.input && lacks_neighbours(problem.input, batch.strides[1]),
-          strided.output && lacks_neighbours(problem.output, batch.strides[0])};
+  const Regrouped lacking = {strided.input && lacks_neighbours(problem.input, batch.strides[1]),
+                             strided.output && lacks_neighbours(problem.output, batch.strides[0])};
+  // Slabs that suit one side would take the other's neighbours away.
+  const bool would_spoil = strided.input && strided.output && lacking.input != lacking.output;
+  return would_spoil ? Regrouped{} : lacking;
 }
 
 template <class T>

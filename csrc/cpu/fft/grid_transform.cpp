@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/fft/numbers.h"
 #include "core/parallel.h"
 #include "cpu/isa.h"
 
 namespace planish::cpu::fft {
 namespace {
-
-using fourier::rounded;
 
 // A line up to this size is prefetched whole, while the one before it is transformed. A longer one
 // would crowd that out of the cache, so each block prefetches the next.
@@ -18,16 +15,6 @@ constexpr size_t kShortLineBytes = 128 << 10;
 
 // From this size, touching less memory gains more than striding through the middle loses.
 constexpr size_t kMiddleInOutputBytes = 4 << 20;
-
-// Fills one slot with value(lane).
-template <class T, class Value>
-void fill_slot(T* slot, int lanes, const Value& value) {
-  for (int lane = 0; lane < lanes; ++lane) {
-    const Complex<T> number = rounded<T>(value(lane));
-    slot[lane] = number.re;
-    slot[lanes + lane] = number.im;
-  }
-}
 
 template <class T>
 LaneSource<T> block_of_rows(const Middle<T>& middle, int64_t block, int lanes) {
@@ -43,87 +30,30 @@ GridTransform<T>::GridTransform(const GridPlan& plan, bool inverse)
       passes_(&kernels<PassKernels<T>>()),
       down_(plan.down, inverse),
       along_(plan.along, inverse),
+      rows_{rows(), lanes()},
+      columns_{columns(), lanes()},
+      turn_(rows_, columns_, inverse),
       step_nanoseconds_(plan.cost * kNanosecondsPerCycle / 2),
       inverse_(inverse),
-      is_turned_(is_turned(Machine::here<T>(), plan.down, plan.along)) {
-  make_twiddles();
-}
-
-template <class T>
-int GridTransform<T>::start_of(int64_t block, int side) const {
-  return std::max(0, std::min(static_cast<int>(block) * lanes(), side - lanes()));
-}
-
-// Row r of column c needs the root of r * c. With r = r0 + i and c = c0 + lane, a long line keeps
-// that as three factors, the roots of i * c, r0 * lane and r0 * c0.
-template <class T>
-void GridTransform<T>::make_twiddles() {
-  const int64_t slot_size = down_.slot_size();
-  const int64_t blocks = blocks_of(columns());
-  const int64_t squares = blocks_of(rows());
-  const bool factored =
-      line_bytes() > kLargestFullTwiddleBytes && std::min(rows(), columns()) >= lanes();
-  const fourier::Roots roots(length(), inverse_);
-  const auto root = [&](int64_t row, int64_t column) { return roots.at(row * column); };
-
-  twiddle_rows_ = factored ? lanes() : rows();
-  twiddles_ = Table<T>(blocks * twiddle_rows_ * slot_size);
-  for (int64_t block = 0; block < blocks; ++block) {
-    for (int row = 0; row < twiddle_rows_; ++row) {
-      fill_slot(&twiddles_[(block * twiddle_rows_ + row) * slot_size], lanes(), [&](int lane) {
-        return root(row, (start_of(block, columns()) + lane) % columns());
-      });
-    }
-  }
-  if (!factored) return;
-
-  square_slots_ = Table<T>(squares * slot_size);
-  square_scalars_ = Table<Complex<T>>(blocks * squares);
-  for (int64_t square = 0; square < squares; ++square) {
-    const int row = start_of(square, rows());
-    fill_slot(&square_slots_[square * slot_size], lanes(),
-              [&](int lane) { return root(row, lane); });
-    for (int64_t block = 0; block < blocks; ++block) {
-      square_scalars_[block * squares + square] = rounded<T>(root(row, start_of(block, columns())));
-    }
-  }
-}
+      is_turned_(is_turned(Machine::here<T>(), plan.down, plan.along)) {}
 
 template <class T>
 size_t GridTransform<T>::bytes() const {
-  return down_.bytes() + along_.bytes() + twiddles_.bytes() + square_slots_.bytes() +
-         square_scalars_.bytes();
+  return down_.bytes() + along_.bytes() + turn_.bytes();
 }
 
 // Calls body(block, work). Blocks that overlap go to one thread.
 template <class T>
 template <class Body>
-void GridTransform<T>::for_each_block(int side, size_t work_bytes, const Body& body) const {
-  const int64_t apart = std::max(1, side / lanes());
+void GridTransform<T>::for_each_block(const GridSide& side, size_t work_bytes,
+                                      const Body& body) const {
+  const int64_t apart = std::max(1, side.length / lanes());
   parallel_for(apart, step_nanoseconds_ / static_cast<double>(apart),
                [&](int64_t begin, int64_t end) {
                  const Scratch work(work_bytes);
-                 if (end == apart) end = blocks_of(side);
+                 if (end == apart) end = side.blocks;
                  for (int64_t block = begin; block < end; ++block) body(block, work.as<T>());
                });
-}
-
-template <class T>
-void GridTransform<T>::turn(const T* work, int64_t block, const Middle<T>& middle) const {
-  const int64_t slot_size = down_.slot_size();
-  const bool factored = square_slots_.size() > 0;
-  passes_->turn({
-      .work = work,
-      .slots = down_.output_slots(),
-      .rows = rows(),
-      .columns = std::min(columns(), lanes()),
-      .twiddles = &twiddles_[block * twiddle_rows_ * slot_size],
-      .square_slots = square_slots_.data(),
-      .square_scalars = factored ? &square_scalars_[block * blocks_of(rows())] : nullptr,
-      .target = middle.base + start_of(block, columns()) * middle.column_step,
-      .square_step = middle.block_step,
-      .column_step = middle.column_step,
-  });
 }
 
 template <class T>
@@ -157,13 +87,13 @@ void GridTransform<T>::run_turned(const Lines<T>& input, const Lines<T>& output,
        .lines = count,
        .columns = columns(),
        .inverse = inverse_,
-       .twiddles = twiddles_.data(),
+       .twiddles = turn_.twiddles(),
        .target = middle.base,
        .ahead = lead > 0 ? output.from(lead).signal.parts() : middle.base,
        .ahead_step = lead > 0 ? output.line_step : 0});
 
-  for (int64_t block = 0; block < blocks_of(rows()); ++block) {
-    const int row = start_of(block, rows());
+  for (int64_t block = 0; block < rows_.blocks; ++block) {
+    const int row = rows_.start_of(block);
     LaneSource<T> source = block_of_rows(middle, block, lanes());
     source.block_step = middle_size;
     if (lead > 0) {
@@ -200,8 +130,8 @@ void GridTransform<T>::first_step(const Signal<T>& input, const Middle<T>& middl
   const bool is_direct =
       input.is_dense(length()) && columns() >= lanes() && down_.can_read_interleaved();
   const bool is_planes = input.is_dense_planes(length()) && columns() >= lanes() && is_short();
-  for_each_block(columns(), down_.work_bytes(), [&](int64_t block, T* work) {
-    const int column = start_of(block, columns());
+  for_each_block(columns_, down_.work_bytes(), [&](int64_t block, T* work) {
+    const int column = columns_.start_of(block);
     LaneSource<T> source;
     if (is_direct) {
       source = {LaneSource<T>::Form::interleaved, input.parts() + 2 * column, 2 * columns()};
@@ -209,7 +139,7 @@ void GridTransform<T>::first_step(const Signal<T>& input, const Middle<T>& middl
       source = {LaneSource<T>::Form::slots, input.parts() + column, columns(),
                 input.to_imaginary()};
     } else {
-      const Slots<T> slots{work, down_.input_slots(), rows(), std::min(columns(), lanes())};
+      const Slots<T> slots{work, down_.input_slots(), rows(), columns_.block_width()};
       staging_->read_columns(input, column, columns(), slots);
     }
     if (is_short() && upcoming != nullptr) {
@@ -219,7 +149,7 @@ void GridTransform<T>::first_step(const Signal<T>& input, const Middle<T>& middl
           .base = source.base + down_.slot_size(), .step = source.step, .in_order = false};
     }
     down_.run(source, work, {});
-    turn(work, block, middle);
+    turn_.run(down_, work, block, middle);
   });
 }
 
@@ -230,8 +160,8 @@ void GridTransform<T>::second_step(const Middle<T>& middle, const Signal<T>& out
       output.is_dense(length()) && rows() >= lanes() && along_.can_write_interleaved();
   const bool is_planes =
       output.is_dense_planes(length()) && output.scale == 1 && rows() >= lanes() && is_short();
-  for_each_block(rows(), along_.work_bytes(), [&](int64_t block, T* work) {
-    const int row = start_of(block, rows());
+  for_each_block(rows_, along_.work_bytes(), [&](int64_t block, T* work) {
+    const int row = rows_.start_of(block);
     LaneTarget<T> target;
     if (is_direct) target = {output.parts() + 2 * row, 2 * rows(), output.scale};
     if (is_planes) target = {output.parts() + row, rows(), 1, output.to_imaginary()};
@@ -247,7 +177,7 @@ void GridTransform<T>::second_step(const Middle<T>& middle, const Signal<T>& out
     }
     along_.run(source, work, target);
     if (target.base == nullptr) {
-      const Slots<T> slots{work, along_.output_slots(), columns(), std::min(rows(), lanes())};
+      const Slots<T> slots{work, along_.output_slots(), columns(), rows_.block_width()};
       staging_->write_columns(output, row, rows(), slots);
     }
   });
@@ -260,7 +190,7 @@ Complex<T> GridTransform<T>::filter_into(const Middle<T>& middle, const T* filte
   Complex<T> first_bin{};
   const size_t work_bytes = along_.work_bytes();
   const size_t work_parts = work_bytes / sizeof(T);
-  for_each_block(rows(), work_bytes + next.down_.work_bytes(), [&](int64_t block, T* work) {
+  for_each_block(rows_, work_bytes + next.down_.work_bytes(), [&](int64_t block, T* work) {
     T* next_work = work + work_parts;
     LaneSource<T> source = block_of_rows(middle, block, lanes());
     source.ahead = {filter + block * middle.block_step, along_.slot_size()};
@@ -269,7 +199,7 @@ Complex<T> GridTransform<T>::filter_into(const Middle<T>& middle, const T* filte
     passes_->multiply(work, along_.output_slots(), filter + block * middle.block_step, next_work,
                       next.down_.input_slots(), columns());
     next.down_.run({}, next_work, {});
-    next.turn(next_work, block, next_middle);
+    next.turn_.run(next.down_, next_work, block, next_middle);
   });
   return first_bin;
 }
@@ -279,7 +209,7 @@ Table<T> GridTransform<T>::make_filter(const Signal<T>& taps) const {
   const Table<T> filter(middle_bytes() / sizeof(T));
   const Middle<T> middle = middle_in(filter.data());
   first_step(taps, middle, nullptr);
-  for_each_block(rows(), along_.work_bytes(), [&](int64_t block, T* work) {
+  for_each_block(rows_, along_.work_bytes(), [&](int64_t block, T* work) {
     along_.run(block_of_rows(middle, block, lanes()), work, {});
     T* target = middle.base + block * middle.block_step;
     for (int column = 0; column < columns(); ++column, target += middle.column_step) {

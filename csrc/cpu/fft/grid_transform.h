@@ -1,31 +1,23 @@
 #pragma once
 
-#include "cpu/fft/lane_transform.h"
+#include "cpu/fft/kernels.h"
 #include "cpu/fft/line_planner.h"
+#include "cpu/fft/turn.h"
 
 namespace planish::cpu::fft {
-
-// Where the slots between a grid's two steps lie: that of row block b and column c is at
-// base + b * block_step + c * column_step.
-template <class T>
-struct Middle {
-  T* base;
-  int64_t block_step;
-  int64_t column_step;
-};
 
 // One line, seen as a row-major matrix, so that it fills the lanes by itself. Step one transforms
 // down a block of neighbouring columns, applies twiddles and transposes the block into a middle
 // buffer. Step two transforms along a block of rows from there, which gives neighbouring outputs.
 // Each block stays in cache, so a line of any length crosses memory twice, and blocks are shared
-// among threads. Where the lanes do not divide a side, its last block overlaps the one before.
+// among threads.
 template <class T>
 class GridTransform {
  public:
   GridTransform(const GridPlan& plan, bool inverse);
 
   int64_t length() const { return int64_t{rows()} * columns(); }
-  size_t middle_bytes() const { return blocks_of(rows()) * padded_columns() * slot_bytes(); }
+  size_t middle_bytes() const { return rows_.blocks * padded_columns() * slot_bytes(); }
   size_t bytes() const;
 
   // The output may be the input. `following` more lines come after these, and may be prefetched.
@@ -50,7 +42,7 @@ class GridTransform {
   // The middle that filter_into() can write over that of the transposed grid: each block goes where
   // it came from.
   Middle<T> middle_over(T* buffer) const {
-    return {buffer, down_.slot_size(), blocks_of(rows()) * down_.slot_size()};
+    return {buffer, down_.slot_size(), rows_.blocks * down_.slot_size()};
   }
 
  private:
@@ -60,32 +52,25 @@ class GridTransform {
   bool is_short() const;
   size_t line_bytes() const { return length() * sizeof(Complex<T>); }
   size_t slot_bytes() const { return down_.slot_size() * sizeof(T); }
-  int64_t blocks_of(int side) const { return (side + lanes() - 1) / lanes(); }
-  int64_t padded_columns() const { return blocks_of(columns()) * lanes(); }
-  int start_of(int64_t block, int side) const;
+  int64_t padded_columns() const { return columns_.blocks * lanes(); }
 
   template <class Body>
-  void for_each_block(int side, size_t work_bytes, const Body& body) const;
+  void for_each_block(const GridSide& side, size_t work_bytes, const Body& body) const;
 
   void run_line(const Signal<T>& input, const Signal<T>& output, const T* next_input,
                 const T* next_output) const;
   void run_turned(const Lines<T>& input, const Lines<T>& output, int count, int lead) const;
-  void make_twiddles();
-  void turn(const T* work, int64_t block, const Middle<T>& middle) const;
 
   const StagingKernels<T>* staging_;
   const PassKernels<T>* passes_;
   LaneTransform<T> down_;
   LaneTransform<T> along_;
+  GridSide rows_;
+  GridSide columns_;
+  Turn<T> turn_;
   double step_nanoseconds_;
   bool inverse_;
-  bool is_turned_;  // see GridPlan
-
-  // See TurnArguments.
-  int twiddle_rows_ = 0;
-  Table<T> twiddles_;
-  Table<T> square_slots_;
-  Table<Complex<T>> square_scalars_;
+  bool is_turned_;  // see line_planner.h
 };
 
 }  // namespace planish::cpu::fft

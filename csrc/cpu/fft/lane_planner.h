@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "cpu/fft/kernels.h"
+#include "cpu/fft/pass_kernels.h"
 #include "cpu/isa.h"
 
 namespace planish::cpu::fft {

@@ -2,6 +2,7 @@
 
 #include "core/fft/filters.h"
 #include "core/fft/numbers.h"
+#include "cpu/fft/kernels.h"
 #include "cpu/fft/lane_transform.h"
 
 namespace planish::cpu::fft {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "cpu/fft/kernels.h"
+#include "cpu/fft/pass_kernels.h"
 
 namespace planish::cpu::fft {
 

@@ -10,9 +10,10 @@ namespace {
 
 using fourier::Problem;
 
-// A slab stays in level 2 cache if it can, but takes whole cache lines from lines side by side.
+// A slab stays in level 2 cache if it can. But it takes enough lines to fill the lanes, unless they
+// are too long for that, and to take whole cache lines from lines that are side by side.
 constexpr int64_t kSlabPoints = 16384;
-constexpr int64_t kFewestLines = 16;
+constexpr int64_t kFullWidth = 16;
 
 constexpr double kPointNanoseconds = 2;
 
@@ -22,14 +23,14 @@ struct Slab {
   int64_t inner;
 };
 
-// The view has the axes outer, inner and points.
-Array view_of(const Array& array, const Dims& batch_strides, int64_t offset, Slab slab, int axis,
-              int64_t points) {
-  const int last = batch_strides.size() - 1;
-  const Dims strides = {batch_strides[last - 1], batch_strides[last], array.strides()[axis]};
-  return array.with_layout({{slab.outer, slab.inner, points}, strides, array.offset() + offset});
+Slab largest_slab(Slab whole, int64_t length, bool is_side_by_side) {
+  const int64_t fitting = kSlabPoints / length;
+  if (fitting == 0 && !is_side_by_side) return {1, 1};
+  const int64_t inner = std::min(whole.inner, std::max(fitting - fitting % kFullWidth, kFullWidth));
+  return {std::clamp<int64_t>(fitting / inner, 1, whole.outer), inner};
 }
 
+// The arrays have the axes outer, inner and points.
 void run_slab(Problem problem, const Array& input, const Array& output, Regrouped regrouped,
               void (*run)(const Problem&)) {
   Array source = input;
@@ -69,11 +70,8 @@ void run_in_slabs(const Problem& problem, Regrouped regrouped, void (*run)(const
   }
   const int last = batch.shape.size() - 1;
   const Slab whole = {batch.shape[last - 1], batch.shape[last]};
-  const int64_t wanted =
-      std::max(kFewestLines, kSlabPoints / problem.length / kFewestLines * kFewestLines);
-  const int64_t inner = std::min(whole.inner, wanted);
-  const Slab full = {std::clamp<int64_t>(kSlabPoints / problem.length / inner, 1, whole.outer),
-                     inner};
+  const bool is_side_by_side = std::abs(batch.strides[0][last]) < std::abs(leading[problem.axis]);
+  const Slab full = largest_slab(whole, problem.length, is_side_by_side);
   const Slab count = {ceil_div(whole.outer, full.outer), ceil_div(whole.inner, full.inner)};
 
   const auto run_slabs = [&](int64_t begin, int64_t end) {
@@ -83,13 +81,15 @@ void run_in_slabs(const Problem& problem, Regrouped regrouped, void (*run)(const
                           index % count.inner * full.inner};
       const Slab slab = {std::min(full.outer, whole.outer - first.outer),
                          std::min(full.inner, whole.inner - first.inner)};
-      const auto offsets =
-          batch.offsets_at((plane * whole.outer + first.outer) * whole.inner + first.inner);
-      run_slab(
-          problem,
-          view_of(input, batch.strides[1], offsets[1], slab, problem.axis, problem.points_in()),
-          view_of(output, batch.strides[2], offsets[2], slab, problem.axis, problem.points_out()),
-          regrouped, run);
+      const int64_t line = (plane * whole.outer + first.outer) * whole.inner + first.inner;
+      const auto view = [&](const Array& array, int operand, int64_t points) {
+        const Dims& steps = batch.strides[operand];
+        return array.with_layout({{slab.outer, slab.inner, points},
+                                  {steps[last - 1], steps[last], array.strides()[problem.axis]},
+                                  array.offset() + batch.offsets_at(line)[operand]});
+      };
+      run_slab(problem, view(input, 1, problem.points_in()), view(output, 2, problem.points_out()),
+               regrouped, run);
     }
   };
   const int64_t slabs = batch.size() / (whole.outer * whole.inner) * count.outer * count.inner;

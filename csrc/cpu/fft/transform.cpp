@@ -7,7 +7,7 @@ namespace planish::cpu::fft {
 namespace {
 
 // Cycles, as in lane_planner.h.
-constexpr double kUntangledSlotCost = 5;   // in slots; along a line the shuffles double it
+constexpr double kUntangledSlotCost = 5;   // in slots; along a line the shuffles add half
 constexpr double kStridedPointCost = 4;    // of one side of a line that is moved point by point
 constexpr double kTransposedSlotCost = 7;  // of moving a slot between rows and work space
 constexpr double kCopiedSlotCost = 2;      // the same for lines side by side
