@@ -85,6 +85,12 @@ def test_the_whole_spectrum_of_real_data(rng, shape, precision):
         check(name, x, (3, 99), (1, 2))
 
 
+@pytest.mark.parametrize("n", [509 * 509, 83 * 107 * 167, 32 * 509 + 1, 40 * 509 + 1, 73297])
+def test_several_large_primes_and_primes_within_primes(rng, n):
+    for name in ("fft", "irfft"):
+        check_length(name, rng, 1, n)
+
+
 def test_the_definition_itself(rng, device):
     """The other tests trust numpy's FFT. This one sums the series."""
     x = signal_for("fft", rng, (20, 360))

@@ -46,6 +46,13 @@ const PrimePlan& LanePlanner::plan_prime(int prime) {
   return remembered(primes_, prime, [&] { return search_prime(prime); });
 }
 
+bool LanePlanner::can_convolve(int64_t length) {
+  return std::ranges::all_of(prime_factors(length), [&](int64_t prime) {
+    if (prime > kLargestSummedPrime) return false;
+    return has_kernel(prime) || !plan_prime(static_cast<int>(prime)).convolution;
+  });
+}
+
 auto LanePlanner::later_passes(int product, int level) -> Split {
   if (product == 1) return {1, 0};
   return remembered(later_passes_[level], product, [&] { return split(product, level, false); });
@@ -97,7 +104,7 @@ PrimePlan LanePlanner::search_prime(int prime) {
   PrimePlan best;
   if (prime <= kLargestSummedPrime) best.cost = pass_cost(machine_, prime, false, 0);
   std::vector<int64_t> lengths = convolution_lengths(2 * prime - 3);
-  if (largest_prime_factor(prime - 1) <= kLargestSummedPrime) lengths.push_back(prime - 1);
+  if (can_convolve(prime - 1)) lengths.push_back(prime - 1);
   for (const int64_t points : lengths) {
     // The points are gathered, multiplied and scattered, between two work spaces.
     const double move_cost = 0.8 * kTrafficCost[machine_.level_of(2 * points)];

@@ -61,6 +61,9 @@ class LanePlanner {
   const LanePlan& plan(int64_t length);
   const PrimePlan& plan_prime(int prime);
 
+  // Whether a convolution may have this length. One within another would double the error again.
+  bool can_convolve(int64_t length);
+
  private:
   // The cheapest passes of a product: the radix of one, and the cost of all for each slot.
   struct Split {

@@ -82,7 +82,8 @@ LinePlan plan_line(LanePlanner& lanes, int64_t length, int64_t points_used, bool
     const double cost = convolution_cost(machine, convolution) + extra_cost;
     if (cost < best.cost) best = {algorithm, convolution, cost};
   };
-  if (largest_prime == length && length <= std::numeric_limits<int32_t>::max()) {
+  if (largest_prime == length && length <= std::numeric_limits<int32_t>::max() &&
+      lanes.can_convolve(length - 1)) {
     const double point_cost = kPermutedPointCost[machine.level_of(length / machine.lanes)];
     consider(rader, length - 1, point_cost * static_cast<double>(length));
   }
