@@ -71,9 +71,10 @@ void run_in_turn(std::span<const Step> steps, Direction direction, const Array& 
 bool run_half(std::span<const Step> steps, Direction direction, const Array& input,
               const Array& output) {
   const Step& first = steps.front();
-  if (first.kind != Kind::complex || kind_of(input.dtype()) == DTypeKind::complex ||
-      output.device() != Device::cpu || output.size() == 0 || output.strides()[first.axis] != 1 ||
-      first.length < kShortestMirrored) {
+  const bool is_real_to_whole = kind_of(input.dtype()) != DTypeKind::complex &&
+                                first.kind == Kind::complex && steps.back().kind == Kind::complex;
+  if (!is_real_to_whole || output.device() != Device::cpu || output.size() == 0 ||
+      output.strides()[first.axis] != 1 || first.length < kShortestMirrored) {
     return false;
   }
   std::bitset<kMaxRank> transformed;

@@ -83,6 +83,7 @@ def test_the_whole_spectrum_of_real_data(rng, shape, precision):
         for axes in [(2,), (1, 2), (0, 2), (0, 1, 2), (2, 1), (1, 1, 2), (2, 2)]:
             check(name, x, None, axes)
         check(name, x, (3, 99), (1, 2))
+    check("irfftn", x, (shape[2], 6), (2, 1))  # real data taken as half of a spectrum
 
 
 @pytest.mark.parametrize("n", [509 * 509, 83 * 107 * 167, 32 * 509 + 1, 40 * 509 + 1, 73297])

@@ -39,12 +39,6 @@ struct Signal {
     return {bytes, bytes, kNativePart, 1, length, 0};
   }
 
-  // Lane 0 of consecutive slots.
-  static Signal in_slots(T* slots, int lanes, int64_t length) {
-    auto* bytes = reinterpret_cast<std::byte*>(slots);
-    return {bytes, bytes + lanes * sizeof(T), kNativePart, 2 * lanes, length, length};
-  }
-
   // The same points of a line that lies `parts` further on.
   Signal moved(int64_t parts) const {
     Signal other = *this;
