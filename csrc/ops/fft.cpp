@@ -50,8 +50,9 @@ Array transform(const Function& function, const Array& a, std::span<const Step> 
 
   Call call(function.name, a, placement, workload_of(a, steps, readable));
   const Array& input = call.input(a, Strides::any, readable);
-  const Array& output = call.output(shape, function.kind == Kind::to_real ? real : complex,
-                                    Strides::any, InPlace::safe);
+  const Array& output = function.kind == Kind::to_real
+                            ? call.output(shape, real)
+                            : call.output(shape, complex, Strides::any, InPlace::safe);
   run_steps(steps, {function.inverse, norm}, input, output);
   return call.finish();
 }

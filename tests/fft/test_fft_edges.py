@@ -64,6 +64,14 @@ def test_the_thread_count_changes_no_bit(rng, set_threads, shape):
         assert np.array_equal(getattr(fft, name)(x), alone)
 
 
+@pytest.mark.parametrize("n", [64, 6336, 40000])
+def test_a_real_half_spectrum_may_be_its_own_out(rng, device, n):
+    x = signal_for("rfft", rng, (n,))
+    exact = reference("irfft", x, n)
+    placed = planish.asarray(x, device)
+    assert relative_error(np.asarray(fft.irfft(placed, n, out=placed)), exact) <= 6e-7
+
+
 def test_s_without_axes_and_with_none(rng):
     x = signal_for("fft", rng, (3, 4, 5))
     exact = reference("irfftn", x, (6, 8), (1, 2))
