@@ -22,9 +22,10 @@ using Strings = std::vector<std::string>;
 
 unsigned long main_thread = 0;
 
-// Lets Ctrl-C stop a long call. Python handles signals only on its main thread.
+// Lets Ctrl-C stop a long call. Python handles signals only on its main thread, and has gone by the
+// time that an exit handler waits for a GPU.
 void raise_pending_signal() {
-  if (PyThread_get_thread_ident() != main_thread) return;
+  if (PyThread_get_thread_ident() != main_thread || Py_IsInitialized() == 0) return;
   const nb::gil_scoped_acquire acquire;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
