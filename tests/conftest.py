@@ -67,7 +67,9 @@ def rng(request):
 
 @pytest.fixture
 def set_threads():
-    """planish.set_num_threads, undone after the test."""
+    """planish.set_num_threads, undone after the test. It must not move work to `metal`."""
     before = planish.get_num_threads()
+    planish.set_default_device("cpu")
     yield planish.set_num_threads
     planish.set_num_threads(before)
+    planish.set_default_device(None)
