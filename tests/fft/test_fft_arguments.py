@@ -65,6 +65,29 @@ def test_several_axes(rng, device):
     run()
 
 
+def test_larger_views_of_real_or_complex_data_and_in_place(rng, device):
+    """Sizes at which plans differ from those of small arrays."""
+
+    @examples_for(device)
+    @given(st.data(), st.sampled_from(["fftn", "ifftn", "rfftn", "irfftn"]), st.booleans())
+    def run(data, name, is_real):
+        long = data.draw(st.sampled_from([64, 256, 400, 1009, 2062, 6336]))
+        others = data.draw(st.lists(st.sampled_from([1, 2, 3, 17]), max_size=2))
+        shape = data.draw(st.permutations([long, *others]))
+        axes = data.draw(st.lists(st.integers(0, len(shape) - 1), min_size=1, unique=True))
+        lengths = [shape[axis] for axis in axes]
+        x = signal_for("rfft" if is_real else name, rng, shape)
+        exact = reference(name, x, lengths, axes)
+        source, _ = scrambled(data, x)
+        fits = exact.shape == x.shape and exact.dtype.kind == x.dtype.kind
+        out = source if fits and data.draw(st.booleans()) else None
+
+        result = getattr(planish.fft, name)(source, lengths, axes, out=out, device=device)
+        assert relative_error(result, exact) <= 6e-7
+
+    run()
+
+
 @pytest.mark.parametrize("name", SEVERAL_AXES)
 def test_default_axes(rng, device, name):
     check(name, signal_for(name, rng, (3, 16, 20)), device=device)
