@@ -49,14 +49,19 @@ def setting_of(arguments: argparse.Namespace, device: str) -> Setting:
     )
 
 
+def peers_in(row: Row) -> list[tuple[float, str]]:
+    """Each peer's seconds and name, fastest first."""
+    return sorted((row[name], name) for name in row if name not in ("planish", "floor"))
+
+
 def speedup(row: Row) -> float | None:
     """How many times as fast as the fastest peer we are."""
-    theirs = [seconds for name, seconds in row.items() if name not in ("planish", "floor")]
-    return min(theirs) / row["planish"] if theirs else None
+    theirs = peers_in(row)
+    return theirs[0][0] / row["planish"] if theirs else None
 
 
 def print_row(name: str, row: Row) -> None:
-    theirs = sorted((row[peer], peer) for peer in row if peer not in ("planish", "floor"))
+    theirs = peers_in(row)
     cells = [
         name,
         f"{row['planish'] * 1e6:.2f}",

@@ -11,7 +11,7 @@ import numpy as np
 import planish
 from planish._bench import operands, peers
 from planish._bench.harness import Call, Check, Planned, Setting
-from planish._bench.operands import Operand, log_uniform, pick
+from planish._bench.operands import Operand, log_uniform, permute, pick
 
 Shape = tuple[int, ...]
 Peers = dict[str, Call | Planned]
@@ -55,10 +55,6 @@ def draw_arrangement(setting: Setting, rng: np.random.Generator, dtype: str) -> 
     is_numpys_own = numpy_dtype(dtype).isbuiltin == 1 and numpy_dtype(dtype).itemsize > 1
     may_be_untidy = setting.interface == "numpy" and is_numpys_own
     return pick(rng, ARRANGEMENTS + ONLY_IN_NUMPY if may_be_untidy else ARRANGEMENTS)
-
-
-def permute(array: Any, axes: Shape) -> Any:
-    return array.permute(axes) if hasattr(array, "permute") else array.transpose(axes)
 
 
 def broadcast(array: Any, shape: Shape) -> Any:

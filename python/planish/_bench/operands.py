@@ -61,9 +61,12 @@ class Operand:
         return self.view(planish.asarray(self.storage, setting.device))
 
 
-def reverse_axes(array: Any) -> Any:
-    axes = tuple(reversed(range(array.ndim)))
+def permute(array: Any, axes: tuple[int, ...]) -> Any:
     return array.permute(axes) if hasattr(array, "permute") else array.transpose(axes)
+
+
+def reverse_axes(array: Any) -> Any:
+    return permute(array, tuple(reversed(range(array.ndim))))
 
 
 def arrange(values: np.ndarray, arrangement: str = "dense") -> Operand:
