@@ -1,6 +1,6 @@
 """Times each family at a benchmark's size and at ten times that, beside a copy of its input.
 
-tests/test_memory.py holds the same jobs to their memory.
+tests/core/test_memory.py holds the same jobs to their memory.
 """
 
 import timeit

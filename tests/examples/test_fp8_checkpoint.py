@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from support import normal, relative_error, run_python
 
-EXAMPLE = Path(__file__).parents[1] / "examples" / "fp8_checkpoint.py"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "fp8_checkpoint.py"
 
 
 def run_example(*arguments):

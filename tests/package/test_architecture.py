@@ -4,7 +4,7 @@ import graphlib
 import re
 from pathlib import Path
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 INCLUDE_PATH = ["csrc/include", "csrc", "metal"]
 
 # What a folder may include besides itself, as the starts of paths.

@@ -10,7 +10,7 @@ import operations
 import planish
 from support import run_python
 
-SCALE = Path(__file__).parent.parent / "benchmarks/scale.py"
+SCALE = Path(__file__).parents[2] / "benchmarks/scale.py"
 PROMISED_BYTES = 256e6
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

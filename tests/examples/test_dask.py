@@ -13,7 +13,7 @@ import pytest
 import planish
 from support import normal, relative_error
 
-EXAMPLE = Path(__file__).parent.parent / "examples/dask_filter.py"
+EXAMPLE = Path(__file__).parents[2] / "examples/dask_filter.py"
 TRANSFORMS = [name for name in planish.fft.__all__ if name.endswith(("fft", "fft2", "fftn"))]
 
 

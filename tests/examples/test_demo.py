@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 
-DEMO = Path(__file__).parent.parent / "examples" / "demo.py"
+DEMO = Path(__file__).parents[2] / "examples" / "demo.py"
 
 
 def run_demo(*arguments):

@@ -43,7 +43,7 @@ def compiles(tmp_path, cache):
 
 
 def run_with(**variables):
-    path = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
+    path = os.pathsep.join([str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")])
     variables = {name: str(value) for name, value in variables.items()}
     return run_python(PROGRAM, os.environ | variables | {"PYTHONPATH": path})
 
