@@ -1,4 +1,4 @@
-"""`python -m planish` prints what a bug report needs."""
+"""Prints what a bug report needs, or runs a command."""
 
 import argparse
 import platform
@@ -9,8 +9,6 @@ import ml_dtypes
 import numpy as np
 
 import planish
-from planish._bench import command
-from planish._check import check
 
 
 def describe() -> None:
@@ -21,29 +19,53 @@ def describe() -> None:
     print(f"devices: {', '.join(planish.devices())}")
 
 
+def check(parser: argparse.ArgumentParser, words: list[str]) -> int:
+    from planish._check import check
+
+    parser.add_argument("devices", nargs="*", help="test only these; a missing one is a failure")
+    devices = parser.parse_args(words).devices
+    describe()
+    print()
+    return 0 if check(devices or planish.devices()) else 1
+
+
+def bench(parser: argparse.ArgumentParser, words: list[str]) -> int:
+    from planish._bench import command
+
+    command.add_arguments(parser)
+    arguments = parser.parse_args(words)
+    describe()
+    command.bench(arguments)
+    return 0
+
+
+# Each command imports its own code, so that none waits for another's.
+COMMANDS = {
+    "check": (check, "test each device against float64 references"),
+    "bench": (bench, "time this machine beside other libraries"),
+}
+
+
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m planish", description=__doc__)
+    parser = argparse.ArgumentParser(prog="planish", description=__doc__)
     parser.add_argument("--cmake-dir", action="store_true", help="print the C++ package's folder")
     commands = parser.add_subparsers(dest="command")
-    checker = commands.add_parser("check", help="test each device against float64 references")
-    checker.add_argument("devices", nargs="*", help="test only these; a missing one is a failure")
-    command.add_arguments(
-        commands.add_parser("bench", help="time this machine beside other libraries")
-    )
-    arguments = parser.parse_args()
-    if arguments.cmake_dir:
-        print(Path(planish._core.__file__).parent / "lib" / "cmake" / "planish")
+    for name, (_, summary) in COMMANDS.items():
+        commands.add_parser(name, help=summary, add_help=False)
+    arguments, words = parser.parse_known_args()
+    if arguments.command is None:
+        parser.parse_args()  # refuses what is left over
+        if arguments.cmake_dir:
+            print(Path(planish._core.__file__).parent / "lib" / "cmake" / "planish")
+        else:
+            describe()
         return 0
-    describe()
+    run, summary = COMMANDS[arguments.command]
+    parser = argparse.ArgumentParser(prog=f"planish {arguments.command}", description=summary)
     try:
-        if arguments.command == "bench":
-            command.bench(arguments)
-        if arguments.command == "check":
-            print()
-            return 0 if check(arguments.devices or planish.devices()) else 1
+        return run(parser, words)
     except (ValueError, planish.DeviceError) as error:
         parser.error(str(error))
-    return 0
 
 
 if __name__ == "__main__":
