@@ -43,6 +43,7 @@ Array frombuffer(nb::handle buffer, nb::handle dtype_object, nb::handle shape_ob
   if (PyObject_CheckBuffer(buffer.ptr()) == 0) {
     fail<TypeError>("frombuffer", "buffer must be bytes-like, got ", nb::inst_name(buffer).c_str());
   }
+  refuse_masked({"frombuffer", "buffer"}, buffer);
   const nb::object memory = nb::steal(PyMemoryView_FromObject(buffer.ptr()));
   if (!memory.is_valid()) throw nb::python_error();
   const Py_buffer& bytes = *PyMemoryView_GET_BUFFER(memory.ptr());

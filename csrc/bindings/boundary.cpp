@@ -130,10 +130,12 @@ Array Input::view(const Name& name, nb::handle value, Untidy untidy) {
     gives_array_ = tensor->device() != Device::cpu;
     return gives_array_ || is_aligned(*tensor) ? *tensor : dense_copy(*tensor, tensor->dtype());
   } else {
+    refuse_masked(name, value);
     PyObject* converted = nullptr;
     call_or_park([&] { converted = PyArray_FROM_O(value.ptr()); });
     source_ = checked(converted);
   }
+  refuse_masked(name, source_);
   const DType dtype = dtype_of(name, as_numpy(source_));
   if (!(untidy == Untidy::read ? steps_by_elements : is_addressable)(as_numpy(source_))) {
     const nb::object original = std::exchange(source_, native_like(as_numpy(source_), dtype));
@@ -164,6 +166,7 @@ Destination::Destination(std::string_view function, const Input& data, nb::handl
   out_ = nb::borrow(out);
   const Name name{function, "out"};
   if (PyArray_Check(out.ptr())) {
+    refuse_masked(name, out);
     PyArrayObject* target = as_numpy(out);
     const DType dtype = dtype_of(name, target);
     if (!is_addressable(target)) {

@@ -80,7 +80,7 @@ nb::tuple split(handle re, handle im, handle n, handle axis, handle norm, handle
   const Input real({"fft_split", "re"}, re);
   const std::optional<Input> imaginary = optional_input({"fft_split", "im"}, im);
   const FftOptions options = to_options("fft_split", n, axis, norm);
-  const bool is_inverse = static_cast<bool>(nb::bool_(inverse));
+  const bool is_inverse = to_bool({"fft_split", "inverse"}, inverse);
   const Destination destination("fft_split", real, nb::none(), device);
   auto planes = without_gil([&] {
     return fft_split(real.array(), imaginary ? &imaginary->array() : nullptr, options, is_inverse,
@@ -102,7 +102,7 @@ nb::object shift(handle x, handle axes, handle out, handle device) {
 
 int64_t fast_length(handle target, handle real) {
   return next_fast_len(to_integer({"next_fast_len", "target"}, target),
-                       static_cast<bool>(nb::bool_(real)));
+                       to_bool({"next_fast_len", "real"}, real));
 }
 
 }  // namespace
