@@ -16,13 +16,36 @@ struct Band {
 
 enum Exponent : uint32_t { kSquared, kMagnitude, kAnyExponent };
 
-// |bin| to the power `exponent`, which is of the given kind.
+// |bin|, where its square is too small to be exact, or overflows. A power of two scales it exactly.
+template <class V>
+PLANISH_INLINE V extreme_magnitude(Complex<V> bin, V square) {
+  constexpr int shift = Encoding<ScalarOf<V>>::bias() * 3 / 4;
+  const V up = two_to_the<V>(shift);
+  const V down = two_to_the<V>(-shift);
+  const Complex<V> moved = scaled(bin, choose(square < 1.0f, up, down));
+  return Lanes<V>::sqrt(moved.re * moved.re + moved.im * moved.im) *
+         choose(square < 1.0f, down, up);
+}
+
+// |bin| to the power `exponent`, which is of the given kind. It underflows or overflows only if
+// that result does.
 template <class V>
 PLANISH_INLINE V power_of(Complex<V> bin, uint32_t kind, ScalarOf<V> exponent) {
+  using Layout = Encoding<ScalarOf<V>>;
   const V square = bin.re * bin.re + bin.im * bin.im;
   if (kind == kSquared) return square;
-  if (kind == kMagnitude) return Lanes<V>::sqrt(square);
-  return elementary::pow(square, every_lane<V>(exponent / 2));
+
+  // As unsigned bits, one comparison finds both ends of the range.
+  constexpr WordOf<V> least = exponent_bits<V>(Layout::mantissa_bits() + 4 - Layout::bias());
+  constexpr WordOf<V> limit = exponent_bits<V>(Layout::bias() + 1);
+  const auto is_extreme = to_bits(square) - least >= limit - least;
+  V base = kind == kMagnitude ? Lanes<V>::sqrt(square) : square;
+  V power = every_lane<V>(exponent / 2);
+  if (Lanes<V>::any_lane(is_extreme)) {
+    base = choose(is_extreme, extreme_magnitude(bin, square), base);
+    power = choose(is_extreme, every_lane<V>(exponent), power);
+  }
+  return kind == kMagnitude ? base : elementary::pow(base, power);
 }
 
 template <class V, class Powers, class Weights>

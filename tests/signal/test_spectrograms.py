@@ -18,6 +18,23 @@ def test_spectrogram(rng, device, n_fft, power):
     assert relative_error(result, abs(reference.stft(x, n_fft)) ** power) <= 1e-6
 
 
+@pytest.mark.parametrize("power", [1, 0.3, 1.25])
+def test_only_the_result_need_be_in_range(rng, device, power):
+    """The squares of these bins underflow or overflow."""
+    cases = [(np.float32, [1e-25, 1e-19, 1, 1e18, 1e20, 1e28], 1e-6)]
+    if device == "cpu":
+        cases.append((np.float64, [1e-200, 1e-150, 1, 1e153, 1e200], 1e-13))
+    for dtype, levels, bound in cases:
+        x = (normal(rng, (len(levels), 1000), float) * np.c_[levels]).astype(dtype)
+        exact = abs(reference.stft(x, 400)) ** power
+        powers = signal.spectrogram(x, 400, power=power, device=device)
+        mels = signal.mel_spectrogram(x, 16_000, 400, n_mels=40, power=power, device=device)
+        for clip, level in enumerate(np.power(levels, power)):
+            assert relative_error(powers[clip] / level, exact[clip] / level) <= bound
+            exact_mels = reference.mel_filters(16_000, 400, 40) @ exact[clip]
+            assert relative_error(mels[clip] / level, exact_mels / level) <= bound
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"htk": True, "norm": None}, {"fmin": 55, "fmax": 7600}, {"fmax": 20000}]
 )
