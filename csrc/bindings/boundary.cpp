@@ -178,7 +178,7 @@ Destination::Destination(std::string_view function, const Input& data, nb::handl
   } else if (nb::isinstance<Array>(out)) {
     placement_.out = nb::inst_ptr<Array>(out);
   } else {
-    out_array_ = import_dlpack(name, out);
+    out_array_ = import_dlpack_to_write(name, out);
     if (!out_array_) {
       fail<TypeError>(function, "out must be a numpy array, an Array or a DLPack tensor, got ",
                       nb::inst_name(out).c_str());
@@ -217,6 +217,7 @@ bool Destination::prepare_elementwise(const Dims& shape, DType dtype, const Dims
 nb::object Destination::finish(Array&& result) const {
   if (!out_.is_valid()) return gives_array_ ? nb::cast(std::move(result)) : to_numpy(result);
   if (stand_in_.is_valid()) assign(out_, stand_in_);
+  if (out_array_ && !PyArray_Check(out_.ptr())) note_write(out_);
   return out_;
 }
 

@@ -45,6 +45,9 @@ DType dtype_of(const Name& name, const Tensor& tensor, uint64_t flags) {
                   tensor.code, " with ", tensor.lanes, " lanes of ", tensor.bits, " bits");
 }
 
+bool is_host(int64_t device_type) { return device_type == kCpu || device_type == kCudaHost; }
+bool is_cuda(int64_t device_type) { return device_type == kCuda || device_type == kCudaManaged; }
+
 Array view_of(const Name& name, const Tensor& tensor, uint64_t flags, std::shared_ptr<void> owner) {
   const DType dtype = dtype_of(name, tensor, flags);
   const DType stored = is_byte_of_lanes(tensor) ? DType::uint8 : dtype;
@@ -52,7 +55,7 @@ Array view_of(const Name& name, const Tensor& tensor, uint64_t flags, std::share
   const Dims strides(std::span(tensor.strides, tensor.strides != nullptr ? tensor.rank : 0));
   std::byte* data = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
 
-  const bool is_on_host = tensor.device_type == kCpu || tensor.device_type == kCudaHost;
+  const bool is_on_host = is_host(tensor.device_type);
   if (!is_on_host && tensor.device_id != 0) {
     fail<DeviceError>(name.function, name.argument, " is on CUDA device ", tensor.device_id,
                       ", but planish uses only device 0");
@@ -64,8 +67,14 @@ Array view_of(const Name& name, const Tensor& tensor, uint64_t flags, std::share
   return Array(std::move(storage), stored, array.layout()).view(dtype);
 }
 
+struct Import {
+  Array array;
+  const void* address;
+  bool is_copy;
+};
+
 template <class Managed>
-Array consume(const Name& name, nb::handle capsule) {
+std::optional<Import> consume(const Name& name, nb::handle capsule) {
   auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::kName));
   if (managed == nullptr) throw nb::python_error();
   uint64_t flags = 0;
@@ -74,21 +83,56 @@ Array consume(const Name& name, nb::handle capsule) {
       fail<TypeError>(name.function, name.argument, " uses DLPack ", managed->major, ", not 1");
     flags = managed->flags;
   }
+  const Tensor& tensor = managed->tensor;
+  if (!is_host(tensor.device_type) && !is_cuda(tensor.device_type)) return std::nullopt;
   PyCapsule_SetName(capsule.ptr(), Managed::kUsedName);
   const auto release = [](Managed* done) {
     if (done->deleter != nullptr && nb::is_alive()) done->deleter(done);
   };
-  return view_of(name, managed->tensor, flags, std::shared_ptr<Managed>(managed, release));
+  return Import{view_of(name, tensor, flags, std::shared_ptr<Managed>(managed, release)),
+                static_cast<std::byte*>(tensor.data) + tensor.byte_offset, (flags & kIsCopy) != 0};
 }
 
-nb::object ask_for_capsule(nb::handle value, nb::handle stream) {
-  using namespace nb::literals;
+enum class Access : uint8_t { read, write };
+
+nb::object ask_for_capsule(nb::handle value, int64_t device_type, Access access) {
+  nb::dict old_options;
+  if (is_cuda(device_type)) old_options["stream"] = kLegacyDefaultStream;
+  nb::dict options;
+  options.update(old_options);
+  options["max_version"] = nb::make_tuple(1, 1);
+  if (!is_cuda(device_type) && !is_host(device_type))
+    options["dl_device"] = nb::make_tuple(int{kCpu}, 0);
+  if (access == Access::write) options["copy"] = false;
   try {
-    return value.attr("__dlpack__")("stream"_a = stream, "max_version"_a = nb::make_tuple(1, 1));
+    return value.attr("__dlpack__")(**options);
   } catch (nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;  // how a producer from before DLPack 1 answers
   }
-  return value.attr("__dlpack__")("stream"_a = stream);
+  return value.attr("__dlpack__")(**old_options);
+}
+
+std::optional<Import> import_tensor(const Name& name, nb::handle value, Access access) {
+  if (!nb::hasattr(value, "__dlpack__") || !nb::hasattr(value, "__dlpack_device__"))
+    return std::nullopt;
+  // torch would export such a view without its sign.
+  if (nb::hasattr(value, "is_neg") && value.attr("is_neg")().is(Py_True)) {
+    fail<TypeError>(name.function, name.argument, " is a lazily negated tensor; use resolve_neg()");
+  }
+  const int64_t device_type = to_integer(name, value.attr("__dlpack_device__")()[0]);
+  nb::object capsule;
+  try {
+    capsule = ask_for_capsule(value, device_type, access);
+  } catch (nb::python_error& error) {
+    // numpy may yet read what DLPack will not bring to the host.
+    const bool is_elsewhere = !is_host(device_type) && !is_cuda(device_type);
+    if (is_elsewhere && access == Access::read && error.matches(PyExc_Exception))
+      return std::nullopt;
+    throw;
+  }
+  if (PyCapsule_IsValid(capsule.ptr(), Versioned::kName) != 0)
+    return consume<Versioned>(name, capsule);
+  return consume<Unversioned>(name, capsule);
 }
 
 DeviceType device_type_of(Device device) {
@@ -153,21 +197,27 @@ Device export_device(const Array& array, nb::handle dl_device) {
 }  // namespace
 
 std::optional<Array> import_dlpack(const Name& name, nb::handle value) {
-  if (!nb::hasattr(value, "__dlpack__") || !nb::hasattr(value, "__dlpack_device__"))
-    return std::nullopt;
-  const int64_t type = to_dims(name, value.attr("__dlpack_device__")()[0])[0];
-  const bool is_cuda = type == kCuda || type == kCudaManaged;
-  if (!is_cuda && type != kCpu && type != kCudaHost) return std::nullopt;
+  const std::optional<Import> tensor = import_tensor(name, value, Access::read);
+  return tensor ? std::optional(tensor->array) : std::nullopt;
+}
 
-  // torch would export such a view without its sign.
-  if (nb::hasattr(value, "is_neg") && value.attr("is_neg")().is(Py_True)) {
-    fail<TypeError>(name.function, name.argument, " is a lazily negated tensor; use resolve_neg()");
+std::optional<Array> import_dlpack_to_write(const Name& name, nb::handle value) {
+  const std::optional<Import> tensor = import_tensor(name, value, Access::write);
+  if (!tensor) return std::nullopt;
+  // Not every producer heeds `copy` or sets the flag. But two copies cannot share an address.
+  const std::optional<Import> again = import_tensor(name, value, Access::write);
+  const bool moves = tensor->array.size() > 0 && (!again || again->address != tensor->address);
+  if (tensor->is_copy || moves) {
+    fail<ValueError>(name.function, name.argument,
+                     " exports a copy of its memory through DLPack, so a result would be lost");
   }
-  const nb::object capsule =
-      ask_for_capsule(value, is_cuda ? nb::cast(kLegacyDefaultStream) : nb::none());
-  if (PyCapsule_IsValid(capsule.ptr(), Versioned::kName) != 0)
-    return consume<Versioned>(name, capsule);
-  return consume<Unversioned>(name, capsule);
+  return tensor->array;
+}
+
+void note_write(nb::handle tensor) {
+  const nb::object torch = nb::module_::import_("sys").attr("modules").attr("get")("torch");
+  if (!torch.is_none() && nb::isinstance(tensor, torch.attr("Tensor")))
+    torch.attr("autograd").attr("graph").attr("increment_version")(tensor);
 }
 
 nb::object export_dlpack(const Array& array, nb::handle stream, nb::handle max_version,

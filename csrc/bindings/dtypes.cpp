@@ -21,6 +21,17 @@ nb::object parse_dtype(nb::handle value) {
   return nb::steal(reinterpret_cast<PyObject*>(descriptor));
 }
 
+// torch and MLX print their dtypes as "torch.bfloat16" and "mlx.core.float16".
+std::optional<DType> dtype_of_framework(nb::handle value) {
+  if (PyUnicode_Check(value.ptr())) return std::nullopt;
+  const nb::str printed(value);
+  const std::string_view text = printed.c_str();
+  for (const std::string_view prefix : {"torch.", "mlx.core."}) {
+    if (text.starts_with(prefix)) return dtype_named(text.substr(prefix.size()));
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void load_numpy_dtypes() {
@@ -59,6 +70,7 @@ DType to_dtype(const Name& name, nb::handle value) {
   if (const nb::object parsed = parse_dtype(value); parsed.is_valid()) {
     if (const std::optional<DType> dtype = find_dtype(as_descriptor(parsed))) return *dtype;
   }
+  if (const std::optional<DType> dtype = dtype_of_framework(value)) return *dtype;
   fail<TypeError>(name.function, name.argument, " ", repr_of(value), " is not a supported dtype");
 }
 

@@ -15,7 +15,7 @@ PyArray_Descr* numpy_dtype(DType dtype);
 // Ignores byte order.
 std::optional<DType> find_dtype(const PyArray_Descr* descriptor);
 
-// A name, or anything that numpy.dtype takes.
+// A name, a dtype of torch or MLX, or anything that numpy.dtype takes.
 DType to_dtype(const Name& name, nb::handle value);
 bool has_swapped_bytes(nb::handle dtype);
 

@@ -1,3 +1,4 @@
+import functools
 import gc
 import weakref
 
@@ -22,6 +23,14 @@ class OldTensor(Tensor):
     def __init__(self, array):
         super().__init__(array)
         self.__dlpack__ = lambda stream=None: array.__dlpack__(stream=stream)
+
+
+class MetalTensor(Tensor):
+    """Says that it lives on Metal, as MLX's arrays do on a Mac."""
+
+    def __init__(self, array):
+        super().__init__(array)
+        self.__dlpack_device__ = lambda: (8, 0)
 
 
 @pytest.fixture
@@ -60,6 +69,81 @@ def test_host_tensors_give_numpy_results_and_serve_as_out(device):
     assert type(planish.cast(Tensor(x), "int16", device=device)) is np.ndarray
     planish.cast(x, "int16", out=Tensor(out), device=device)
     assert out.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "export",
+    [
+        lambda x, **options: x.__dlpack__(**options | {"copy": True}),
+        lambda x, **options: x.copy().__dlpack__(**options),
+        lambda x, stream=None: x.copy().__dlpack__(),
+    ],
+    ids=["flagged", "unflagged", "old"],
+)
+def test_out_is_refused_if_it_exports_a_copy(export):
+    out = Tensor(np.zeros(2))
+    out.__dlpack__ = functools.partial(export, np.zeros(2))
+    with pytest.raises(ValueError, match="exp: out exports a copy"):
+        planish.math.exp(np.zeros(2), out=out)
+    assert planish.math.exp(out).tolist() == [1, 1]
+
+
+def test_out_is_asked_not_to_copy():
+    x = np.zeros(2)
+    out = Tensor(x)
+    out.__dlpack__ = lambda copy=None, **options: x.__dlpack__(copy=copy is not False, **options)
+    planish.math.exp(np.zeros(2), out=out)
+    assert x.tolist() == [1, 1]
+
+
+def test_a_tensor_on_another_kind_of_device_is_asked_to_come_to_the_host():
+    array = planish.cast(planish.asarray(np.float32([1.5, -2]), "sim"), "bfloat16")
+    tensor = MetalTensor(array)
+    assert planish.cast(tensor, "float32").tolist() == [1.5, -2]
+    with pytest.raises(BufferError, match="copy is False"):
+        planish.copy(array, out=tensor)
+    tensor.__dlpack__ = lambda: array.to("cpu").__dlpack__()  # as in MLX before DLPack 1
+    assert planish.cast(tensor, "float32").tolist() == [1.5, -2]
+
+
+def test_numpy_reads_a_tensor_that_will_not_come_to_the_host():
+    array = planish.asarray(np.float32([1.5, -2]), "sim")
+    tensor = MetalTensor(array)
+    tensor.__dlpack__ = lambda **options: array.__dlpack__()
+    tensor.__array__ = array.__array__
+    assert planish.copy(tensor).tolist() == [1.5, -2]
+
+
+@pytest.mark.parametrize("module", ["torch", "mlx.core"])
+def test_dtypes_and_bfloat16_arrays_of_other_frameworks(module):
+    framework = pytest.importorskip(module)
+    for name in ["float16", "bfloat16", "float32", "complex64", "uint8", "int64"]:
+        assert planish.cast([1.0], getattr(framework, name)).dtype == name
+    x = framework.ones(3, dtype=framework.bfloat16)
+    assert planish.cast(x, framework.float32).tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("call", [planish.math.sin, planish.copy, planish.fft.fftshift])
+def test_autograd_sees_a_write_to_a_tensor_that_it_saved(torch, call):
+    weight, saved = torch.ones(4, requires_grad=True), torch.ones(8)
+    loss = (weight * saved[:4]).sum()
+    with pytest.raises(ValueError, match="shape"):
+        call(np.zeros(3, np.float32), out=saved)
+    loss.backward(retain_graph=True)
+    call(np.zeros(4, np.float32), out=saved[:4].detach())
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_tensors_whose_memory_is_not_their_value_are_no_out(torch):
+    with pytest.raises(BufferError, match="require gradient"):
+        planish.copy(np.float32([1]), out=torch.zeros(1, requires_grad=True))
+    with pytest.raises(BufferError, match="conjugate"):
+        planish.copy(np.complex64([1j]), out=torch.tensor([2j]).conj())
+    with pytest.raises(TypeError, match="out is a lazily negated tensor"):
+        planish.copy(np.float32([1]), out=torch.tensor([2j]).conj().imag)
+    with torch.inference_mode():
+        assert planish.copy(np.float32([1]), out=torch.zeros(1)).item() == 1
 
 
 def test_read_only_memory_stays_unwritten():
