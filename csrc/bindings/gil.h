@@ -3,6 +3,8 @@
 
 #include <Python.h>
 
+#include "core/float_mode.h"
+
 namespace planish::bindings {
 
 // Before 3.14, Python ends a daemon thread that wants the GIL during exit by unwinding its stack,
@@ -31,6 +33,7 @@ class ReleasedGil {
 template <class Work>
 auto without_gil(const Work& work) {
   const ReleasedGil released;
+  const DefaultFloatMode mode;
   return work();
 }
 

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <unordered_map>
 
+#include "core/float_mode.h"
 #include "core/fork.h"
 #include "planish/runtime.h"
 
@@ -29,6 +30,7 @@ class Cache {
   template <class Value, class Make>
   std::shared_ptr<const Value> get(std::string_view key, const Make& make) {
     if (auto found = find(key)) return std::static_pointer_cast<const Value>(std::move(found));
+    const DefaultFloatMode for_every_later_caller;
     auto value = std::make_shared<Value>(make());
     insert(key, value, value->bytes());
     return value;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <stdexcept>
 #include <thread>
 
 #include "planish/runtime.h"
@@ -20,19 +21,28 @@ constexpr Clock::duration kSpinTime = std::chrono::milliseconds(3);
 constexpr int kSleepsInTimeWaited = 128;
 
 std::atomic<void (*)()> interrupt_check = nullptr;
-thread_local int uninterruptibles = 0;
+
+struct ThreadState {
+  int uninterruptibles = 0;
+  const std::atomic<bool>* job_cancelled = nullptr;
+  bool is_worker = false;
+  Clock::time_point check_due;
+};
+constinit thread_local ThreadState state;
 
 }  // namespace
 
 void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
 void check_interrupt() {
-  static thread_local Clock::time_point due;
+  if (state.uninterruptibles > 0) return;
+  // The job keeps only its first exception, so no caller sees this one.
+  if (state.job_cancelled != nullptr && *state.job_cancelled) throw std::runtime_error("cancelled");
   void (*check)() = interrupt_check;
-  if (check == nullptr || uninterruptibles > 0) return;
+  if (check == nullptr || state.is_worker) return;
   const Clock::time_point now = Clock::now();
-  if (now < due) return;
-  due = now + kCheckPeriod;
+  if (now < state.check_due) return;
+  state.check_due = now + kCheckPeriod;
   check();
 }
 
@@ -46,8 +56,17 @@ void wait_until(const std::function<bool()>& done) {
   }
 }
 
-Uninterruptible::Uninterruptible() { ++uninterruptibles; }
+Uninterruptible::Uninterruptible() { ++state.uninterruptibles; }
 
-Uninterruptible::~Uninterruptible() { --uninterruptibles; }
+Uninterruptible::~Uninterruptible() { --state.uninterruptibles; }
+
+SharedJobScope::SharedJobScope(const std::atomic<bool>& cancelled, bool is_worker) {
+  state.job_cancelled = &cancelled;
+  state.is_worker = is_worker;
+}
+
+SharedJobScope::~SharedJobScope() { state.job_cancelled = nullptr; }
+
+bool SharedJobScope::is_active() { return state.job_cancelled != nullptr; }
 
 }  // namespace planish

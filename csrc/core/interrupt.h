@@ -4,11 +4,14 @@
 // with the GIL might want, unless an Uninterruptible is alive.
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 namespace planish {
 
-// Runs the interrupt check if one is due. parallel_for does so between its ranges.
+// Runs the interrupt check if one is due, and throws on any thread of a loop that another of its
+// threads has failed in. parallel_for calls it between ranges; an item that may take a tenth of a
+// second must call it too. It costs about 25 ns.
 void check_interrupt();
 
 // Polls `done` until it is true, and runs the interrupt check meanwhile.
@@ -21,6 +24,18 @@ class Uninterruptible {
   ~Uninterruptible();
   Uninterruptible(const Uninterruptible&) = delete;
   Uninterruptible& operator=(const Uninterruptible&) = delete;
+};
+
+// While one lives, this thread shares a job with others, and check_interrupt() throws once
+// `cancelled` is set. A worker skips the interrupt check itself, which is its caller's to run.
+class SharedJobScope {
+ public:
+  SharedJobScope(const std::atomic<bool>& cancelled, bool is_worker);
+  ~SharedJobScope();
+  SharedJobScope(const SharedJobScope&) = delete;
+  SharedJobScope& operator=(const SharedJobScope&) = delete;
+
+  static bool is_active();
 };
 
 }  // namespace planish

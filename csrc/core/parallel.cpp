@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <exception>
 #include <thread>
 #include <vector>
 
+#include "core/cpu_quota.h"
 #include "core/fail.h"
+#include "core/float_mode.h"
 #include "core/memory.h"
 #include "core/thread_pool.h"
 #include "planish/runtime.h"
@@ -35,11 +36,13 @@ int default_thread_count() {
     const long count = std::strtol(text, nullptr, 10);
     if (count > 0) return static_cast<int>(std::min<long>(count, kMaxThreads));
   }
+  double cpus = std::thread::hardware_concurrency();
 #ifdef __linux__
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cpus = CPU_COUNT(&allowed);
+  cpus = std::min(cpus, std::ceil(cpu_quota().value_or(cpus)));
 #endif
-  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMaxThreads);
+  return std::clamp(static_cast<int>(cpus), 1, kMaxThreads);
 }
 
 // Each thread starts on its own contiguous share, so that repeated calls find their data in the
@@ -55,18 +58,10 @@ class SharedLoop final : public ThreadPool::Job {
     }
   }
 
-  void work(int thread_index) noexcept override {
-    try {
-      for (size_t step = 0; step < shares_.size(); ++step) {
-        drain(shares_[(thread_index + step) % shares_.size()]);
-      }
-    } catch (...) {
-      if (!cancelled_.exchange(true)) failure_ = std::current_exception();
+  void work(int thread_index) override {
+    for (size_t step = 0; step < shares_.size(); ++step) {
+      drain(shares_[(thread_index + step) % shares_.size()]);
     }
-  }
-
-  void rethrow_failure() const {
-    if (failure_) std::rethrow_exception(failure_);
   }
 
  private:
@@ -77,7 +72,7 @@ class SharedLoop final : public ThreadPool::Job {
 
   void drain(Share& share) {
     // Looking first leaves a finished share's cache line alone.
-    while (share.next < share.end && !cancelled_) {
+    while (share.next < share.end) {
       const int64_t begin = share.next.fetch_add(range_);
       if (begin >= share.end) return;
       function_(body_, begin, std::min(begin + range_, share.end));
@@ -89,14 +84,13 @@ class SharedLoop final : public ThreadPool::Job {
   std::vector<Share> shares_;
   detail::RangeFunction function_;
   const void* body_;
-  std::atomic<bool> cancelled_ = false;
-  std::exception_ptr failure_;
 };
 
 }  // namespace
 
 void detail::run_parallel(int64_t count, double nanoseconds, RangeFunction function,
                           const void* body) {
+  const DefaultFloatMode as_the_workers_have;
   const double worth = std::min(2 * nanoseconds / kParallelNanoseconds, static_cast<double>(count));
   const int threads = static_cast<int>(std::min<double>(available_threads(), worth));
   const double short_ranges = std::ceil(nanoseconds / kLongestRangeNanoseconds);
@@ -111,10 +105,9 @@ void detail::run_parallel(int64_t count, double nanoseconds, RangeFunction funct
   const auto range = static_cast<int64_t>(std::ceil(static_cast<double>(count) / ranges));
   SharedLoop loop(count, range, threads, function, body);
   ThreadPool::instance().run(loop, threads);
-  loop.rethrow_failure();
 }
 
-int available_threads() { return ThreadPool::inside_job() ? 1 : get_num_threads(); }
+int available_threads() { return SharedJobScope::is_active() ? 1 : get_num_threads(); }
 
 void set_num_threads(int count) {
   if (count < 1 || count > kMaxThreads) {

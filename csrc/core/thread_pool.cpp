@@ -5,6 +5,7 @@
 
 #include <chrono>
 
+#include "core/float_mode.h"
 #include "core/fork.h"
 #include "core/interrupt.h"
 
@@ -14,7 +15,8 @@ namespace {
 // Longer than the gap between two calls from Python; waking a sleeper takes 20 to 50 us.
 constexpr std::chrono::microseconds kSpinTime{200};
 
-thread_local bool working = false;
+// Steering a wake takes three system calls, so it is done only this often after one went wrong.
+constexpr int kSteeredWakes = 256;
 
 void relax() {
 #ifdef __x86_64__
@@ -36,32 +38,57 @@ bool spin_until(const Done& done) {
   return true;
 }
 
-}  // namespace
+int this_cpu() {
+#ifdef __linux__
+  return sched_getcpu();
+#else
+  return -1;
+#endif
+}
 
 // Linux wakes a thread on its waker's CPU, where the two can only take turns, whenever the others
 // look busy. They do for some milliseconds after any call of OpenBLAS or OpenMP, whose workers
-// spin.
-void ThreadPool::Worker::keep_off_this_cpu() {
+// spin. So this forbids that CPU while wake() runs. The affinity is the user's, and is put back.
+template <class Wake>
+void wake_on_another_cpu([[maybe_unused]] std::thread& thread, const Wake& wake) {
 #ifdef __linux__
-  const int cpu = sched_getcpu();
-  cpu_set_t cpus;
-  if (cpu == avoided_cpu || pthread_getaffinity_np(thread.native_handle(), sizeof cpus, &cpus) != 0)
+  cpu_set_t allowed;
+  if (pthread_getaffinity_np(thread.native_handle(), sizeof allowed, &allowed) == 0) {
+    cpu_set_t others = allowed;
+    CPU_CLR(this_cpu(), &others);
+    pthread_setaffinity_np(thread.native_handle(), sizeof others, &others);  // fails if empty
+    wake();
+    pthread_setaffinity_np(thread.native_handle(), sizeof allowed, &allowed);
     return;
-  if (avoided_cpu >= 0) CPU_SET(avoided_cpu, &cpus);
-  avoided_cpu = CPU_ISSET(cpu, &cpus) ? cpu : -1;
-  CPU_CLR(cpu, &cpus);
-  pthread_setaffinity_np(thread.native_handle(), sizeof cpus, &cpus);
+  }
 #endif
+  wake();
+}
+
+}  // namespace
+
+template <class Step>
+void ThreadPool::Job::cancel_if_it_throws(const Step& step) noexcept {
+  try {
+    step();
+  } catch (...) {
+    if (!cancelled_.exchange(true)) failure_ = std::current_exception();
+  }
 }
 
 void ThreadPool::Worker::offer() {
   state = State::offered;
   if (!asleep) return;
-  keep_off_this_cpu();
+  wakers_cpu = this_cpu();
   // The worker holds the mutex from its last look at `state` until it waits.
   mutex.lock();
   mutex.unlock();
-  wake.notify_one();
+  if (wakes_to_steer > 0) {
+    --wakes_to_steer;
+    wake_on_another_cpu(thread, [this] { wake.notify_one(); });
+  } else {
+    wake.notify_one();
+  }
 }
 
 // Spins, then sleeps. One that wakes too late for a job spins again, and so is ready for the next.
@@ -71,13 +98,8 @@ void ThreadPool::Worker::await_offer() {
     asleep = true;
     if (state != State::offered) wake.wait(lock);
     asleep = false;
+    if (this_cpu() == wakers_cpu) wakes_to_steer = kSteeredWakes;
   }
-}
-
-// A worker that has not begun is not waited for.
-void ThreadPool::Worker::withdraw() {
-  if (leave_offered(State::idle)) return;
-  while (!spin_until([this] { return state == State::idle; })) std::this_thread::yield();
 }
 
 bool ThreadPool::Worker::leave_offered(State next) {
@@ -96,8 +118,6 @@ ThreadPool& ThreadPool::instance() {
   return *pool;
 }
 
-bool ThreadPool::inside_job() { return working; }
-
 void ThreadPool::run(Job& job, int threads) {
   if (threads == 1 || taken_.exchange(true)) {
     job.work(0);
@@ -107,12 +127,19 @@ void ThreadPool::run(Job& job, int threads) {
   job_ = &job;
   for (int index = 0; index < helpers; ++index) workers_[index].offer();
 
-  working = true;
-  job.work(0);
-  working = false;
+  const SharedJobScope scope(job.cancelled_, false);
+  job.cancel_if_it_throws([&] { job.work(0); });
 
-  for (int index = 0; index < helpers; ++index) workers_[index].withdraw();
+  // A worker that has not begun is not waited for.
+  for (int index = 0; index < helpers; ++index) workers_[index].leave_offered(State::idle);
+  for (int index = 0; index < helpers; ++index) {
+    while (!spin_until([&] { return workers_[index].state == State::idle; })) {
+      if (!job.cancelled_) job.cancel_if_it_throws(check_interrupt);
+      std::this_thread::yield();
+    }
+  }
   taken_ = false;
+  if (job.failure_) std::rethrow_exception(job.failure_);
 }
 
 // Returns how many of them there are: if the system refuses a thread, fewer do the job.
@@ -121,7 +148,7 @@ int ThreadPool::start_workers(int count) {
     try {
       Worker& worker = workers_.emplace_back();
       worker.thread = std::thread(&ThreadPool::serve, this, std::ref(worker), started + 1);
-      worker.keep_off_this_cpu();
+      wake_on_another_cpu(worker.thread, [] {});
     } catch (const std::exception&) {
       if (std::ssize(workers_) > started) workers_.pop_back();
       return started;
@@ -131,11 +158,13 @@ int ThreadPool::start_workers(int count) {
 }
 
 void ThreadPool::serve(Worker& worker, int thread_index) {
-  const Uninterruptible only_callers_check;
-  working = true;
+  const DefaultFloatMode not_its_creators;
   while (true) {
     worker.await_offer();
-    job_->work(thread_index);
+    {
+      const SharedJobScope scope(job_->cancelled_, true);
+      job_->cancel_if_it_throws([&] { job_->work(thread_index); });
+    }
     worker.state = State::idle;
   }
 }

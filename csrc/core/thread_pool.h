@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
+#include <exception>
 #include <mutex>
 #include <thread>
 
@@ -13,22 +14,29 @@ namespace planish {
 // in case another follows, and then sleep. A forked child gets a new pool.
 class ThreadPool {
  public:
-  struct Job {
-    // Runs on the caller (index 0) and on each worker that arrives in time. The caller's share
-    // must finish the job even if none does.
-    virtual void work(int thread_index) noexcept = 0;
-
+  class Job {
    protected:
     ~Job() = default;
+
+    // Runs on the caller (index 0) and on each worker that arrives in time. The caller's share
+    // must finish the job even if none does.
+    virtual void work(int thread_index) = 0;
+
+   private:
+    friend ThreadPool;
+
+    template <class Step>
+    void cancel_if_it_throws(const Step& step) noexcept;
+
+    std::atomic<bool> cancelled_ = false;
+    std::exception_ptr failure_;  // the first
   };
 
   static ThreadPool& instance();
 
   // Offers `job` to up to `threads - 1` workers, or to none if they are taken, and works on it.
+  // If one thread throws, check_interrupt() stops the others, and the exception passes on.
   void run(Job& job, int threads);
-
-  // Whether this thread is working on a job that has the workers.
-  static bool inside_job();
 
  private:
   enum class State : uint8_t { idle, offered, working };
@@ -40,12 +48,11 @@ class ThreadPool {
     std::mutex mutex;
     std::condition_variable wake;
     std::thread thread;
-    int avoided_cpu = -1;  // which we took from the CPUs that it may run on
+    std::atomic<int> wakers_cpu = -1;
+    std::atomic<int> wakes_to_steer = 0;
 
-    void keep_off_this_cpu();
     void offer();
     void await_offer();
-    void withdraw();
     bool leave_offered(State next);
   };
 

@@ -33,7 +33,7 @@ def set_num_threads(n: int) -> None:
 
 
 def get_num_threads() -> int:
-    """Return the thread limit: by default OMP_NUM_THREADS, or else the CPUs that we may run on."""
+    """Return the thread limit: by default OMP_NUM_THREADS, or else the CPUs that we may use."""
     return _core.get_num_threads()
 
 

@@ -220,22 +220,25 @@ def test_import_starts_nothing_and_idle_workers_sleep():
 
 
 @on_linux
-def test_a_worker_keeps_off_its_callers_cpu_and_within_the_affinity():
+def test_the_users_affinity_stands():
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("one CPU")
     run_python("""
-        import os, time, numpy as np, planish
-        pair = set(sorted(os.sched_getaffinity(0))[:2])
-        os.sched_setaffinity(0, pair)
+        import itertools, os, time, numpy as np, planish
+        first, second = sorted(os.sched_getaffinity(0))[:2]
         others = set(os.listdir("/proc/self/task"))
         planish.set_num_threads(2)
         x = np.ones((200, 256), np.complex64)
-        planish.fft.fft(x)
-        (worker,) = set(os.listdir("/proc/self/task")) - others
-        for cpu in [*pair, *pair]:
-            os.sched_setaffinity(0, [cpu])
+        planish.fft.fft(x, device="cpu")
+        (worker,) = map(int, set(os.listdir("/proc/self/task")) - others)
+        assert os.sched_getaffinity(worker) == os.sched_getaffinity(0)
+
+        choices = [{first}, {second}, {first, second}]
+        for callers, workers in 3 * list(itertools.product(choices, choices)):
+            os.sched_setaffinity(0, callers)
+            os.sched_setaffinity(worker, workers)
             while open(f"/proc/self/task/{worker}/stat").read().split()[2] != "S":
                 time.sleep(0.001)
-            planish.fft.fft(x)
-            assert os.sched_getaffinity(int(worker)) == pair - {cpu}
+            planish.fft.fft(x, device="cpu")
+            assert (os.sched_getaffinity(0), os.sched_getaffinity(worker)) == (callers, workers)
     """)

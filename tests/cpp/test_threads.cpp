@@ -1,10 +1,16 @@
-// Gives ThreadSanitizer something to watch: callers that share plans, pools, workers and a layer.
+// Threads: how many there are, how they stop, and what they share, for ThreadSanitizer to watch.
 #include <doctest.h>
+#include <unistd.h>
 
 #include <complex>
+#include <fstream>
 #include <future>
+#include <map>
+#include <thread>
 #include <vector>
 
+#include "core/cpu_quota.h"
+#include "core/parallel.h"
 #include "planish/planish.h"
 
 using namespace planish;
@@ -34,7 +40,75 @@ int call_everything(const Conv1d& layer, int thread) {
   return wrong;
 }
 
+std::optional<double> quota_given(const std::map<std::string, std::string>& files) {
+  namespace fs = std::filesystem;
+  const fs::path root = fs::temp_directory_path() / ("planish-root-" + std::to_string(getpid()));
+  for (const auto& [name, text] : files) {
+    const fs::path file = root / (name == "cgroup" ? "proc/self" : "sys/fs/cgroup") / name;
+    fs::create_directories(file.parent_path());
+    std::ofstream(file) << text << '\n';
+  }
+  const std::optional<double> quota = cpu_quota(root);
+  fs::remove_all(root);
+  return quota;
+}
+
+struct CtrlC {};
+
 }  // namespace
+
+TEST_CASE("the CPU quota is the tightest of a cgroup and those above it") {
+  CHECK(quota_given({}) == std::nullopt);
+  CHECK(quota_given({{"cgroup", "0::/"}, {"cpu.max", "max 100000"}}) == std::nullopt);
+  CHECK(quota_given({{"cgroup", "0::/"}, {"cpu.max", "200000 100000"}}) == 2);
+  CHECK(quota_given({{"cgroup", "0::/pods/a:b/c"},
+                     {"pods/cpu.max", "400000 100000"},
+                     {"pods/a:b/cpu.max", "75000 50000"},
+                     {"pods/a:b/c/cpu.max", "max 100000"},
+                     {"pods/other/cpu.max", "1000 100000"}}) == 1.5);
+}
+
+TEST_CASE("a container under cgroup v1 sees its own group at the top") {
+  const auto quota = [](const std::string& mount, const std::string& microseconds) {
+    return quota_given({{"cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/1f\n0::/docker/1f"},
+                        {mount + "/cpu.cfs_quota_us", microseconds},
+                        {mount + "/cpu.cfs_period_us", "100000"}});
+  };
+  CHECK(quota("cpu,cpuacct", "50000") == 0.5);
+  CHECK(quota("cpu", "300000") == 3);
+  CHECK(quota("cpu", "-1") == std::nullopt);
+}
+
+TEST_CASE("an interrupt stops workers inside endless items") {
+  static std::atomic<int> begun;
+  const int threads_before = get_num_threads();
+  const std::thread::id caller = std::this_thread::get_id();
+  set_interrupt_check([] {
+    if (begun == get_num_threads()) throw CtrlC{};
+  });
+  for (const int threads : {2, 5}) {
+    for (const bool caller_finishes : {false, true}) {
+      set_num_threads(threads);
+      begun = 0;
+      const auto item = [&](int64_t /*begin*/, int64_t /*end*/) {
+        const bool finishes = caller_finishes && std::this_thread::get_id() == caller;
+        if (!finishes) ++begun;
+        while (begun < threads - 1) std::this_thread::yield();
+        while (!finishes) parallel_for(2, 1e6, [](int64_t, int64_t) { std::this_thread::yield(); });
+      };
+      // The caller's own check, after its item, must pass: the one that it runs while it waits
+      // throws.
+      const std::future<void> later = std::async(std::launch::async, [&] {
+        while (begun < threads - static_cast<int>(caller_finishes)) std::this_thread::yield();
+        std::this_thread::sleep_for(std::chrono::milliseconds(50));
+        begun = threads;
+      });
+      CHECK_THROWS_AS(parallel_for(threads, 1e9, item), CtrlC);
+    }
+  }
+  set_interrupt_check(nullptr);
+  set_num_threads(threads_before);
+}
 
 TEST_CASE("threads may call everything at once, while caches are cleared") {
   const int threads_before = get_num_threads();

@@ -1,7 +1,4 @@
-import ctypes
-import ctypes.util
 import functools
-import platform
 
 import numpy as np
 import pytest
@@ -140,32 +137,6 @@ def test_any_byte_but_zero_is_true(device):
     flags = np.array([0, 1, 2, 255], np.uint8).view(bool)
     for destination in ("float32", "uint8", "int4"):
         assert planish.cast(flags, destination, device=device).tolist() == [0, 1, 1, 1]
-
-
-@pytest.mark.skipif(
-    (platform.machine(), platform.libc_ver()[0]) != ("x86_64", "glibc"),
-    reason="sets the mode through glibc's x86-64 fenv_t",
-)
-def test_results_ignore_the_threads_flush_and_rounding_modes():
-    pairs = [("float64", "float32"), ("float32", "float64"), ("float64", "bfloat16")]
-    pairs += [("float32", "float8_e4m3fn"), ("bfloat16", "float64"), ("int32", "float32")]
-    inputs = [hard_inputs(*pair) for pair in pairs]
-    libm = ctypes.CDLL(ctypes.util.find_library("m"))
-    saved, odd, after = ((ctypes.c_uint32 * 8)() for _ in range(3))
-    libm.fegetenv(saved)
-    odd[:] = saved[:]
-    odd[7] |= 0xE040
-    libm.fesetenv(odd)
-    try:
-        results = [
-            planish.cast(x, pair[1], device="cpu") for x, pair in zip(inputs, pairs, strict=True)
-        ]
-        libm.fegetenv(after)
-    finally:
-        libm.fesetenv(saved)
-    assert after[7] & 0xE040 == 0xE040
-    for x, pair, result in zip(inputs, pairs, results, strict=True):
-        assert_same(result, exact_cast(x, pair[1]), x)
 
 
 @pytest.mark.parametrize(

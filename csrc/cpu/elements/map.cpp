@@ -1,9 +1,9 @@
 #include "cpu/elements/map.h"
 
 #include "core/arithmetic.h"
+#include "core/float_mode.h"
 #include "core/parallel.h"
 #include "core/trace.h"
-#include "cpu/elements/float_mode.h"
 #include "cpu/elements/tiling.h"
 #include "cpu/isa.h"
 
