@@ -1,5 +1,6 @@
 """Memory stays level and within its caps, and running out of it is an ordinary error."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def test_large_jobs_need_little_beyond_their_input_and_output(shape, dtype, call
 
 @on_linux
 def test_at_ten_times_the_benchmarks_sizes_memory_grows_only_as_the_job_does():
-    run_python(f"""
+    source = f"""
         import pathlib, runpy, planish
         from support import process_bytes
         planish.set_num_threads(2)
@@ -82,8 +83,10 @@ def test_at_ten_times_the_benchmarks_sizes_memory_grows_only_as_the_job_does():
         for name, (make, call) in runpy.run_path({str(SCALE)!r})["JOBS"].items():
             small, large = (bytes_beyond_result(call, make(scale)) for scale in (1, 10))
             # Only a long prime transform needs more: it is a convolution of twice its length.
-            assert large < (12 * small if name == "fft 1000003" else 16e6), (name, small, large)
-    """)
+            assert large < (11 * small if name == "fft 1000003" else 16e6), (name, small, large)
+    """
+    # Otherwise glibc keeps freed blocks of up to 32 MB, which a later job then seems not to need.
+    run_python(source, os.environ | {"MALLOC_MMAP_THRESHOLD_": "65536"})
 
 
 def test_the_host_caches_share_one_limit(gpu):
