@@ -67,3 +67,30 @@ def test_the_backend_declines_what_it_does_not_implement():
         with pytest.raises(NotImplementedError, match="plan"):
             scipy.fft.fft(x, plan=object())
     assert not calls
+
+
+def test_scipy_does_what_its_global_backend_declines():
+    x = np.arange(1.0, 9).reshape(2, 4)
+    declined = [
+        lambda: scipy.fft.fht(x, 0.1, 0.5),
+        lambda: scipy.fft.fft(x.astype(object)),
+        lambda: scipy.fft.rfft(x.astype(np.longdouble)),
+        lambda: scipy.fft.dct(x),
+    ]
+    expected = [call() for call in declined]
+    scipy.fft.set_global_backend(planish.fft)
+    try:
+        for call, values in zip(declined, expected, strict=True):
+            np.testing.assert_allclose(call(), values, atol=1e-12, strict=True)
+        with pytest.raises(ValueError, match="all axes must be unique"):
+            scipy.fft.fftn(x, axes=(0, -2))
+        with planish.trace() as calls:
+            scipy.fft.fft(x)
+        assert len(calls) == 1
+    finally:
+        scipy.fft.set_global_backend("scipy", try_last=True)
+
+
+def test_a_caller_who_wants_only_planish_hears_what_it_declines():
+    with scipy.fft.set_backend(planish.fft, only=True), pytest.raises(NotImplementedError):
+        scipy.fft.fht(np.ones(4), 0.1, 0.5)

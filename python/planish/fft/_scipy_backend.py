@@ -1,6 +1,7 @@
-"""The hooks that `scipy.fft.set_backend` looks for. What they decline, scipy does itself."""
+"""The hooks that `scipy.fft.set_backend` and `set_global_backend` look for."""
 
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +18,26 @@ _SEVERAL_AXES = {"fft2", "ifft2", "rfft2", "irfft2", "fftn", "ifftn", "rfftn", "
 def __ua_function__(
     method: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
-    name = method.__name__
+    """Run one of scipy's functions. What we decline, scipy does itself."""
+    result = _transform(method.__name__, args, kwargs)
+    if result is NotImplemented and _is_last_backend():
+        with sys.modules["scipy.fft"].set_backend("scipy", only=True):
+            return method(*args, **kwargs)
+    return result
+
+
+def _is_last_backend() -> bool:
+    """Whether we are in scipy's own place, as `set_global_backend` puts us, and not before it."""
+    scipy_fft = sys.modules["scipy.fft"]
+    try:
+        with scipy_fft.skip_backend(sys.modules["planish.fft"]):
+            scipy_fft.fft([0.0])
+    except NotImplementedError:
+        return True
+    return False
+
+
+def _transform(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if name not in _ONE_AXIS and name not in _SEVERAL_AXES:
         return NotImplemented
     shape_names = ("n", "axis") if name in _ONE_AXIS else ("s", "axes")
