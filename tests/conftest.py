@@ -1,6 +1,7 @@
 """Runs each test that takes `device` or `gpu` on every device, and says which were missing."""
 
 import zlib
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -37,6 +38,16 @@ def pytest_generate_tests(metafunc):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
         pytest.skip("slow: pass --slow")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """One line for each reason to skip, where pytest's own summary has one for each test."""
+    skipped = terminalreporter.stats.get("skipped", [])
+    reasons = Counter(report.longrepr[2].removeprefix("Skipped: ") for report in skipped)
+    if reasons:
+        terminalreporter.section("skipped")
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{count:5} {reason}")
 
 
 def present(request):
