@@ -19,7 +19,7 @@ constexpr std::string_view kUsage = R"(usage:
   planish_shader cuda SHADER ENTRY THREADS [CONSTANT...] [-o FILE]
                                           registers and spills on an H100; FILE gets the cubin;
                                           SHADER may be the path of a .metal file
-  planish_shader cuda-all                 compiles every entry point, with each constant 1
+  planish_shader cuda-all [ARCHITECTURE]  compiles every entry point, with each constant 1, for 90
 )";
 
 constexpr int kNewestCuda = 13;
@@ -54,18 +54,18 @@ void report_on_cuda(const std::vector<std::string>& words) {
   if (const size_t slash = words[3].find('/'); slash != std::string::npos) {
     spec.registers = std::stoul(words[3].substr(slash + 1));
   }
-  const cuda::Compiled compiled = cuda::Nvrtc(kNewestCuda).compile(spec, kHopper, true);
+  const cuda::Compiled compiled = cuda::Nvrtc(kNewestCuda, kHopper).compile(spec, true);
   std::cout << compiled.log;
   if (next + 1 < words.size()) std::ofstream(words[next + 1], std::ios::binary) << compiled.image;
 }
 
-void compile_all_for_cuda() {
+void compile_all_for_cuda(int architecture) {
   constexpr double kCompileNanoseconds = 2e8;
-  const cuda::Nvrtc nvrtc(kNewestCuda);
+  const cuda::Nvrtc nvrtc(kNewestCuda, architecture);
   const std::vector<Listed> all = every_entry_point();
   parallel_for(std::ssize(all), kCompileNanoseconds, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      nvrtc.compile({all[i].shader, all[i].entry, std::vector<uint32_t>(64, 1)}, kHopper);
+      nvrtc.compile({all[i].shader, all[i].entry, std::vector<uint32_t>(64, 1)});
     }
   });
   std::cout << all.size() << " entry points compile with " << nvrtc.version() << "\n";
@@ -81,7 +81,7 @@ bool run(const std::vector<std::string>& words) {
   } else if (command == "cuda" && words.size() >= 4) {
     report_on_cuda(words);
   } else if (command == "cuda-all") {
-    compile_all_for_cuda();
+    compile_all_for_cuda(words.size() > 1 ? std::stoi(words[1]) : kHopper);
   } else {
     std::cerr << kUsage;
     return false;

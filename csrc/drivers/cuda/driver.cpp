@@ -47,14 +47,10 @@ struct CudaPipeline final : gpu::Pipeline {
   uint32_t max_threads() const override { return thread_limit; }
 };
 
-int major_version_of(const Api& api) {
-  int version = 0;
-  api.driver_version(&version);
-  return version / 1000;
-}
-
 class CudaDriver final : public gpu::Driver {
  public:
+  CudaDriver() { gpu_.start(); }
+
   std::string description() const override {
     return concatenate(gpu_.name(), ", with ", nvrtc_.version());
   }
@@ -82,7 +78,7 @@ class CudaDriver final : public gpu::Driver {
   }
 
   std::shared_ptr<gpu::Pipeline> build(const gpu::KernelSpec& spec) override {
-    Compiled compiled = nvrtc_.compile(spec, architecture_);
+    Compiled compiled = nvrtc_.compile(spec);
     const Gpu::Current current(gpu_);
     Module module = nullptr;
     gpu_.check(api_.load_module(&module, compiled.image.data()), spec.entry);
@@ -135,11 +131,9 @@ class CudaDriver final : public gpu::Driver {
   }
 
  private:
-  const Api& api_ = loaded_api();
-  Nvrtc nvrtc_{major_version_of(api_)};  // first, since a context takes much of the GPU's memory
   Gpu gpu_;
-  int architecture_ =
-      10 * gpu_.attribute(kDeviceCapabilityMajor) + gpu_.attribute(kDeviceCapabilityMinor);
+  const Api& api_ = gpu_.api;
+  Nvrtc nvrtc_{gpu_.driver_major(), gpu_.architecture()};
   Transfers transfers_{gpu_};
 };
 

@@ -6,6 +6,7 @@
 #include "core/interrupt.h"
 
 namespace planish::cuda {
+namespace {
 
 const Api& loaded_api() {
   try {
@@ -16,11 +17,14 @@ const Api& loaded_api() {
   }
 }
 
+}  // namespace
+
 Gpu::Gpu() : api(loaded_api()) {
   check(api.init(0), "starting");
   check(api.get_device(&device_, 0), "starting");
-  check(api.retain_primary_context(&context_, device_), "starting");
 }
+
+void Gpu::start() { check(api.retain_primary_context(&context_, device_), "starting"); }
 
 std::string Gpu::name() const {
   std::array<char, 256> name{};
@@ -28,10 +32,18 @@ std::string Gpu::name() const {
   return name.data();
 }
 
-int Gpu::attribute(int which) const {
-  int value = 0;
-  check(api.device_attribute(&value, which, device_), "starting");
-  return value;
+int Gpu::driver_major() const {
+  int version = 0;
+  check(api.driver_version(&version), "starting");
+  return version / 1000;
+}
+
+int Gpu::architecture() const {
+  int major = 0;
+  int minor = 0;
+  check(api.device_attribute(&major, kDeviceCapabilityMajor, device_), "starting");
+  check(api.device_attribute(&minor, kDeviceCapabilityMinor, device_), "starting");
+  return 10 * major + minor;
 }
 
 void Gpu::check(Status status, std::string_view doing) const {

@@ -10,9 +10,6 @@
 
 namespace planish::cuda {
 
-// Throws DeviceError if there is no driver.
-const Api& loaded_api();
-
 class Gpu {
  public:
   // Throws DeviceError if there is no driver or no device.
@@ -21,7 +18,11 @@ class Gpu {
   const Api& api;
 
   std::string name() const;
-  int attribute(int which) const;
+  int driver_major() const;
+  int architecture() const;  // 90 for compute capability 9.0
+
+  // Makes the context, which takes much of the GPU's memory. All that follows needs it.
+  void start();
 
   // Throws DeviceError. An error that loses the GPU is returned by every later call too.
   void check(Status status, std::string_view doing) const;

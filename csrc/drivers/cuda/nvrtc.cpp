@@ -18,7 +18,16 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kOldestMajor = 12;
+constexpr int kOldestMinor = 3;  // the first with __builtin_bit_cast
 constexpr int kNewestMajor = 13;
+
+// Volta is the first with __grid_constant__, by which shaders get their argument structs.
+constexpr int kOldestArchitecture = 70;
+constexpr int kOldestArchitectureOfNewestMajor = 75;
+
+std::string capability_of(int architecture) {
+  return concatenate("compute capability ", architecture / 10, ".", architecture % 10);
+}
 
 std::vector<std::string> candidate_paths(int driver_major) {
   if (const auto named = host::environment("PLANISH_NVRTC")) return {*named};
@@ -118,34 +127,52 @@ struct Nvrtc::Api {
                            void*) = library.find("nvrtcSetFlowCallback");
 };
 
-Nvrtc::Nvrtc(int driver_major) {
-  std::string reason = concatenate("the NVIDIA driver is for CUDA ", driver_major);
+Nvrtc::Nvrtc(int driver_major, int architecture) : architecture_(architecture) {
+  if (architecture < kOldestArchitecture) {
+    fail<DeviceError>("planish", "device 'cuda' needs a GPU of ",
+                      capability_of(kOldestArchitecture), " or more, and this one has ",
+                      capability_of(architecture));
+  }
+  if (driver_major < kOldestMajor) {
+    fail<DeviceError>("planish", "device 'cuda' needs NVIDIA's driver for CUDA ", kOldestMajor,
+                      " or later, and this one is for CUDA ", driver_major);
+  }
+  std::string not_loaded;
+  std::string passed_over;
   for (const std::string& path : candidate_paths(driver_major)) {
     try {
       api_ = std::make_unique<Api>(path);
-      return;
     } catch (const DeviceError& error) {
-      reason = error.what();
+      not_loaded = error.what();
+      continue;
     }
+    if (std::pair(api_->major, api_->minor) < std::pair(kOldestMajor, kOldestMinor)) {
+      passed_over = concatenate(path, " is ", version());
+    } else if (api_->major > driver_major) {
+      passed_over = concatenate(version(), " is too new for a driver for CUDA ", driver_major);
+    } else if (api_->architectures.empty() || api_->architectures.front() > architecture) {
+      passed_over = concatenate(version(), " cannot compile for ", capability_of(architecture));
+    } else {
+      return;
+    }
+    api_.reset();
   }
-  const char* package =
-      driver_major > kOldestMajor ? "nvidia-cuda-nvrtc" : "nvidia-cuda-nvrtc-cu12";
-  fail<DeviceError>("planish", "device 'cuda' needs NVRTC 12 or 13 (", reason,
-                    "). Install it with 'pip install ", package, "', or name it in PLANISH_NVRTC");
+  const bool takes_newest =
+      driver_major >= kNewestMajor && architecture >= kOldestArchitectureOfNewestMajor;
+  fail<DeviceError>("planish", "device 'cuda' needs NVRTC ", kOldestMajor, ".", kOldestMinor,
+                    " or later (", passed_over.empty() ? not_loaded : passed_over,
+                    "). Install planish with its extra, as 'planish[",
+                    takes_newest ? "cuda" : "cuda12", "]', or name the library in PLANISH_NVRTC");
 }
 
 Nvrtc::~Nvrtc() = default;
 
 std::string Nvrtc::version() const { return concatenate("NVRTC ", api_->major, ".", api_->minor); }
 
-Compiled Nvrtc::compile(const gpu::KernelSpec& spec, int architecture, bool report) const {
+Compiled Nvrtc::compile(const gpu::KernelSpec& spec, bool report) const {
   const Api& api = *api_;
-  const auto newer = std::ranges::upper_bound(api.architectures, architecture);
-  if (newer == api.architectures.begin()) {
-    fail<DeviceError>("planish", version(), " cannot compile for a GPU as old as sm_",
-                      architecture);
-  }
-  const bool is_known = newer[-1] == architecture;
+  const auto newer = std::ranges::upper_bound(api.architectures, architecture_);
+  const bool is_known = newer[-1] == architecture_;
   const std::string target = concatenate(is_known ? "-arch=sm_" : "-arch=compute_", newer[-1]);
 
   msl::Adapted adapted = msl::adapt(spec, msl::Target::cuda);

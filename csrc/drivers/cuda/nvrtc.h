@@ -18,19 +18,21 @@ struct Compiled {
 
 class Nvrtc {
  public:
-  // Loads the newest one whose code a driver for CUDA `driver_major` can run. Throws DeviceError.
-  explicit Nvrtc(int driver_major);
+  // Loads the newest one that can build our shaders for this GPU, and whose code a driver for CUDA
+  // `driver_major` can run. `architecture` is 90 for compute capability 9.0. Throws DeviceError.
+  Nvrtc(int driver_major, int architecture);
   ~Nvrtc();
 
   std::string version() const;
 
-  // `architecture` is 90 for compute capability 9.0. Throws KernelError. With `report`, the log
-  // gives the registers, spills and threadgroup memory used, and the disk cache is left out.
-  Compiled compile(const gpu::KernelSpec& spec, int architecture, bool report = false) const;
+  // Throws KernelError. With `report`, the log gives the registers, spills and threadgroup memory
+  // used, and the disk cache is left out.
+  Compiled compile(const gpu::KernelSpec& spec, bool report = false) const;
 
  private:
   struct Api;
   std::unique_ptr<const Api> api_;
+  int architecture_;
 };
 
 }  // namespace planish::cuda
