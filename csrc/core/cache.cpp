@@ -1,13 +1,18 @@
 #include "core/cache.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace planish {
 namespace {
 
 // The list node, index node and key of an entry, roughly. Counting them bounds the entries too.
 constexpr size_t kEntryOverhead = 256;
 
-// This leaves an eighth for the rounding up of blocks, within the 256 MB that we promise.
-constexpr size_t kAllHostCachesBytes = 224'000'000;
+// Of the 256 MB that we promise, this leaves an eighth for the rounding up of blocks, and a tenth
+// for the gaps that the small tables of dropped plans leave in malloc's heap.
+constexpr size_t kAllHostCachesBytes = 208'000'000;
 
 // Guarded by tables_mutex().
 std::vector<Cache*>& all_caches() {
@@ -104,6 +109,9 @@ void clear_cache() {
   for (int pass = 0; pass < 2; ++pass) {
     for (Cache* cache : caches) cache->clear();
   }
+#ifdef __GLIBC__
+  malloc_trim(0);  // or it would keep most of what plans have freed
+#endif
 }
 
 }  // namespace planish

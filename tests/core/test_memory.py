@@ -28,10 +28,13 @@ def test_memory_stays_level_with_a_new_shape_on_every_call():
             calls[count % len(calls)](x[..., : 3000 + count * 7919 % 50_021])
             if count % 3500 == 3499 or count == 0:
                 print(process_bytes("VmRSS"))
+        planish.clear_cache()
+        print(process_bytes("VmRSS"))
     """)
-    start, _, full, end = map(int, sizes.split())
+    start, _, full, end, cleared = map(int, sizes.split())
     assert end - start < PROMISED_BYTES
     assert end - full < 16e6
+    assert cleared - start < 16e6
 
 
 HOUR = 3600 * 16_000
@@ -100,8 +103,8 @@ def test_the_host_caches_share_one_limit(gpu):
     held += [planish.asarray(held[0], gpu) for _ in range(12)]
     del held
     caches = [cache for name, cache in planish.cache_info().items() if not name.startswith("cuda")]
-    assert sum(cache.capacity for cache in caches) > 224e6 >= sum(cache.bytes for cache in caches)
-    assert sum(cache.bytes for cache in caches) > 190e6
+    assert sum(cache.capacity for cache in caches) > 208e6 >= sum(cache.bytes for cache in caches)
+    assert sum(cache.bytes for cache in caches) > 175e6
 
 
 @on_linux
