@@ -1,12 +1,15 @@
-// cast, copy, quantize and dequantize. The first two are public as they stand, since a Python
-// function around them would cost as much as a small call.
+// cast, copy, quantize, dequantize and the formats. The first two are public as they stand, since a
+// Python function around them would cost as much as a small call.
 #include "planish/conversion.h"
+
+#include <deque>
 
 #include "bindings/boundary.h"
 #include "bindings/dtypes.h"
 #include "bindings/module.h"
 #include "core/fail.h"
 #include "core/views.h"
+#include "planish/formats.h"
 
 namespace planish::bindings {
 namespace {
@@ -73,6 +76,51 @@ nb::object dequantize_array(nb::handle codes_object, nb::handle scales_object,
   });
 }
 
+// `outs` is a tuple, which has an array or None for each part if it has anything.
+nb::tuple encode_array(nb::handle x, nb::handle format_object, nb::handle outs, nb::handle device) {
+  const Input input({"encode", "x"}, x);
+  const std::string_view format = to_string({"encode", "format"}, format_object);
+  std::deque<Destination> given;
+  std::vector<const Array*> other_outs;
+  for (const nb::handle out : outs) {
+    const Destination& destination = given.emplace_back("encode", input, out, device);
+    if (given.size() > 1) other_outs.push_back(destination.placement().out);
+  }
+  const Destination fresh("encode", input, nb::none(), device);
+  const auto destination = [&](size_t part) -> auto& {
+    return part < given.size() ? std::as_const(given[part]) : fresh;
+  };
+  std::vector<Array> parts = without_gil([&] {
+    return formats::encode(input.array(), format, destination(0).placement(), other_outs);
+  });
+  nb::list results;
+  for (size_t part = 0; part < parts.size(); ++part)
+    results.append(destination(part).finish(std::move(parts[part])));
+  return nb::tuple(results);
+}
+
+// `part_objects` is a tuple.
+nb::object decode_arrays(nb::handle part_objects, nb::handle format_object, nb::handle dtype_object,
+                         nb::handle out, nb::handle device) {
+  std::deque<Input> inputs;
+  std::vector<Array> parts;
+  for (const nb::handle part : part_objects)
+    parts.push_back(inputs.emplace_back(Name{"decode", "parts"}, part).array());
+  if (parts.empty()) fail<ValueError>("decode", "parts is empty");
+  const std::string_view format = to_string({"decode", "format"}, format_object);
+  const DType dtype = to_dtype({"decode", "dtype"}, dtype_object);
+  return run("decode", inputs[0], out, device, [&](const Placement& placement) {
+    return formats::decode(parts, format, dtype, placement);
+  });
+}
+
+nb::tuple format_names() {
+  nb::list names;
+  for (const std::string_view name : formats::names())
+    names.append(nb::str(name.data(), name.size()));
+  return nb::tuple(names);
+}
+
 }  // namespace
 
 void bind_conversion(nb::module_& module) {
@@ -92,6 +140,9 @@ void bind_conversion(nb::module_& module) {
              "Return a row-major copy of `x`, or write it into `out`.");
   define(module, "quantize", quantize_array);
   define(module, "dequantize", dequantize_array);
+  define(module, "encode", encode_array);
+  define(module, "decode", decode_arrays);
+  module.def("format_names", format_names);
 }
 
 }  // namespace planish::bindings

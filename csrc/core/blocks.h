@@ -1,8 +1,10 @@
-// How the blocks of a block-scaled format lie in a dense array.
+// Block-scaled formats: how blocks lie in a dense array, and how they are stored.
 #pragma once
 
-#include "common/formats.h"
+#include "common/block_records.h"
+#include "common/block_scales.h"
 #include "core/arithmetic.h"
+#include "planish/array.h"
 
 namespace planish {
 
@@ -17,22 +19,24 @@ struct BlockGrid {
 
   int64_t blocks_down() const { return ceil_div(rows, block_rows); }
   int64_t blocks_across() const { return ceil_div(columns, block_columns); }
+  int64_t blocks() const { return matrices * blocks_down() * blocks_across(); }
 };
 
-// What scales depend on in the type of the codes.
-struct CodeFormat {
-  float largest;
-  int top_exponent;
+// Records and the rules of other libraries take one row of whole blocks of 16, 32 or 64 values.
+struct BlockFormat {
+  ScaleRule rule;
+  DType codes;
+  DType scales;
+  Record record = Record::none;
 };
 
-template <class Format>
-inline constexpr CodeFormat kCodeFormat = {
-    __builtin_bit_cast(float, Format::Layout::largest_bits()), Format::Layout::top_exponent()};
+// Dense arrays. One that a format lacks repeats another: records are all in `codes`, as bytes.
+struct BlockParts {
+  const Array& codes;
+  const Array& scales;
+  const Array& biases;
+};
 
-constexpr CodeFormat code_format(DType codes) {
-  if (codes == DType::float8_e4m3fn) return kCodeFormat<Float8E4M3Format>;
-  return codes == DType::float8_e5m2 ? kCodeFormat<Float8E5M2Format>
-                                     : kCodeFormat<Float4E2M1Format>;
-}
+ScaleLimits limits_of(const BlockFormat& format);
 
 }  // namespace planish

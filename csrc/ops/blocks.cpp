@@ -2,6 +2,9 @@
 
 #include <utility>
 
+#include "core/operands.h"
+#include "cpu/elements/elements.h"
+#include "gpu/elements/elements.h"
 #include "ops/convert.h"
 
 namespace planish {
@@ -63,6 +66,36 @@ void fold_axis(int axis, const Array& input, const Array& output, Dims block,
 }
 
 }  // namespace
+
+void check_quantizable(std::string_view function, DType dtype) {
+  if (kind_of(dtype) == DTypeKind::complex || dtype == DType::float8_e8m0fnu)
+    fail<TypeError>(function, "x has dtype ", dtype, ", but must be a real number type");
+}
+
+void check_dequantized(std::string_view function, DType dtype) {
+  if (kind_of(dtype) != DTypeKind::floating || bits_of(dtype) < 16)
+    fail<TypeError>(function, "dtype must be float64, float32, float16 or bfloat16, got ", dtype);
+}
+
+void check_apart(std::string_view function, std::span<const Array* const> outs) {
+  for (size_t index = 0; index < outs.size(); ++index) {
+    for (const Array* other : outs.first(index)) {
+      if (outs[index] != nullptr && other != nullptr &&
+          overlap_of(*outs[index], *other) != Overlap::none)
+        fail<ValueError>(function, "two parts of out lie in the same memory");
+    }
+  }
+}
+
+void quantize_blocks(const BlockGrid& grid, const BlockFormat& format, const Array& values,
+                     const BlockParts& parts) {
+  (values.device() == Device::cpu ? cpu::quantize : gpu::quantize)(grid, format, values, parts);
+}
+
+void dequantize_blocks(const BlockGrid& grid, const BlockFormat& format, const BlockParts& parts,
+                       const Array& values) {
+  (values.device() == Device::cpu ? cpu::dequantize : gpu::dequantize)(grid, format, parts, values);
+}
 
 void run_on_blocks(const Array& input, const Array& output, const Dims& block,
                    const BlockKernel& kernel) {

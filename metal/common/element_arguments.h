@@ -62,22 +62,4 @@ struct Walk {
   WalkAxis axes[kWalkAxes];
 };
 
-// A stack of matrices, cut into blocks. Offsets are in elements.
-struct BlockArguments {
-  int64_t values_offset;
-  int64_t codes_offset;
-  int64_t scales_offset;
-  int64_t rows;
-  int64_t columns;
-  int64_t first_block;  // of this dispatch
-  int64_t blocks_down;
-  int64_t blocks_across;
-  uint32_t block_count;  // in this dispatch
-  uint32_t block_rows;
-  uint32_t block_columns;
-  float largest_code;
-  uint32_t top_exponent;
-  uint32_t padding;
-};
-
 }  // namespace planish

@@ -2,7 +2,7 @@
 
 import copyreg as _copyreg
 
-from planish import _threadpoolctl, fft, math, signal
+from planish import _threadpoolctl, fft, formats, math, signal
 from planish._array import asarray, frombuffer
 from planish._conv import Activation, conv1d, conv_transpose1d
 from planish._conv_layers import Conv1d, ConvStream, ConvTranspose1d
@@ -55,6 +55,7 @@ __all__ = [
     "dequantize",
     "devices",
     "fft",
+    "formats",
     "frombuffer",
     "get_num_threads",
     "instruction_set",

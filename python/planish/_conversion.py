@@ -23,9 +23,10 @@ def quantize(
 ) -> tuple[Result, Result]:
     """Return `(codes, scales)`, with one scale for each block and `x` close to code * scale.
 
-    `dtype` is float8_e4m3fn, float8_e5m2 or float4_e2m1fn. `block` spans the last axes,
-    as `(32,)` or `(128, 128)`; blocks at the edges may be ragged. `scale_dtype` is float32, or
-    float8_e8m0fnu for OCP MX. A block with a NaN or an infinity gets a NaN scale.
+    `dtype` is float8_e4m3fn, float8_e5m2, float4_e2m1fn, int8 or int4. `block` spans the last
+    axes, as `(32,)` or `(128, 128)`; blocks at the edges may be ragged. `scale_dtype` is any float
+    of 8 bits or more; float8_e8m0fnu gives OCP MX. A block with a NaN or an infinity gets a NaN
+    scale.
     """
     return _core.quantize(x, dtype, block, scale_dtype, out, device)
 
@@ -39,5 +40,8 @@ def dequantize(
     out: Out | None = None,
     device: str | None = None,
 ) -> Result:
-    """Return each code times its block's scale, as float64, float32, float16 or bfloat16."""
+    """Return each code times its block's scale, as float64, float32, float16 or bfloat16.
+
+    `scales` may leave out axes of length 1. With no axes at all, it is one scale for every block.
+    """
     return _core.dequantize(codes, scales, block, dtype, out, device)

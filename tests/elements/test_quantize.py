@@ -6,8 +6,10 @@ from exact import FORMATS, assert_same, codes_of, decode, exact_cast, from_codes
 from support import normal, untidy_forms
 
 CODES = ["float8_e4m3fn", "float8_e5m2", "float4_e2m1fn"]
+INTEGER_TOPS = {"int8": 127, "int4": 7}
 MX = "float8_e8m0fnu"
 SCALES = ["float32", MX]
+NARROW_SCALES = ["float16", "bfloat16", "float8_e4m3fn", "float8_e5m2"]
 
 
 def by_element(scales, block, shape):
@@ -17,8 +19,8 @@ def by_element(scales, block, shape):
 
 
 def scale_values(scales):
-    if scales.dtype == np.float32:
-        return scales.astype(np.float64)
+    if scales.dtype != MX:
+        return decode(scales)
     return np.where(codes_of(scales) == 255, np.nan, 2.0 ** (codes_of(scales) - 127.0))
 
 
@@ -27,15 +29,20 @@ def exact_quantize(x, dtype, block, scale_dtype):
     largest = np.abs(decode(x))
     for axis, length in zip(range(-len(block), 0), block, strict=True):
         largest = np.maximum.reduceat(largest, np.arange(0, x.shape[axis], length), axis)
-    top = magnitudes(dtype)[FORMATS[dtype].largest]
+    top = INTEGER_TOPS.get(dtype) or magnitudes(dtype)[FORMATS[dtype].largest]
     if scale_dtype == MX:
         exponents = np.where(largest == 0, 0, np.frexp(largest)[1] - np.frexp(top)[1] + 127)
         scales = from_codes(np.where(np.isfinite(largest), exponents.clip(0, 254), 255), MX)
     else:
         scales = np.where(largest == 0, 1, np.maximum(largest / top, 2.0**-149))
         scales = np.where(np.isfinite(largest), scales, np.nan).astype(np.float32)
+    if scale_dtype in NARROW_SCALES:
+        finite = magnitudes(scale_dtype)[:-1]
+        above = finite.take(np.searchsorted(finite, scales), mode="clip")
+        scales = exact_cast(np.where(np.isnan(scales), np.nan, above), scale_dtype)
     quotients = decode(x) / by_element(scale_values(scales), block, x.shape)
-    return exact_cast(quotients if x.dtype == np.float64 else np.float32(quotients), dtype), scales
+    quotients = quotients if x.dtype == np.float64 else np.float32(quotients)
+    return exact_cast(np.rint(quotients) if dtype in INTEGER_TOPS else quotients, dtype), scales
 
 
 @np.errstate(all="ignore")
@@ -68,6 +75,12 @@ def assert_round_trip_is_exact(x, dtype, block, scale_dtype, device):
         ((3, 2500), (2, 2200), "float16", "float8_e4m3fn", "float32"),
         ((40, 3), (1000, 1), "float32", "float8_e5m2", MX),
         ((1,), (32,), "float32", "float8_e4m3fn", MX),
+        ((3, 1344), (64,), "bfloat16", "int4", "bfloat16"),
+        ((5, 1040), (16,), "float32", "float4_e2m1fn", "float8_e4m3fn"),
+        ((9, 1500), (1500,), "float16", "int8", "float16"),
+        ((9, 75), (9, 75), "float32", "int8", "float32"),
+        ((4, 960), (48,), "float32", "int4", MX),
+        ((130, 131), (128, 128), "float32", "float8_e4m3fn", "bfloat16"),
     ],
     ids=str,
 )
@@ -76,19 +89,41 @@ def test_whole_and_ragged_blocks_are_exact(device, rng, shape, block, source, dt
     assert_round_trip_is_exact(exact_cast(x, source), dtype, block, scale_dtype, device)
 
 
-@pytest.mark.parametrize("scale_dtype", SCALES)
-@pytest.mark.parametrize("dtype", CODES)
+@pytest.mark.parametrize("scale_dtype", SCALES + NARROW_SCALES)
+@pytest.mark.parametrize("dtype", [*CODES, *INTEGER_TOPS])
 def test_blocks_of_every_size_from_subnormal_to_huge(device, rng, dtype, scale_dtype):
     sizes = 2.0 ** np.arange(-152, 128, 0.5)[:, None]
     x = np.float32(rng.uniform(-1, 1, (sizes.size, 32)) * sizes)
     assert_round_trip_is_exact(x, dtype, (32,), scale_dtype, device)
 
 
-@pytest.mark.parametrize("scale_dtype", SCALES)
+@pytest.mark.parametrize("scale_dtype", [*SCALES, "float16"])
 def test_float64_is_not_narrowed(rng, scale_dtype):
     x = normal(rng, (20, 70), np.float64)
     x[0, :2] = 448, -431.99999999999994
     assert_round_trip_is_exact(x, "float8_e4m3fn", (32,), scale_dtype, "cpu")
+    x[0, :3] = 127, 2.5 + 1e-12, 3.5 - 1e-12
+    assert_round_trip_is_exact(x, "int8", (32,), scale_dtype, "cpu")
+
+
+@pytest.mark.parametrize("scale_dtype", ["float64", "float32", *NARROW_SCALES])
+@pytest.mark.parametrize("dtype", INTEGER_TOPS)
+def test_integer_codes_are_within_half_a_step(rng, dtype, scale_dtype):
+    x = np.float32(normal(rng, (200, 64)) * 2.0 ** rng.uniform(-12, 8, (200, 1)))
+    codes, scales = planish.quantize(x, dtype, 64, scale_dtype=scale_dtype)
+    errors = np.abs(planish.dequantize(codes, scales, 64, "float64") - x)
+    assert (errors <= 0.50001 * decode(scales)).all()
+
+
+@pytest.mark.parametrize("scale_dtype", ["float64", "float32", *NARROW_SCALES])
+@pytest.mark.parametrize(
+    ("shape", "block"), [((), (6, 40)), ((), (4, 16)), ((1,), (6, 40)), ((6,), (40,)), ((6, 1), 40)]
+)
+def test_a_scale_for_the_tensor_or_for_each_row(device, rng, shape, block, scale_dtype):
+    codes = exact_cast(normal(rng, (6, 40)), "float8_e4m3fn")
+    scales = exact_cast(np.float32(rng.uniform(0.1, 3, shape)), scale_dtype)
+    restored = planish.dequantize(codes, scales, block, "float32", device=device)
+    assert_same(restored, np.float32(decode(codes) * decode(scales.reshape(-1, 1))))
 
 
 @pytest.mark.parametrize("scale_dtype", SCALES)
@@ -154,7 +189,7 @@ def test_empty_arrays(device):
     ("arguments", "error", "message"),
     [
         ({"dtype": "float16"}, TypeError, "quantize: dtype must be"),
-        ({"scale_dtype": "float16"}, TypeError, "quantize: scale_dtype must be"),
+        ({"scale_dtype": "int8"}, TypeError, "quantize: scale_dtype must be"),
         ({"block": (0,)}, ValueError, "quantize: block"),
         ({"block": ()}, ValueError, "quantize: block"),
         ({"block": (1, 1, 1, 1)}, ValueError, "quantize: block"),

@@ -14,9 +14,10 @@ void convert(const Array& source, const Array& destination, bool saturate);
 void evaluate(MathOperation operation, const Array& first, const Array& second,
               const Array& output);
 
-// All three arrays are dense.
-void quantize(const BlockGrid& grid, const Array& values, const Array& codes, const Array& scales);
-void dequantize(const BlockGrid& grid, const Array& codes, const Array& scales,
+// `values` is dense too.
+void quantize(const BlockGrid& grid, const BlockFormat& format, const Array& values,
+              const BlockParts& parts);
+void dequantize(const BlockGrid& grid, const BlockFormat& format, const BlockParts& parts,
                 const Array& values);
 
 }  // namespace planish::cpu

@@ -1,35 +1,93 @@
+#include "elements/block_arguments.h"
 #include "gpu/elements/elements.h"
 #include "gpu/elements/launch.h"
 
 namespace planish::gpu {
 namespace {
 
-void run_blocks(std::string_view entry, const BlockGrid& grid, const Array& values,
-                const Array& codes, const Array& scales) {
+enum class Direction : uint8_t { quantize, dequantize };
+
+// The caller sets the first block and the count of each dispatch, and from them the groups.
+struct BlockPlan : ElementPlan<BlockArguments> {
+  uint32_t blocks_per_group;
+};
+
+uint32_t alignment(int64_t starts) { return static_cast<uint32_t>(starts & -starts); }
+
+BlockPlan plan_blocks(Direction direction, const BlockGrid& grid, const BlockFormat& format,
+                      const Array& values, const BlockParts& parts, uint32_t max_threads) {
+  const bool quantizes = direction == Direction::quantize;
+  if (grid.block_rows * grid.block_columns > kMaxWalkElements) {
+    fail<DeviceError>(quantizes ? "quantize" : "dequantize", "on a GPU a block may have at most ",
+                      kMaxWalkElements, " elements, got ",
+                      Dims{grid.block_rows, grid.block_columns});
+  }
+  const bool has_records = format.record != Record::none;
+  const uint32_t run = alignment(
+      values.offset() | (has_records ? 0 : parts.codes.offset()) | grid.block_columns |
+      (grid.matrices * grid.rows > 1 ? grid.columns : 0) | kRunBits / bits_of(values.dtype()));
+  const auto runs = static_cast<uint32_t>(grid.block_rows * grid.block_columns / run);
+  const uint32_t threads = std::bit_floor(std::min<uint32_t>(kMostBlockThreads, max_threads));
+  // Two runs a thread halve the work on scales, but one thread alone would write half of each
+  // 32-byte sector at a time. Only a whole group can share more than a SIMD-group does.
+  const uint32_t sharing = runs == 2 && !quantizes ? 2 : std::bit_ceil((runs + 1) / 2);
+  const uint32_t team = runs >= 2 * threads ? threads : std::min(sharing, kSimdWidth);
+
+  // Records are written by groups, and read by runs.
+  const uint32_t record_bytes = layout_of(format.record).bytes;
+  const int64_t pieces = quantizes ? threads / team * record_bytes | 4 : record_bytes | 2;
+  const uint32_t piece_bits = has_records ? 8 * alignment(parts.codes.offset() | pieces) : 0;
+
+  const KernelSpec spec = {
+      quantizes ? "elements/quantize" : "elements/dequantize",
+      quantizes ? "quantize_blocks" : "dequantize_blocks",
+      {threads, team, run, element_type_of(values.dtype()), element_type_of(format.codes),
+       format.scales == DType::float8_e8m0fnu ? 0 : element_type_of(format.scales),
+       static_cast<uint32_t>(format.rule), static_cast<uint32_t>(format.record), piece_bits},
+      threads};
+  const BlockArguments arguments = {
+      .values_offset = values.offset(),
+      .codes_offset = parts.codes.offset(),
+      .scales_offset = parts.scales.offset(),
+      .biases_offset = parts.biases.offset(),
+      .rows = grid.rows,
+      .columns = grid.columns,
+      .blocks_down = grid.blocks_down(),
+      .blocks_across = grid.blocks_across(),
+      .block_rows = static_cast<uint32_t>(grid.block_rows),
+      .block_columns = static_cast<uint32_t>(grid.block_columns),
+      .limits = limits_of(format),
+  };
+  return {{spec, {{}, {threads}}, arguments}, threads / team};
+}
+
+void run_blocks(Direction direction, const BlockGrid& grid, const BlockFormat& format,
+                const Array& values, const BlockParts& parts) {
   constexpr int64_t kMaxBlocks = 1 << 23;  // keeps a dispatch within 2^32 threads
   Context& context = Context::of(values.device());
   auto [plan, kernel] = plan_to_fit(context, [&](uint32_t max_threads) {
-    return plan_blocks(entry, grid, placed(values), placed(codes), placed(scales), max_threads);
+    return plan_blocks(direction, grid, format, values, parts, max_threads);
   });
-  for (int64_t first = 0; first < scales.size(); first += kMaxBlocks) {
+  for (int64_t first = 0; first < grid.blocks(); first += kMaxBlocks) {
     plan.arguments.first_block = first;
-    plan.arguments.block_count = std::min(kMaxBlocks, scales.size() - first);
+    plan.arguments.block_count = std::min(kMaxBlocks, grid.blocks() - first);
     plan.geometry.groups.x = ceil_div(plan.arguments.block_count, plan.blocks_per_group);
-    context.dispatch(
-        *kernel, plan.geometry,
-        {buffer_of(values), buffer_of(codes), buffer_of(scales), bytes_of(plan.arguments)});
+    context.dispatch(*kernel, plan.geometry,
+                     {buffer_of(values), buffer_of(parts.codes), buffer_of(parts.scales),
+                      buffer_of(parts.biases), bytes_of(plan.arguments)});
   }
 }
 
 }  // namespace
 
-void quantize(const BlockGrid& grid, const Array& values, const Array& codes, const Array& scales) {
-  run_blocks("quantize_blocks", grid, values, codes, scales);
+void quantize(const BlockGrid& grid, const BlockFormat& format, const Array& values,
+              const BlockParts& parts) {
+  run_blocks(Direction::quantize, grid, format, values, parts);
 }
 
-void dequantize(const BlockGrid& grid, const Array& codes, const Array& scales,
+void dequantize(const BlockGrid& grid, const BlockFormat& format, const BlockParts& parts,
                 const Array& values) {
-  run_blocks("dequantize_blocks", grid, values, codes, scales);
+  run_blocks(Direction::dequantize, grid, format, values, parts);
 }
 
 }  // namespace planish::gpu

@@ -19,9 +19,10 @@ struct MathInput {
 // The inputs are broadcast to the output's shape. An operation of one input gets it twice.
 void evaluate(MathOperation operation, MathInput first, MathInput second, const Array& output);
 
-// All three arrays are dense.
-void quantize(const BlockGrid& grid, const Array& values, const Array& codes, const Array& scales);
-void dequantize(const BlockGrid& grid, const Array& codes, const Array& scales,
+// `values` is dense too.
+void quantize(const BlockGrid& grid, const BlockFormat& format, const Array& values,
+              const BlockParts& parts);
+void dequantize(const BlockGrid& grid, const BlockFormat& format, const BlockParts& parts,
                 const Array& values);
 
 }  // namespace planish::gpu

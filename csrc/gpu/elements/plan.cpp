@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "core/arithmetic.h"
+
 namespace planish::gpu {
 namespace {
 
@@ -203,45 +205,6 @@ ElementPlan<Walk> plan_tiles(const WalkLoop& loop, const WalkOperands& operands,
        threads},
       {{walk.count}, {threads}},
       walk};
-}
-
-BlockPlan plan_blocks(std::string_view entry, const BlockGrid& grid, Placed values, Placed codes,
-                      Placed scales, uint32_t max_threads) {
-  if (grid.block_rows * grid.block_columns > kMaxWalkElements) {
-    fail<DeviceError>(entry, "on a GPU a block may have at most ", kMaxWalkElements,
-                      " elements, got ", Dims{grid.block_rows, grid.block_columns});
-  }
-  const int64_t starts = values.offset | codes.offset | grid.block_columns |
-                         (grid.matrices * grid.rows > 1 ? grid.columns : 0) |
-                         kRunBits / bits_of(values.dtype);
-  const auto run = static_cast<uint32_t>(starts & -starts);
-  const auto runs = static_cast<uint32_t>(grid.block_rows * grid.block_columns / run);
-  const uint32_t threads = threads_within(max_threads);
-  // Two runs a thread halve the work on scales. Only a whole group can share more than a SIMD-group
-  // does.
-  const uint32_t team =
-      runs >= 2 * threads ? threads : std::min(std::bit_ceil((runs + 1) / 2), kSimdWidth);
-  const CodeFormat format = code_format(codes.dtype);
-  const BlockArguments arguments = {
-      .values_offset = values.offset,
-      .codes_offset = codes.offset,
-      .scales_offset = scales.offset,
-      .rows = grid.rows,
-      .columns = grid.columns,
-      .blocks_down = grid.blocks_down(),
-      .blocks_across = grid.blocks_across(),
-      .block_rows = static_cast<uint32_t>(grid.block_rows),
-      .block_columns = static_cast<uint32_t>(grid.block_columns),
-      .largest_code = format.largest,
-      .top_exponent = static_cast<uint32_t>(format.top_exponent),
-  };
-  const uint32_t is_mx = scales.dtype == DType::float8_e8m0fnu ? 1 : 0;
-  const KernelSpec spec = {
-      "elements/blocks",
-      entry,
-      {threads, team, run, element_type_of(values.dtype), element_type_of(codes.dtype), is_mx},
-      threads};
-  return {{spec, {{}, {threads}}, arguments}, threads / team};
 }
 
 }  // namespace planish::gpu

@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "common/element_arguments.h"
-#include "core/blocks.h"
 #include "core/coalesce.h"
 #include "drivers/driver.h"
 
@@ -48,13 +47,5 @@ bool is_read_across(const WalkLoop& loop);
 
 // Whether a cast would write its packed output one element at a time, with atomics.
 bool writes_parts_of_bytes(const WalkLoop& loop, const WalkOperands& operands);
-
-// The caller sets the first block and the count of each dispatch, and from them the groups.
-struct BlockPlan : ElementPlan<BlockArguments> {
-  uint32_t blocks_per_group;
-};
-
-BlockPlan plan_blocks(std::string_view entry, const BlockGrid& grid, Placed values, Placed codes,
-                      Placed scales, uint32_t max_threads);
 
 }  // namespace planish::gpu

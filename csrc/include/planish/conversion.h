@@ -19,14 +19,15 @@ struct Quantized {
   Array scales;  // one for each block
 };
 
-// `block` has the lengths of a block on the last axes, and `dtype` is float8_e4m3fn, float8_e5m2 or
-// float4_e2m1fn. Scales are float32, or float8_e8m0fnu for OCP MX. placement.out receives the
-// codes, and `scales_out` the scales.
+// `block` has the lengths of a block on the last axes, and `dtype` is float8_e4m3fn, float8_e5m2,
+// float4_e2m1fn, int8 or int4. Scales are any float of 8 bits or more; float8_e8m0fnu gives OCP MX.
+// placement.out receives the codes, and `scales_out` the scales.
 PLANISH_API Quantized quantize(const Array& x, DType dtype, const Dims& block,
                                DType scale_dtype = DType::float32, const Placement& placement = {},
                                const Array* scales_out = nullptr);
 
-// code * scale, in float64 if that is `dtype`, else in float32.
+// code * scale, in float64 if that is `dtype`, else in float32. `scales` may be any float,
+// and may leave out axes of length 1.
 PLANISH_API Array dequantize(const Array& codes, const Array& scales, const Dims& block,
                              DType dtype, const Placement& placement = {});
 

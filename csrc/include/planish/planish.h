@@ -7,6 +7,7 @@
 #include "planish/cuda.h"
 #include "planish/error.h"
 #include "planish/fft.h"
+#include "planish/formats.h"
 #include "planish/math.h"
 #include "planish/metal_kernel.h"
 #include "planish/runtime.h"

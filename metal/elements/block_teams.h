@@ -1,0 +1,66 @@
+// What quantize.metal and dequantize.metal share. A team of kTeam threads takes one block, in runs:
+// a few lanes for 32 values, a whole group for 128 x 128.
+#pragma once
+
+#include "common/block_records.h"
+#include "elements/block_arguments.h"
+#include "elements/cast.h"
+
+using namespace planish;
+
+constant uint kThreads [[function_constant(0)]];
+constant uint kTeam [[function_constant(1)]];
+constant uint kRunLength [[function_constant(2)]];
+constant uint kValueType [[function_constant(3)]];
+constant uint kCodeType [[function_constant(4)]];
+constant uint kScaleType [[function_constant(5)]];  // 0 for float8_e8m0fnu
+constant uint kRule [[function_constant(6)]];
+constant uint kRecord [[function_constant(7)]];
+constant uint kPieceBits [[function_constant(8)]];  // in which records' bytes are read or written
+
+PLANISH_INLINE ScaleRule rule() { return ScaleRule(kRule); }
+PLANISH_INLINE bool has_records() { return Record(kRecord) != Record::none; }
+PLANISH_INLINE RecordLayout layout() { return layout_of(Record(kRecord)); }
+PLANISH_INLINE uint scale_bits() { return kScaleType == 0 ? 8 : width_of(kScaleType); }
+
+struct Block {
+  long first;
+  long index;
+  uint columns;
+  uint runs_in_row;
+  uint runs;  // none for a team past the last block
+};
+
+PLANISH_INLINE Block block_of(constant BlockArguments& grid, uint team) {
+  const long index = grid.first_block + long(team);
+  long row = 0;
+  long column = index * long(grid.block_columns);
+  long matrix = 0;
+  if (index >= grid.blocks_across) {
+    const long band = index / grid.blocks_across;
+    matrix = band / grid.blocks_down;
+    row = (band - matrix * grid.blocks_down) * long(grid.block_rows);
+    column = (index - band * grid.blocks_across) * long(grid.block_columns);
+  }
+  const uint rows = uint(metal::min(grid.rows - row, long(grid.block_rows)));
+  const uint columns = uint(metal::min(grid.columns - column, long(grid.block_columns)));
+  const uint runs_in_row = (columns + kRunLength - 1) / kRunLength;
+  return {(matrix * grid.rows + row) * grid.columns + column, index, columns, runs_in_row,
+          team < grid.block_count ? rows * runs_in_row : 0};
+}
+
+struct Span {
+  long position;
+  uint count;
+};
+
+PLANISH_INLINE Span span_of(constant BlockArguments& grid, Block block, uint run) {
+  const uint row = grid.block_rows == 1 ? 0 : run / block.runs_in_row;
+  const uint column = (run - row * block.runs_in_row) * kRunLength;
+  return {block.first + long(row) * grid.columns + long(column), block.columns - column};
+}
+
+PLANISH_INLINE RunShape shape_of(uint type) {
+  return {width_of(type), kRunLength,
+          width_of(type) * kRunLength >= 8 ? Access::whole : Access::strided};
+}

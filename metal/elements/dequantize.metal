@@ -1,0 +1,103 @@
+// Each thread of a team reads the block's scale, and decodes its own runs.
+#include <metal_stdlib>
+
+#include "elements/block_teams.h"
+
+struct Affine {
+  float scale;
+  float bias;
+};
+
+PLANISH_INLINE float read_scale(device const uchar* scales, long position) {
+  const Code stored = load_element(scales, position, scale_bits());
+  return kScaleType == 0 ? as_type<float>(mx_scale_bits(stored.low))
+                         : read_float(stored, kScaleType);
+}
+
+// `count` bytes of a record, from a place that is a multiple of that.
+PLANISH_INLINE Run read_bytes(device const uchar* place, uint count) {
+  const uint bits = count == 1 ? 8 : kPieceBits;
+  return load_run(place, 0, 1, count, {bits, count * 8 / bits, Access::strided});
+}
+
+PLANISH_INLINE float read_half(device const uchar* place) {
+  return read_float16(read_bytes(place, 2).words[0]);
+}
+
+PLANISH_INLINE Affine read_record_scale(device const uchar* record, uint block) {
+  device const uchar* scale = record + layout().scale_offset;
+  if (kScaleType == 0) return {as_type<float>(half_mx_scale_bits(uint(*scale))), 0};
+  const BlockMultiples multiples =
+      multiples_of(layout().multiples, record + layout().multiples_offset, block);
+  return {read_half(scale) * float(multiples.scale),
+          has_bias(rule()) ? -(read_half(scale + 2) * float(multiples.minimum)) : 0};
+}
+
+// One code to a byte.
+PLANISH_INLINE Run read_plane(device const uchar* record, BitPlane plane, uint index) {
+  Run run = read_bytes(record + byte_in(plane, index), kRunLength);
+  PLANISH_UNROLL
+  for (uint word = 0; word < 2; ++word)
+    run.words[word] =
+        (run.words[word] >> shift_in(plane, index)) & low_mask(plane.bits) * 0x01010101;
+  return run;
+}
+
+PLANISH_INLINE Run read_record_codes(device const uchar* record, uint index) {
+  Run run = read_plane(record, layout().low, index);
+  if (layout().high.bits > 0) {
+    const Run high = read_plane(record, layout().high, index);
+    run.words[0] |= high.words[0] << 4;
+    run.words[1] |= high.words[1] << 4;
+  }
+  return run;
+}
+
+template <bool IsTiny>
+PLANISH_INLINE Run decode(Run codes, Affine block) {
+  Run decoded = {};
+  PLANISH_UNROLL
+  for (uint index = 0; index < kRunLength; ++index) {
+    const Code stored = codes.get(index, has_records() ? 8 : width_of(kCodeType));
+    float code = unscaled_value(rule(), read_float(stored, kCodeType));
+    if (layout().zero != 0) code -= float(layout().zero);
+    float value = IsTiny ? multiply_by_tiny(code, block.scale) : code * block.scale;
+    // Only a product with a float32 scale is inexact, and would differ if it were fused with the
+    // sum.
+    if (has_bias(rule()) && scale_bits() == 32 && !IsTiny)
+      value = rounded_product(code, block.scale);
+    if (has_bias(rule())) value += block.bias;
+    decoded.set(index, width_of(kValueType), write_float(value, kValueType, false));
+  }
+  return decoded;
+}
+
+kernel void dequantize_blocks(device uchar* values [[buffer(0)]],
+                              device const uchar* codes [[buffer(1)]],
+                              device const uchar* scales [[buffer(2)]],
+                              device const uchar* biases [[buffer(3)]],
+                              constant BlockArguments& grid [[buffer(4)]],
+                              uint group [[threadgroup_position_in_grid]],
+                              uint thread_index [[thread_position_in_threadgroup]]) {
+  const Block block = block_of(grid, group * (kThreads / kTeam) + thread_index / kTeam);
+  if (block.runs == 0) return;
+  device const uchar* record =
+      codes + grid.codes_offset + long(ulong(block.first) / layout().values) * layout().bytes;
+  Affine affine = {};
+  if (has_records()) {
+    affine = read_record_scale(record, uint(block.first) % layout().values / grid.block_columns);
+  } else {
+    affine.scale = read_scale(scales, grid.scales_offset + block.index);
+    if (has_bias(rule())) affine.bias = read_scale(biases, grid.biases_offset + block.index);
+  }
+
+  for (uint run = thread_index % kTeam; run < block.runs; run += kTeam) {
+    const Span span = span_of(grid, block, run);
+    const Run loaded = has_records()
+                           ? read_record_codes(record, uint(span.position) % layout().values)
+                           : load_run(codes, grid.codes_offset + span.position, 1, span.count,
+                                      shape_of(kCodeType));
+    store_run(values, grid.values_offset + span.position, 1, span.count, shape_of(kValueType),
+              is_tiny(affine.scale) ? decode<true>(loaded, affine) : decode<false>(loaded, affine));
+  }
+}
