@@ -1,9 +1,7 @@
-// Convolution. The options arrive as one tuple, in the order of planish._conv.Options.
+// Convolution.
 #include "planish/conv.h"
 
-#include <memory>
-
-#include "bindings/boundary.h"
+#include "bindings/fields.h"
 #include "bindings/module.h"
 #include "bindings/stream.h"
 #include "core/fail.h"
@@ -11,13 +9,23 @@
 namespace planish::bindings {
 namespace {
 
-// In the order of each enumeration.
-constexpr std::string_view kPaddingModes[] = {"zeros", "reflect", "replicate", "circular"};
-constexpr std::string_view kPaddingRules[] = {"valid", "same", "causal"};
-constexpr std::string_view kLayouts[] = {"NCL", "NLC"};
-constexpr std::string_view kAlgorithms[] = {"auto", "direct", "toom_cook", "fft"};
-constexpr std::string_view kActivations[] = {"none", "relu", "leaky_relu", "elu",
-                                             "gelu", "silu", "tanh",       "snake"};
+constexpr Choice<PaddingMode> kPaddingModes[] = {{"zeros", PaddingMode::zeros},
+                                                 {"reflect", PaddingMode::reflect},
+                                                 {"replicate", PaddingMode::replicate},
+                                                 {"circular", PaddingMode::circular}};
+constexpr Choice<Padding::Rule> kPaddingRules[] = {{"valid", Padding::Rule::given},
+                                                   {"same", Padding::Rule::same},
+                                                   {"causal", Padding::Rule::causal}};
+constexpr Choice<ConvLayout> kLayouts[] = {{"NCL", ConvLayout::ncl}, {"NLC", ConvLayout::nlc}};
+constexpr Choice<ConvAlgorithm> kAlgorithms[] = {{"auto", ConvAlgorithm::automatic},
+                                                 {"direct", ConvAlgorithm::direct},
+                                                 {"toom_cook", ConvAlgorithm::toom_cook},
+                                                 {"fft", ConvAlgorithm::fft}};
+using Kind = Activation::Kind;
+constexpr Choice<Kind> kActivations[] = {
+    {"none", Kind::none}, {"relu", Kind::relu},  {"leaky_relu", Kind::leaky_relu},
+    {"elu", Kind::elu},   {"gelu", Kind::gelu},  {"silu", Kind::silu},
+    {"tanh", Kind::tanh}, {"snake", Kind::snake}};
 
 bool is_list_or_tuple(nb::handle value) {
   return nb::isinstance<nb::tuple>(value) || nb::isinstance<nb::list>(value);
@@ -30,7 +38,7 @@ int64_t to_setting(Name name, nb::handle value) {
 }
 
 Padding to_padding(Name name, nb::handle value) {
-  if (nb::isinstance<nb::str>(value)) return to_choice<Padding::Rule>(name, value, kPaddingRules);
+  if (nb::isinstance<nb::str>(value)) return to_choice(name, value, kPaddingRules);
   if (!is_list_or_tuple(value) || nb::len(value) == 1) return to_setting(name, value);
   if (nb::len(value) != 2) {
     fail<ValueError>(name.function, "padding must be an integer, (left, right), 'valid', 'same' ",
@@ -45,7 +53,7 @@ Activation to_activation(Name name, nb::handle value, std::optional<Input>& alph
   const bool is_pair = nb::isinstance<nb::tuple>(value) && nb::len(value) == 2;
   const nb::object kind = is_pair ? value[0] : nb::borrow(value);
   const nb::object alpha = is_pair ? value[1] : nb::none();
-  Activation activation{to_choice<Activation::Kind>(name, kind, kActivations)};
+  Activation activation{to_choice(name, kind, kActivations)};
   if (alpha.is_none()) return activation;
   if (nb::isinstance<nb::float_>(alpha)) {
     activation.alpha = nb::cast<double>(alpha);
@@ -55,55 +63,67 @@ Activation to_activation(Name name, nb::handle value, std::optional<Input>& alph
   return activation;
 }
 
-const Array* pointer_to(const std::optional<Input>& input) {
-  return input ? &input->array() : nullptr;
-}
+// An operand beside the data, or None. A list takes the dtype of the others.
+class Operand {
+ public:
+  Operand(const Name& name, nb::handle value) : input_(optional_input(name, value)) {
+    if (!input_ || !is_list_or_tuple(value)) return;
+    const Array& array = input_->array();
+    Storage storage = array.storage();
+    storage.is_untyped = true;
+    untyped_.emplace(storage, array.dtype(), array.layout());
+  }
+
+  const Array* get() const { return untyped_ ? &*untyped_ : input_ ? &input_->array() : nullptr; }
+
+ private:
+  std::optional<Input> input_;
+  std::optional<Array> untyped_;
+};
 
 // The arguments that a function and a layer both take.
 struct Arguments {
-  Arguments(std::string_view function, nb::handle weight, nb::handle bias, nb::handle settings)
-      : weight({function, "weight"}, weight), bias(optional_input({function, "bias"}, bias)) {
-    const auto given = nb::cast<nb::tuple>(settings);
-    options.stride = to_setting({function, "stride"}, given[0]);
-    options.padding = to_padding({function, "padding"}, given[1]);
-    options.output_padding = to_setting({function, "output_padding"}, given[2]);
-    options.dilation = to_setting({function, "dilation"}, given[3]);
-    options.groups = to_integer({function, "groups"}, given[4]);
-    options.padding_mode =
-        to_choice<PaddingMode>({function, "padding_mode"}, given[5], kPaddingModes);
-    options.layout = to_choice<ConvLayout>({function, "layout"}, given[6], kLayouts);
-    options.pre = to_activation({function, "pre"}, given[7], pre_alphas);
-    options.post = to_activation({function, "post"}, given[8], post_alphas);
-    options.algorithm = to_choice<ConvAlgorithm>({function, "algorithm"}, given[9], kAlgorithms);
+  Arguments(const Fields& given, bool transposed)
+      : weight({given.function(), "weight"}, given.get<"weight">()),
+        bias({given.function(), "bias"}, given.get<"bias">()) {
+    if (weight.get() == nullptr) fail<TypeError>(given.function(), "weight must not be None");
+    options.stride = given.get<"stride">(to_setting);
+    options.padding = given.get<"padding">(to_padding);
+    if (transposed) options.output_padding = given.get<"output_padding">(to_setting);
+    options.dilation = given.get<"dilation">(to_setting);
+    options.groups = given.get<"groups">(to_integer);
+    options.padding_mode = given.get<"padding_mode">(kPaddingModes);
+    options.layout = given.get<"layout">(kLayouts);
+    options.pre = to_activation({given.function(), "pre"}, given.get<"pre">(), pre_alphas);
+    options.post = to_activation({given.function(), "post"}, given.get<"post">(), post_alphas);
+    options.algorithm = given.get<"algorithm">(kAlgorithms);
   }
 
-  Input weight;
-  std::optional<Input> bias;
+  Operand weight;
+  Operand bias;
   std::optional<Input> pre_alphas;
   std::optional<Input> post_alphas;
   ConvOptions options;
 };
 
 template <bool Transposed>
-nb::object convolve(nb::handle x, nb::handle weight, nb::handle bias, nb::handle settings,
-                    nb::handle residual, nb::handle out, nb::handle device) {
-  const std::string_view function = Transposed ? "conv_transpose1d" : "conv1d";
-  const Input data({function, "x"}, x);
-  const Arguments given(function, weight, bias, settings);
-  const std::optional<Input> added = optional_input({function, "residual"}, residual);
-  return run(function, data, out, device, [&](const Placement& placement) {
-    return (Transposed ? conv_transpose1d : conv1d)(data.array(), given.weight.array(),
-                                                    pointer_to(given.bias), given.options,
-                                                    pointer_to(added), placement);
+nb::object convolve(nb::handle arguments) {
+  const Fields given(Transposed ? "conv_transpose1d" : "conv1d", arguments);
+  const Input x = given.input<"x">();
+  const Arguments layer(given, Transposed);
+  const Operand residual({given.function(), "residual"}, given.get<"residual">());
+  return given.run(x, [&](const Placement& placement) {
+    return (Transposed ? conv_transpose1d : conv1d)(
+        x.array(), *layer.weight.get(), layer.bias.get(), layer.options, residual.get(), placement);
   });
 }
 
 struct Layer {
   nb::object call(nb::handle x, nb::handle residual, nb::handle out, nb::handle device) const {
     const Input data({name, "x"}, x);
-    const std::optional<Input> added = optional_input({name, "residual"}, residual);
+    const Operand added({name, "residual"}, residual);
     return run(name, data, out, device, [&](const Placement& placement) {
-      return layer(data.array(), pointer_to(added), placement);
+      return layer(data.array(), added.get(), placement);
     });
   }
 
@@ -111,19 +131,15 @@ struct Layer {
   ConvLayer layer;
 };
 
-template <class Kind>
-Layer prepare(nb::handle weight, nb::handle bias, nb::handle settings) {
-  const std::string_view name = std::is_same_v<Kind, Conv1d> ? "Conv1d" : "ConvTranspose1d";
-  const Arguments given(name, weight, bias, settings);
-  return {name, without_gil([&]() -> ConvLayer {
-            return Kind(given.weight.array(), pointer_to(given.bias), given.options);
+template <class Prepared>
+Layer prepare(nb::handle arguments) {
+  constexpr bool transposed = std::is_same_v<Prepared, ConvTranspose1d>;
+  const Fields given(transposed ? "ConvTranspose1d" : "Conv1d", arguments);
+  const Arguments layer(given, transposed);
+  return {given.function(), without_gil([&]() -> ConvLayer {
+            return Prepared(*layer.weight.get(), layer.bias.get(), layer.options);
           })};
 }
-
-struct Stream : BoundStream<ConvStream> {
-  Stream(const Layer& layer, nb::handle device)
-      : BoundStream(layer.name, layer.layer.stream(), device) {}
-};
 
 }  // namespace
 
@@ -135,10 +151,13 @@ void bind_conv(nb::module_& module) {
       .def("bias", [](const Layer& self) {
         return self.layer.bias() ? to_numpy(*self.layer.bias()) : nb::none();
       });
-  nb::class_<Stream>(module, "ConvStream")
-      .def(nb::init<const Layer&, nb::handle>(), nb::arg(), nb::arg().none())
-      .def("call", &Stream::call, nb::arg().none())
-      .def("flush", &Stream::flush<>);
+  using State = StreamState<ConvStream>;
+  const auto start = [](State* self, const Layer& layer, nb::handle device) {
+    new (self) State(layer.name, layer.layer.stream(), device);
+  };
+  State::bind(module, "ConvStream")
+      .def("__init__", start, nb::arg(), nb::arg().none())
+      .def("flush", &State::flush<>);
 
   define(module, "conv1d", convolve<false>);
   define(module, "conv_transpose1d", convolve<true>);

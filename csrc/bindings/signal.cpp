@@ -1,8 +1,10 @@
 // planish.signal.
 #include "planish/signal.h"
 
+#include "bindings/fields.h"
 #include "bindings/module.h"
 #include "bindings/stream.h"
+#include "ops/signal/setup.h"
 
 namespace planish::bindings {
 namespace {
@@ -10,136 +12,164 @@ namespace {
 using namespace planish::signal;
 using nb::handle;
 
-constexpr std::string_view kModes[] = {"full", "same", "valid"};
+constexpr Choice<Mode> kModes[] = {
+    {"full", Mode::full}, {"same", Mode::same}, {"valid", Mode::valid}};
+constexpr Choice<Log> kLogs[] = {{"ln", Log::ln}, {"log10", Log::log10}, {"db", Log::decibels}};
 
 // torch's names, then those that conv1d and numpy.pad have for the same.
-PaddingMode to_pad_mode(const Name& name, handle value) {
-  constexpr std::string_view kNames[] = {"constant", "reflect", "replicate", "circular",
-                                         "zeros",    "edge",    "wrap"};
-  using enum PaddingMode;
-  constexpr PaddingMode kMeanings[] = {zeros, reflect,   replicate, circular,
-                                       zeros, replicate, circular};
-  return kMeanings[to_choice<size_t>(name, value, kNames)];
-}
+constexpr Choice<PaddingMode> kPadModes[] = {
+    {"constant", PaddingMode::zeros},      {"reflect", PaddingMode::reflect},
+    {"replicate", PaddingMode::replicate}, {"circular", PaddingMode::circular},
+    {"zeros", PaddingMode::zeros},         {"edge", PaddingMode::replicate},
+    {"wrap", PaddingMode::circular}};
 
 Log to_log(const Name& name, handle value) {
-  if (value.is_none()) return Log::none;
-  if (!nb::isinstance<nb::str>(value)) return to_bool(name, value) ? Log::ln : Log::none;
-  constexpr std::string_view kNames[] = {"ln", "log10", "db"};
-  return static_cast<Log>(1 + to_choice<int>(name, value, kNames));
+  if (nb::isinstance<nb::str>(value)) return to_choice(name, value, kLogs);
+  return !value.is_none() && to_bool(name, value) ? Log::ln : Log::none;
 }
 
-// From the tuple (n_fft, hop_length, win_length, window, center, pad_mode, normalized).
-struct Settings {
-  Settings(std::string_view function, handle given) {
-    options.n_fft = to_optional_integer({function, "n_fft"}, given[0]);
-    options.hop_length = to_optional_integer({function, "hop_length"}, given[1]);
-    options.win_length = to_optional_integer({function, "win_length"}, given[2]);
-    const Name name{function, "window"};
-    const nb::object window = given[3];
-    if (window.is_none() || nb::isinstance<nb::str>(window)) {
-      options.window.name = window.is_none() ? "rectangular" : to_string(name, window);
-    } else {
-      options.window.values = window_values.emplace(name, window).array();
+// The core doubts only an axis of -1, so one that the caller has named is counted from the start.
+// The default is a subclass of int that says so.
+int64_t time_axis_of(const Fields& given, const Input& data) {
+  const int64_t axis = given.get<"axis">(to_integer);
+  const handle value = given.get<"axis">();
+  const bool is_named = PyLong_CheckExact(value.ptr()) || !nb::hasattr(value, "is_default");
+  return axis == -1 && is_named ? std::max(data.array().rank() - 1, 0) : axis;
+}
+
+// A function of the length, or what scipy.signal.get_window takes and the core does not.
+bool is_window_recipe(handle window) {
+  if (nb::isinstance<nb::str>(window)) return !is_window_name(nb::str(window).c_str());
+  if (nb::isinstance<nb::tuple>(window) || nb::isinstance<nb::list>(window)) {
+    return nb::len(window) > 0 && nb::isinstance<nb::str>(window[0]);
+  }
+  return PyCallable_Check(window.ptr()) != 0 || nb::isinstance<nb::float_>(window) ||
+         PyLong_CheckExact(window.ptr());
+}
+
+enum class Direction : uint8_t { forward, inverse };
+
+// Keeps a window's values alive. `spectrum` gives a missing n_fft.
+struct FrameOptions : StftOptions {
+  FrameOptions(const Fields& given, Direction direction, int64_t time_axis,
+               const Array* spectrum = nullptr) {
+    n_fft = given.get<"n_fft">(to_optional_integer);
+    hop_length = given.get<"hop_length">(to_optional_integer);
+    win_length = given.get<"win_length">(to_optional_integer);
+    center = given.get<"center">(to_bool);
+    if (direction == Direction::forward) pad_mode = given.get<"pad_mode">(kPadModes);
+    normalized = given.get<"normalized">(to_bool);
+    axis = time_axis;
+
+    const Name name{given.function(), "window"};
+    nb::object values = nb::borrow(given.get<"window">());
+    if (is_window_recipe(values)) {
+      win_length = Setup(name.function, *this, spectrum).win_length;
+      const nb::object make = nb::module_::import_("planish.signal").attr("_make_window");
+      values = make(std::string(name.function).c_str(), values, *win_length);
+    } else if (values.is_none() || nb::isinstance<nb::str>(values)) {
+      window.name = values.is_none() ? "rectangular" : to_string(name, values);
+      return;
     }
-    options.center = to_bool({function, "center"}, given[4]);
-    options.pad_mode = to_pad_mode({function, "pad_mode"}, given[5]);
-    options.normalized = to_bool({function, "normalized"}, given[6]);
+    window.values = window_values.emplace(name, values).array();
   }
 
+  FrameOptions(const Fields& given, const Input& x)
+      : FrameOptions(given, Direction::forward, time_axis_of(given, x)) {}
+
   std::optional<Input> window_values;
-  StftOptions options;
 };
 
-// From the tuple (sr, n_mels, fmin, fmax, htk, norm).
-MelOptions to_mel_options(std::string_view function, handle given) {
-  MelOptions options{to_real({function, "sr"}, given[0]),
-                     to_integer({function, "n_mels"}, given[1]),
-                     to_real({function, "fmin"}, given[2])};
-  if (!given[3].is_none()) options.fmax = to_real({function, "fmax"}, given[3]);
-  options.htk = to_bool({function, "htk"}, given[4]);
-  options.slaney_norm = !given[5].is_none();
-  if (options.slaney_norm && !given[5].equal(nb::str("slaney"))) {
-    fail<ValueError>(function, "norm must be 'slaney' or None, got ", repr_of(given[5]));
+MelOptions to_mel_options(const Fields& given) {
+  MelOptions options{.sr = given.get<"sr">(to_real),
+                     .n_mels = given.get<"n_mels">(to_integer),
+                     .fmin = given.get<"fmin">(to_real),
+                     .htk = given.get<"htk">(to_bool)};
+  if (!given.get<"fmax">().is_none()) options.fmax = given.get<"fmax">(to_real);
+  const handle norm = given.get<"norm">();
+  options.slaney_norm = !norm.is_none();
+  if (options.slaney_norm && !norm.equal(nb::str("slaney"))) {
+    fail<ValueError>(given.function(), "norm must be 'slaney' or None, got ", repr_of(norm));
   }
   return options;
 }
 
-nb::object call_stft(handle x, handle settings, handle out, handle device) {
-  const Input input({"stft", "x"}, x);
-  const Settings frames("stft", settings);
-  return run("stft", input, out, device, [&](const Placement& placement) {
-    return stft(input.array(), frames.options, placement);
+nb::object call_stft(handle arguments) {
+  const Fields given("stft", arguments);
+  const Input x = given.input<"x">();
+  const FrameOptions options(given, x);
+  return given.run(x,
+                   [&](const Placement& placement) { return stft(x.array(), options, placement); });
+}
+
+nb::object call_istft(handle arguments) {
+  const Fields given("istft", arguments);
+  const Input spectrum = given.input<"spectrum">();
+  const FrameOptions options(given, Direction::inverse, given.get<"axis">(to_integer),
+                             &spectrum.array());
+  const std::optional<int64_t> length = given.get<"length">(to_optional_integer);
+  return given.run(spectrum, [&](const Placement& placement) {
+    return istft(spectrum.array(), options, length, placement);
   });
 }
 
-nb::object call_istft(handle spectrum, handle settings, handle length, handle out, handle device) {
-  const Input input({"istft", "spectrum"}, spectrum);
-  const Settings frames("istft", settings);
-  const std::optional<int64_t> samples = to_optional_integer({"istft", "length"}, length);
-  return run("istft", input, out, device, [&](const Placement& placement) {
-    return istft(input.array(), frames.options, samples, placement);
+nb::object call_spectrogram(handle arguments) {
+  const Fields given("spectrogram", arguments);
+  const Input x = given.input<"x">();
+  const FrameOptions options(given, x);
+  const double power = given.get<"power">(to_real);
+  return given.run(x, [&](const Placement& placement) {
+    return signal::spectrogram(x.array(), options, power, placement);
   });
 }
 
-nb::object call_spectrogram(handle x, handle settings, handle power, handle out, handle device) {
-  const Input input({"spectrogram", "x"}, x);
-  const Settings frames("spectrogram", settings);
-  const double exponent = to_real({"spectrogram", "power"}, power);
-  return run("spectrogram", input, out, device, [&](const Placement& placement) {
-    return signal::spectrogram(input.array(), frames.options, exponent, placement);
+nb::object call_mel_spectrogram(handle arguments) {
+  const Fields given("mel_spectrogram", arguments);
+  const Input x = given.input<"x">();
+  const FrameOptions options(given, x);
+  const MelOptions mel = to_mel_options(given);
+  const Levels levels{.power = given.get<"power">(to_real),
+                      .log = given.get<"log">(to_log),
+                      .floor = given.get<"floor">(to_real)};
+  return given.run(x, [&](const Placement& placement) {
+    return mel_spectrogram(x.array(), options, mel, levels, placement);
   });
 }
 
-nb::object call_mel_spectrogram(handle x, handle settings, handle mel, handle power, handle log,
-                                handle floor, handle out, handle device) {
-  const std::string_view function = "mel_spectrogram";
-  const Input input({function, "x"}, x);
-  const Settings frames(function, settings);
-  const MelOptions filters = to_mel_options(function, mel);
-  const Levels levels{to_real({function, "power"}, power), to_log({function, "log"}, log),
-                      to_real({function, "floor"}, floor)};
-  return run(function, input, out, device, [&](const Placement& placement) {
-    return mel_spectrogram(input.array(), frames.options, filters, levels, placement);
-  });
+nb::object call_mel_filters(handle arguments) {
+  const Fields given("mel_filters", arguments);
+  return to_numpy(mel_filters(given.get<"n_fft">(to_integer), to_mel_options(given)));
 }
 
-nb::object call_mel_filters(handle n_fft, handle mel) {
-  return to_numpy(
-      mel_filters(to_integer({"mel_filters", "n_fft"}, n_fft), to_mel_options("mel_filters", mel)));
-}
-
-nb::object call_whisper_log_mel(handle audio, handle n_mels, handle out, handle device) {
-  const Input input({"whisper_log_mel", "audio"}, audio);
-  const int64_t mels = to_integer({"whisper_log_mel", "n_mels"}, n_mels);
-  return run("whisper_log_mel", input, out, device, [&](const Placement& placement) {
-    return whisper_log_mel(input.array(), mels, placement);
+nb::object call_whisper_log_mel(handle arguments) {
+  const Fields given("whisper_log_mel", arguments);
+  const Input audio = given.input<"audio">();
+  const WhisperOptions options(given.get<"n_mels">(to_integer), time_axis_of(given, audio));
+  return given.run(audio, [&](const Placement& placement) {
+    return whisper_log_mel(audio.array(), options, placement);
   });
 }
 
 template <bool Reverses>
-nb::object call_filter(handle x, handle taps, handle mode, handle axis, handle out, handle device) {
-  const std::string_view function = Reverses ? "convolve" : "correlate";
-  const Input input({function, "x"}, x);
-  const Input filter({function, "taps"}, taps);
-  const auto extent = to_choice<Mode>({function, "mode"}, mode, kModes);
-  const int64_t along = to_integer({function, "axis"}, axis);
-  return run(function, input, out, device, [&](const Placement& placement) {
-    return (Reverses ? convolve : correlate)(input.array(), filter.array(), extent, along,
-                                             placement);
+nb::object call_filter(handle arguments) {
+  const Fields given(Reverses ? "convolve" : "correlate", arguments);
+  const Input x = given.input<"x">();
+  const Input taps = given.input<"taps">();
+  const Mode mode = given.get<"mode">(kModes);
+  const int64_t axis = time_axis_of(given, x);
+  return given.run(x, [&](const Placement& placement) {
+    return (Reverses ? convolve : correlate)(x.array(), taps.array(), mode, axis, placement);
   });
 }
 
 template <class Stream>
-auto bind_stream(nb::module_& module, const char* name) {
-  using Bound = BoundStream<Stream>;
-  const auto construct = [name](Bound* self, handle settings, handle device) {
-    to_device(name, device);
-    new (self) Bound(name, Stream(Settings(name, settings).options), device);
-  };
-  return nb::class_<Bound>(module, name)
-      .def("__init__", construct, nb::arg(), nb::arg().none())
-      .def("call", &Bound::call, nb::arg().none());
+auto bind_stream(nb::module_& module, const char* name, Direction direction) {
+  using State = StreamState<Stream>;
+  return State::bind(module, name).def("__init__", [=](State* self, handle arguments) {
+    const Fields given(name, arguments);
+    const FrameOptions options(given, direction, given.get<"axis">(to_integer));
+    new (self) State(name, without_gil([&] { return Stream(options); }), given.get<"device">());
+  });
 }
 
 }  // namespace
@@ -154,11 +184,13 @@ void bind_signal(nb::module_& module) {
   define(module, "convolve", call_filter<true>);
   define(module, "correlate", call_filter<false>);
 
-  bind_stream<StftStream>(module, "StftStream").def("flush", &BoundStream<StftStream>::flush<>);
-  const auto flush_samples = [](BoundStream<IstftStream>& self, handle length) {
+  bind_stream<StftStream>(module, "StftStream", Direction::forward)
+      .def("flush", &StreamState<StftStream>::flush<>);
+  const auto flush_samples = [](const StreamState<IstftStream>& self, handle length) {
     return self.flush(to_optional_integer({"IstftStream", "length"}, length));
   };
-  bind_stream<IstftStream>(module, "IstftStream").def("flush", flush_samples, nb::arg().none());
+  bind_stream<IstftStream>(module, "IstftStream", Direction::inverse)
+      .def("flush", flush_samples, nb::arg().none());
 }
 
 }  // namespace planish::bindings

@@ -1,37 +1,43 @@
 #pragma once
 
-#include <mutex>
-
 #include "bindings/boundary.h"
 
 namespace planish::bindings {
 
-// A stream of the C++ API, which threads may share from Python.
+// A stream of the C++ API at one point of its signal. It never changes: each call returns its
+// result and the state after it, and planish._stream decides when that takes this one's place.
 template <class Stream>
-class BoundStream {
+class StreamState {
  public:
-  BoundStream(std::string_view name, Stream stream, nb::handle device)
-      : name_(name), stream_(std::move(stream)), device_(nb::borrow(device)) {}
+  StreamState(std::string_view name, Stream stream, nb::handle device)
+      : name_(name), stream_(std::move(stream)), device_(nb::borrow(device)) {
+    to_device(name, device);
+  }
 
-  nb::object call(nb::handle chunk) {
+  nb::tuple call(nb::handle chunk, nb::handle out) const {
     const Input data({name_, "chunk"}, chunk);
-    gives_array_ = data.gives_array();
-    return run(name_, data, nb::none(), device_, [&](const Placement& placement) {
-      const std::scoped_lock lock(mutex_);
-      return stream_(data.array(), placement);
+    StreamState next = *this;
+    next.gives_array_ = data.gives_array();
+    const nb::object result = run(name_, data, out, device_, [&](const Placement& placement) {
+      return next.stream_(data.array(), placement);
     });
+    return nb::make_tuple(result, std::move(next));
   }
 
   // The tail is of the kind that the last chunk was.
   template <class... Options>
-  nb::object flush(const Options&... options) {
+  nb::tuple flush(const Options&... options) const {
     Placement placement{.device = to_device(name_, device_)};
     if (!gives_array_) placement.result_device = Device::cpu;
-    Array tail = without_gil([&] {
-      const std::scoped_lock lock(mutex_);
-      return stream_.flush(options..., placement);
-    });
-    return placement.result_device ? to_numpy(tail) : nb::cast(std::move(tail));
+    StreamState next = *this;
+    Array tail = without_gil([&] { return next.stream_.flush(options..., placement); });
+    return nb::make_tuple(gives_array_ ? nb::cast(std::move(tail)) : to_numpy(tail),
+                          std::move(next));
+  }
+
+  static nb::class_<StreamState> bind(nb::module_& module, const char* name) {
+    return nb::class_<StreamState>(module, name)
+        .def("call", &StreamState::call, nb::arg().none(), nb::arg().none());
   }
 
  private:
@@ -39,7 +45,6 @@ class BoundStream {
   Stream stream_;
   nb::object device_;
   bool gives_array_ = false;
-  std::mutex mutex_;  // taken without the GIL
 };
 
 }  // namespace planish::bindings

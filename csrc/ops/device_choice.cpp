@@ -2,12 +2,12 @@
 #include "ops/device_choice.h"
 
 #include <atomic>
-#include <cstdio>
 #include <future>
 #include <mutex>
 #include <thread>
 
 #include "core/fork.h"
+#include "core/warn.h"
 #include "gpu/context.h"
 #include "ops/known_answers.h"
 
@@ -19,7 +19,6 @@ constexpr Device kGpus[] = {Device::metal, Device::cuda, Device::sim};
 const int cores = std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
 
 std::atomic<std::optional<Device>> chosen_default;
-std::atomic<void (*)(const std::string&)> warning_handler = nullptr;
 
 // Naming an absent device says why it is.
 bool is_present(Device device) {
@@ -29,11 +28,6 @@ bool is_present(Device device) {
   } catch (const DeviceError&) {
     return false;
   }
-}
-
-void warn(const std::string& message) {
-  if (const auto handler = warning_handler.load()) return handler(message);
-  std::fprintf(stderr, "%s\n", message.c_str());
 }
 
 // Finds out once, on a thread of its own so as to stay out of the caller's trace.
@@ -99,8 +93,6 @@ void set_default_device(std::optional<Device> device) {
   if (device && *device != Device::cpu) gpu::Context::of(*device);
   chosen_default = device;
 }
-
-void set_warning_handler(void (*handler)(const std::string& message)) { warning_handler = handler; }
 
 void synchronize() {
   for (const Device device : kGpus) {

@@ -28,21 +28,6 @@ class Activation(NamedTuple):
     alpha: Any = None
 
 
-class Options(NamedTuple):
-    """The settings of a convolution, in the order in which the core reads them."""
-
-    stride: Setting
-    padding: Padding
-    output_padding: Setting
-    dilation: Setting
-    groups: int
-    padding_mode: str
-    layout: str
-    pre: Fused
-    post: Fused
-    algorithm: str
-
-
 def conv1d(
     x: Data,
     weight: Data,
@@ -72,9 +57,7 @@ def conv1d(
 
     To use the same weights again, `Conv1d` is faster.
     """
-    # A plain tuple, since making an Options takes as long as a small convolution.
-    options = (stride, padding, 0, dilation, groups, padding_mode, layout, pre, post, algorithm)
-    return _core.conv1d(x, weight, bias, options, residual, out, device)
+    return _core.conv1d(locals())
 
 
 def conv_transpose1d(
@@ -102,6 +85,4 @@ def conv_transpose1d(
     "same" and "causal" leave `stride` for each frame of `x`, the latter by cutting only the end.
     `padding_mode` can only be "zeros".
     """
-    sizes = (stride, padding, output_padding, dilation, groups)
-    options = (*sizes, padding_mode, layout, pre, post, algorithm)
-    return _core.conv_transpose1d(x, weight, bias, options, residual, out, device)
+    return _core.conv_transpose1d(locals())

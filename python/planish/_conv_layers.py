@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from planish import _core
-from planish._conv import Options
+from planish._stream import Stream
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -17,20 +17,23 @@ if TYPE_CHECKING:
 
 PICKLE_VERSION = 1
 
+# The arguments of a layer that a pickle holds under "options".
+OPTIONS = (
+    "stride",
+    "padding",
+    "output_padding",
+    "dilation",
+    "groups",
+    "padding_mode",
+    "layout",
+    "pre",
+    "post",
+    "algorithm",
+)
 
-class ConvStream:
+
+class ConvStream(Stream):
     """Runs a layer over a signal that arrives in chunks. Made by the layer's `stream()`."""
-
-    def __init__(self, stream: _core.ConvStream) -> None:
-        self._stream = stream
-
-    def __call__(self, chunk: Data) -> Result:
-        """Take any number of frames, and return every output frame that is now certain."""
-        return self._stream.call(chunk)
-
-    def flush(self) -> Result:
-        """Return the remaining frames. The stream is then ready for another signal."""
-        return self._stream.flush()
 
 
 def _plain_copy(option: Any) -> Any:
@@ -42,14 +45,13 @@ def _plain_copy(option: Any) -> Any:
 
 
 class _Layer:
-    _prepare: Callable[[Any, Any, Any], _core.ConvLayer]
+    _prepare: Callable[[dict[str, Any]], _core.ConvLayer]
 
-    def _set_up(
-        self, weight: Data, bias: Data | None, options: Options, device: str | None
-    ) -> None:
-        self._layer = self._prepare(weight, bias, options)
-        self._options = Options(*map(_plain_copy, options))
-        self._device = device
+    def _set_up(self, given: dict[str, Any]) -> None:
+        self._layer = self._prepare(given)
+        self._options = {name: _plain_copy(given[name]) for name in OPTIONS}
+        self._lists = [name for name in ("weight", "bias") if isinstance(given[name], list | tuple)]
+        self._device = given["device"]
 
     @property
     def weight(self) -> np.ndarray:
@@ -78,13 +80,15 @@ class _Layer:
         return ConvStream(_core.ConvStream(self._layer, self._device if device is None else device))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
+        state: dict[str, Any] = {
             "version": PICKLE_VERSION,
             "weight": self.weight,
             "bias": self.bias,
-            "options": self._options._asdict(),
+            "options": self._options,
             "device": self._device,
         }
+        # As arrays, these would no longer take the dtype of the data.
+        return state | {name: state[name].tolist() for name in self._lists}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["version"] > PICKLE_VERSION:
@@ -92,7 +96,7 @@ class _Layer:
                 f"{type(self).__name__}: this pickle has version {state['version']}, "
                 f"but this release reads up to {PICKLE_VERSION}"
             )
-        self._set_up(state["weight"], state["bias"], Options(**state["options"]), state["device"])
+        self._set_up(state | state["options"])
 
 
 class Conv1d(_Layer):
@@ -116,9 +120,7 @@ class Conv1d(_Layer):
         algorithm: str = "auto",
         device: str | None = None,
     ) -> None:
-        sizes = (stride, padding, 0, dilation, groups)
-        options = Options(*sizes, padding_mode, layout, pre, post, algorithm)
-        self._set_up(weight, bias, options, device)
+        self._set_up(locals() | {"output_padding": 0})
 
 
 class ConvTranspose1d(_Layer):
@@ -143,6 +145,4 @@ class ConvTranspose1d(_Layer):
         algorithm: str = "auto",
         device: str | None = None,
     ) -> None:
-        sizes = (stride, padding, output_padding, dilation, groups)
-        options = Options(*sizes, padding_mode, layout, pre, post, algorithm)
-        self._set_up(weight, bias, options, device)
+        self._set_up(locals())

@@ -1,4 +1,10 @@
-"""Short-time transforms, spectrograms and filters. Time is the last axis."""
+"""Short-time transforms, spectrograms and filters.
+
+`axis` is that of the samples, and any others are a batch. A spectrum has the batch's axes first,
+and then (bins, frames). With no `axis`, an array that looks like (samples, channels) is refused.
+
+`window` is an array, a function of the length, or anything that scipy.signal.get_window takes.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +13,17 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from planish import _core
+from planish._stream import Stream
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import TypeAlias
+
     from numpy.typing import NDArray
 
     from planish._types import Data, DTypeLike, Out, Result
+
+    Window: TypeAlias = str | tuple[Any, ...] | Callable[[int], Data] | Data | None
 
 __all__ = [
     "IstftStream",
@@ -29,22 +41,46 @@ __all__ = [
 Mode = Literal["full", "same", "valid"]
 
 
+class _DefaultAxis(int):
+    """Lets the core tell an axis that was left out from one that was named."""
+
+    is_default = True
+
+
+_LAST = _DefaultAxis(-1)
+
+
+def _make_window(function: str, recipe: Any, length: int) -> Any:
+    """The core calls this for a window that it cannot make itself."""
+    if callable(recipe):
+        return recipe(length)
+    try:
+        from scipy.signal import get_window  # type: ignore[import-untyped, import-not-found, unused-ignore]
+
+        return get_window(tuple(recipe) if isinstance(recipe, list) else recipe, length)
+    except (ImportError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"{function}: window must be an array, a function of the length or something that "
+            f"scipy.signal.get_window takes, got {recipe!r}: {error}"
+        ) from error
+
+
 def stft(
     x: Data,
     n_fft: int,
     hop_length: int | None = None,
     win_length: int | None = None,
-    window: str | Data | None = "hann",
+    window: Window = "hann",
     center: bool = True,
     pad_mode: str = "reflect",
     normalized: bool = False,
     *,
+    axis: int = _LAST,
     out: Out | None = None,
     device: str | None = None,
 ) -> Result:
     """The short-time Fourier transform, as torch.stft: (..., n_fft // 2 + 1, frames)."""
-    settings = (n_fft, hop_length, win_length, window, center, pad_mode, normalized)
-    return _core.stft(x, settings, out, device)
+    return _core.stft(locals())
 
 
 def istft(
@@ -52,17 +88,20 @@ def istft(
     n_fft: int | None = None,
     hop_length: int | None = None,
     win_length: int | None = None,
-    window: str | Data | None = "hann",
+    window: Window = "hann",
     center: bool = True,
     normalized: bool = False,
     length: int | None = None,
     *,
+    axis: int = -1,
     out: Out | None = None,
     device: str | None = None,
 ) -> Result:
-    """The inverse of `stft`, as torch.istft. A sample at which every window is zero is zero."""
-    settings = (n_fft, hop_length, win_length, window, center, "constant", normalized)
-    return _core.istft(spectrum, settings, length, out, device)
+    """The inverse of `stft`, as torch.istft. A sample at which every window is zero is zero.
+
+    `axis` is where the samples go in the result.
+    """
+    return _core.istft(locals())
 
 
 def spectrogram(
@@ -70,18 +109,18 @@ def spectrogram(
     n_fft: int,
     hop_length: int | None = None,
     win_length: int | None = None,
-    window: str | Data | None = "hann",
+    window: Window = "hann",
     center: bool = True,
     pad_mode: str = "reflect",
     normalized: bool = False,
     *,
     power: float = 2.0,
+    axis: int = _LAST,
     out: Out | None = None,
     device: str | None = None,
 ) -> Result:
     """abs(stft(x, ...)) ** power."""
-    settings = (n_fft, hop_length, win_length, window, center, pad_mode, normalized)
-    return _core.spectrogram(x, settings, power, out, device)
+    return _core.spectrogram(locals())
 
 
 def mel_filters(
@@ -95,8 +134,7 @@ def mel_filters(
     dtype: DTypeLike = np.float32,
 ) -> NDArray[Any]:
     """Triangular mel filters, as librosa.filters.mel: (n_mels, n_fft // 2 + 1)."""
-    filters = _core.mel_filters(n_fft, (sr, n_mels, fmin, fmax, htk, norm))
-    return np.asarray(filters, dtype)
+    return np.asarray(_core.cast(_core.mel_filters(locals()), dtype, device="cpu"))
 
 
 def mel_spectrogram(
@@ -105,7 +143,7 @@ def mel_spectrogram(
     n_fft: int,
     hop_length: int | None = None,
     win_length: int | None = None,
-    window: str | Data | None = "hann",
+    window: Window = "hann",
     center: bool = True,
     pad_mode: str = "reflect",
     normalized: bool = False,
@@ -118,49 +156,56 @@ def mel_spectrogram(
     power: float = 2.0,
     log: bool | Literal["ln", "log10", "db"] | None = None,
     floor: float = 1e-10,
+    axis: int = _LAST,
     out: Out | None = None,
     device: str | None = None,
 ) -> Result:
     """mel_filters(...) @ spectrogram(x, ...), or with `log`, the logarithm of max(that, floor)."""
-    settings = (n_fft, hop_length, win_length, window, center, pad_mode, normalized)
-    mel = (sr, n_mels, fmin, fmax, htk, norm)
-    return _core.mel_spectrogram(x, settings, mel, power, log, floor, out, device)
+    return _core.mel_spectrogram(locals())
 
 
 def whisper_log_mel(
-    audio: Data, n_mels: int = 80, *, out: Out | None = None, device: str | None = None
+    audio: Data,
+    n_mels: int = 80,
+    *,
+    axis: int = _LAST,
+    out: Out | None = None,
+    device: str | None = None,
 ) -> Result:
-    """Whisper's features of 16 kHz audio: (..., n_mels, samples // 160), not padded to 30 s."""
-    return _core.whisper_log_mel(audio, n_mels, out, device)
+    """Whisper's features of 16 kHz audio: (..., n_mels, samples // 160), not padded to 30 s.
+
+    Integers are PCM, whose full range is from -1 to 1.
+    """
+    return _core.whisper_log_mel(locals())
 
 
 def convolve(
     x: Data,
     taps: Data,
     mode: Mode = "full",
-    axis: int = -1,
+    axis: int = _LAST,
     *,
     out: Out | None = None,
     device: str | None = None,
 ) -> Result:
     """scipy.signal.convolve along one axis, in the precision of `x`."""
-    return _core.convolve(x, taps, mode, axis, out, device)
+    return _core.convolve(locals())
 
 
 def correlate(
     x: Data,
     taps: Data,
     mode: Mode = "full",
-    axis: int = -1,
+    axis: int = _LAST,
     *,
     out: Out | None = None,
     device: str | None = None,
 ) -> Result:
     """scipy.signal.correlate along one axis, in the precision of `x`."""
-    return _core.correlate(x, taps, mode, axis, out, device)
+    return _core.correlate(locals())
 
 
-class StftStream:
+class StftStream(Stream):
     """`stft` of a signal that arrives in chunks. The results, joined, equal one call."""
 
     def __init__(
@@ -168,26 +213,18 @@ class StftStream:
         n_fft: int,
         hop_length: int | None = None,
         win_length: int | None = None,
-        window: str | Data | None = "hann",
+        window: Window = "hann",
         center: bool = True,
         pad_mode: str = "reflect",
         normalized: bool = False,
         *,
+        axis: int = -1,
         device: str | None = None,
     ) -> None:
-        settings = (n_fft, hop_length, win_length, window, center, pad_mode, normalized)
-        self._stream = _core.StftStream(settings, device)
-
-    def __call__(self, chunk: Data) -> Result:
-        """Take any number of samples, and return every frame that is now complete."""
-        return self._stream.call(chunk)
-
-    def flush(self) -> Result:
-        """Return the remaining frames. The stream is then ready for another signal."""
-        return self._stream.flush()
+        super().__init__(_core.StftStream(locals()))
 
 
-class IstftStream:
+class IstftStream(Stream):
     """`istft` of frames that arrive in chunks. The results, joined, equal one call."""
 
     def __init__(
@@ -195,19 +232,15 @@ class IstftStream:
         n_fft: int,
         hop_length: int | None = None,
         win_length: int | None = None,
-        window: str | Data | None = "hann",
+        window: Window = "hann",
         center: bool = True,
         normalized: bool = False,
         *,
+        axis: int = -1,
         device: str | None = None,
     ) -> None:
-        settings = (n_fft, hop_length, win_length, window, center, "constant", normalized)
-        self._stream = _core.IstftStream(settings, device)
-
-    def __call__(self, chunk: Data) -> Result:
-        """Take any number of frames, and return every sample that later ones cannot change."""
-        return self._stream.call(chunk)
+        super().__init__(_core.IstftStream(locals()))
 
     def flush(self, length: int | None = None) -> Result:
-        """Return the remaining samples, up to `length` in all, and be ready for another signal."""
-        return self._stream.flush(length)
+        """End the signal, and return the remaining samples, up to `length` in all."""
+        return self._advance(lambda state: state.flush(length))

@@ -132,6 +132,3 @@ def test_what_cannot_stream_is_refused(rng):
     stream = planish.Conv1d(weight).stream()
     with pytest.raises(ValueError, match="no chunk"):
         stream.flush()
-    stream(normal(rng, (1, 2)))
-    with pytest.raises(ValueError, match="covers 3 frames, but x has only 2"):
-        stream.flush()

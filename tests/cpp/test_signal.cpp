@@ -88,3 +88,35 @@ TEST_CASE("Whisper's features are floored logarithms of filtered powers") {
   }
   CHECK(wrong == 0);
 }
+
+TEST_CASE("samples that come first are refused until their axis is named") {
+  const std::vector<float> x = noise(2000);
+  const Array stereo = Array::wrap(x.data(), DType::float32, {1000, 2});
+  CHECK_THROWS_AS(signal::stft(stereo, {.n_fft = 64}), ValueError);
+  CHECK_THROWS_AS(signal::whisper_log_mel(stereo), ValueError);
+  CHECK(signal::whisper_log_mel(stereo, {80, 0}).shape() == Dims{2, 80, 6});
+
+  const signal::StftOptions options{.n_fft = 64, .axis = 0};
+  const Array rebuilt = signal::istft(signal::stft(stereo, options), options, 1000);
+  CHECK(rebuilt.get<float>({777, 1}) == doctest::Approx(x[2 * 777 + 1]));
+}
+
+TEST_CASE("a stream's copy keeps its place, and reset forgets the signal") {
+  const std::vector<float> x = noise(100);
+  const Array audio = Array::wrap(x.data(), DType::float32, {100});
+  const auto real_part = [&](const Array& frames, int frame) {
+    return frames.data<std::complex<float>>()[frames.strides()[0] + frame].real();
+  };
+  signal::StftStream stream({.n_fft = 16});
+  stream(audio.slice(0, 50, 70));
+  stream.reset();
+  CHECK(real_part(stream(audio.slice(0, 0, 40)), 0) ==
+        doctest::Approx(exact_bin(x, 16, 4, 1, 0).real()));
+
+  stream(audio.slice(0, 40, 44));
+  signal::StftStream other = stream;
+  stream(audio.slice(0, 44, 48));
+  other(audio.slice(0, 90, 94));
+  CHECK(real_part(stream(audio.slice(0, 48, 52)), 0) ==
+        doctest::Approx(exact_bin(x, 16, 4, 1, 11).real()));
+}

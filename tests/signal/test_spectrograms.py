@@ -35,6 +35,7 @@ def test_only_the_result_need_be_in_range(rng, device, power):
             assert relative_error(mels[clip] / level, exact_mels / level) <= bound
 
 
+@pytest.mark.filterwarnings("ignore:.*Nyquist")
 @pytest.mark.parametrize(
     "options", [{}, {"htk": True, "norm": None}, {"fmin": 55, "fmax": 7600}, {"fmax": 20000}]
 )
@@ -46,6 +47,7 @@ def test_mel_filters(options):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*filters are empty")
 @pytest.mark.parametrize(
     ("n_fft", "passes"), [(20, 1), (400, 1), (480, 1), (401, 1), (2048, 1), (2062, 1), (60000, 3)]
 )

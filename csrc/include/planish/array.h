@@ -23,6 +23,8 @@ struct Storage {
   bool swaps_bytes = false;
   // Where a buffer starts on `cuda`. Buffers that come from other libraries may overlap there.
   uintptr_t cuda_address = 0;
+  // The numbers came with no dtype, as in a Python list, and take that of the other operands.
+  bool is_untyped = false;
 };
 
 // A strided view of memory on one device. Copies of an Array share that memory.

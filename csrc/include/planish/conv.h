@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "planish/array.h"
+#include "planish/history.h"
 
 namespace planish {
 
@@ -111,18 +112,20 @@ class PLANISH_API ConvStream {
   // Returns every output frame that the chunks so far determine.
   Array operator()(const Array& chunk, const Placement& placement = {});
 
-  // Returns the remaining frames, and makes the stream ready for another signal.
+  // Ends the signal, and returns the remaining frames: none, if it is too short for one call.
   Array flush(const Placement& placement = {});
+
+  // Forgets the signal so far.
+  void reset() { *this = ConvStream(layer_); }
 
  private:
   friend class ConvLayer;
   explicit ConvStream(std::shared_ptr<const ConvLayer::State> layer) : layer_(std::move(layer)) {}
 
-  Array emit(const Array& held, int64_t until, const Placement& placement) const;
+  Array emit(const History& input, int64_t until, const Placement& placement) const;
 
   std::shared_ptr<const ConvLayer::State> layer_;
-  std::optional<Array> held_;  // the input from frame `dropped_` on
-  int64_t dropped_ = 0;
+  History input_;
   int64_t emitted_ = 0;
 };
 

@@ -23,8 +23,9 @@ PLANISH_API std::vector<Device> devices();
 // Where host data runs when a call names no device. std::nullopt restores the automatic choice.
 PLANISH_API void set_default_device(std::optional<Device> device);
 
-// Is told, once, if `metal` fails the self-test that guards the automatic choice of it. Null, the
-// default, prints to stderr. What the handler throws passes through the call.
+// Is told of a result that is probably not what was meant, and, once, if `metal` fails the
+// self-test that guards the automatic choice of it. Null, the default, prints to stderr. What the
+// handler throws passes through the call.
 PLANISH_API void set_warning_handler(void (*handler)(const std::string& message));
 
 // Python's package folders, where `cuda` looks for NVRTC first. Call it before using a device.

@@ -1,5 +1,8 @@
-// Short-time transforms, spectrograms and filters. The last axis of `x` is time; any before it are
-// a batch. Precision follows the data, as in planish/fft.h.
+// Short-time transforms, spectrograms and filters. One axis of `x` is time, and any others are a
+// batch. Precision follows the data, as in planish/conv.h.
+//
+// With the default axis of -1, an `x` that looks like (samples, channels) is refused. An axis that
+// is counted from the start is taken at its word.
 #pragma once
 
 #include <memory>
@@ -27,6 +30,7 @@ struct StftOptions {
   bool center = true;
   PaddingMode pad_mode = PaddingMode::reflect;
   bool normalized = false;
+  int64_t axis = -1;  // of the samples: in the input, or in the result of an inverse
 };
 
 // As librosa.filters.mel takes them.
@@ -47,7 +51,14 @@ struct Levels {
   double floor = 1e-10;  // under the logarithm
 };
 
-// These three give (..., bins or mels, frames).
+struct WhisperOptions {
+  WhisperOptions(int64_t n_mels = 80, int64_t axis = -1) : n_mels(n_mels), axis(axis) {}
+
+  int64_t n_mels;
+  int64_t axis;
+};
+
+// These three give the batch's axes, followed by (bins or mels, frames).
 PLANISH_API Array stft(const Array& x, const StftOptions&, const Placement& = {});
 PLANISH_API Array spectrogram(const Array& x, const StftOptions&, double power = 2,
                               const Placement& = {});
@@ -57,8 +68,10 @@ PLANISH_API Array mel_spectrogram(const Array& x, const StftOptions&, const MelO
 // (n_mels, n_fft / 2 + 1), in float64.
 PLANISH_API Array mel_filters(int64_t n_fft, const MelOptions&);
 
-// Whisper's features of 16 kHz audio: (..., n_mels, samples / 160).
-PLANISH_API Array whisper_log_mel(const Array& audio, int64_t n_mels = 80, const Placement& = {});
+// Whisper's features of 16 kHz audio: (..., n_mels, samples / 160). Integers are PCM, whose
+// full range is from -1 to 1.
+PLANISH_API Array whisper_log_mel(const Array& audio, const WhisperOptions& = {},
+                                  const Placement& = {});
 
 // A sample at which every window is zero comes back as zero.
 PLANISH_API Array istft(const Array& spectrum, const StftOptions& = {},
@@ -72,7 +85,7 @@ PLANISH_API Array convolve(const Array& x, const Array& taps, Mode = Mode::full,
 PLANISH_API Array correlate(const Array& x, const Array& taps, Mode = Mode::full, int64_t axis = -1,
                             const Placement& = {});
 
-struct Frames;
+class Setup;
 
 // The streams take chunks of any length, and their results, joined, are those of one call. A call
 // that throws leaves a stream as it was. Each is for one thread at a time.
@@ -84,15 +97,20 @@ class PLANISH_API StftStream {
   // Returns every frame that the samples so far complete.
   Array operator()(const Array& chunk, const Placement& = {});
 
-  // Returns the remaining frames, and makes the stream ready for another signal.
+  // Ends the signal, and returns the remaining frames: none, if it is too short for one.
   Array flush(const Placement& = {});
 
- private:
-  Array emit(const Array& held, int64_t until, const Placement&) const;
+  // Forgets the signal so far.
+  void reset() {
+    input_ = {};
+    emitted_ = 0;
+  }
 
-  std::shared_ptr<const Frames> frames_;
-  std::optional<Array> held_;  // the samples from `dropped_` on
-  int64_t dropped_ = 0;
+ private:
+  Array emit(const History& input, int64_t until, const Placement&) const;
+
+  std::shared_ptr<const Setup> setup_;
+  History input_;
   int64_t emitted_ = 0;
 };
 
@@ -103,16 +121,20 @@ class PLANISH_API IstftStream {
   // Takes (..., bins, frames), and returns every sample that later frames cannot change.
   Array operator()(const Array& chunk, const Placement& = {});
 
-  // Returns the remaining samples, of `length` in all if that is given, and makes the stream ready
-  // for another signal.
+  // Ends the signal, and returns the remaining samples, of `length` in all if that is given.
   Array flush(std::optional<int64_t> length = std::nullopt, const Placement& = {});
 
- private:
-  Array emit(const Array& held, int64_t until, const Placement&) const;
+  // Forgets the signal so far.
+  void reset() {
+    input_ = {};
+    emitted_ = 0;
+  }
 
-  std::shared_ptr<const Frames> frames_;
-  std::optional<Array> held_;  // the frames from `dropped_` on
-  int64_t dropped_ = 0;
+ private:
+  Array emit(const History& input, int64_t until, const Placement&) const;
+
+  std::shared_ptr<const Setup> setup_;
+  History input_;
   int64_t emitted_ = 0;
 };
 

@@ -2,16 +2,11 @@
 // of the whole result.
 #include "core/arithmetic.h"
 #include "ops/conv/layer.h"
-#include "ops/join.h"
 
 namespace planish {
 namespace {
 
 using conv::Setup;
-
-int64_t frames_of(const Setup& setup, const Array& array) {
-  return array.shape()[conv::frame_axis(array.rank(), setup.layout)];
-}
 
 // How many outputs are certain once `seen` frames have arrived, however many follow.
 int64_t outputs_ready(const Setup& setup, int64_t seen) {
@@ -35,7 +30,16 @@ int64_t first_frame_needed(const Setup& setup, int64_t seen, int64_t emitted) {
   const int64_t first = shape.transposed ? (emitted + setup.left - shape.span()) / shape.stride
                                          : emitted * shape.stride - setup.left;
   const int64_t kept = setup.padding_mode == PaddingMode::reflect ? setup.right + 1 : 1;
-  return std::max<int64_t>(std::min(first, seen - kept), 0);
+  return std::min(first, seen - kept);
+}
+
+// A signal that one call would refuse as too short has no outputs beyond those already emitted.
+int64_t outputs_in_all(const Setup& setup, int64_t seen, int64_t emitted) {
+  try {
+    return setup.output_frames(seen);
+  } catch (const ValueError&) {
+    return emitted;
+  }
 }
 
 }  // namespace
@@ -47,39 +51,31 @@ ConvStream ConvLayer::stream() const {
   return ConvStream(state_);
 }
 
-Array ConvStream::emit(const Array& held, int64_t until, const Placement& placement) const {
+Array ConvStream::emit(const History& input, int64_t until, const Placement& placement) const {
   const Setup& setup = layer_->setup;
   const int64_t stride = setup.shape.stride;
-  const int64_t lead = setup.shape.transposed ? setup.left + emitted_ - dropped_ * stride
-                                              : setup.left + dropped_ - emitted_ * stride;
-  return layer_->run(held, {lead, until - emitted_}, nullptr, placement);
+  const int64_t lead = setup.shape.transposed ? setup.left + emitted_ - input.first() * stride
+                                              : setup.left + input.first() - emitted_ * stride;
+  return layer_->run(input.frames(setup.function), {lead, until - emitted_}, nullptr, placement);
 }
 
 Array ConvStream::operator()(const Array& chunk, const Placement& placement) {
   const Setup& setup = layer_->setup;
   setup.check_data("chunk", chunk);
+  const History input =
+      input_.followed_by(setup.function, chunk, conv::frame_axis(chunk.rank(), setup.layout),
+                         setup.result_dtype(chunk, nullptr), placement);
+  const int64_t ready = outputs_ready(setup, input.end());
+  Array result = emit(input, ready, placement);
 
-  // Chunks without frames fix neither the batch nor the dtype.
-  const Array* earlier = held_ && frames_of(setup, *held_) > 0 ? &*held_ : nullptr;
-  const int axis = conv::frame_axis(chunk.rank(), setup.layout);
-  const Array held = join_chunk(setup.function, earlier, chunk, axis);
-  const int64_t frames = frames_of(setup, held);
-  const int64_t ready = outputs_ready(setup, dropped_ + frames);
-  Array result = emit(held, ready, placement);
-
-  const int64_t first = std::max(dropped_, first_frame_needed(setup, dropped_ + frames, ready));
-  held_ = held.slice(axis, first - dropped_, frames);
-  dropped_ = first;
+  input_ = input.from(first_frame_needed(setup, input.end(), ready));
   emitted_ = ready;
   return result;
 }
 
 Array ConvStream::flush(const Placement& placement) {
-  const Setup& setup = layer_->setup;
-  if (!held_) fail<ValueError>(setup.function, "the stream has had no chunk to flush");
-  Array result = emit(*held_, setup.output_frames(dropped_ + frames_of(setup, *held_)), placement);
-  held_.reset();
-  dropped_ = emitted_ = 0;
+  Array result = emit(input_, outputs_in_all(layer_->setup, input_.end(), emitted_), placement);
+  reset();
   return result;
 }
 

@@ -6,7 +6,10 @@
 #include <vector>
 
 #include "common/spectrogram.h"
-#include "ops/signal/tables.h"
+#include "core/fail.h"
+#include "core/fft/problem.h"
+#include "core/warn.h"
+#include "ops/convert.h"
 
 namespace planish::signal {
 namespace {
@@ -73,6 +76,17 @@ struct SparseFilters {
   }
 };
 
+std::string doubt_about(const SparseFilters& filters, int64_t n_fft, const MelOptions& options) {
+  const auto empty = std::ranges::count(filters.bands, 0, &Band::count);
+  const std::string count =
+      concatenate(empty, " of the ", options.n_mels, " mel filters are empty");
+  if (top_of(options) > options.sr / 2) {
+    return concatenate("fmax is ", top_of(options), ", above the Nyquist frequency of ",
+                       options.sr / 2, empty > 0 ? ", and " + count : "");
+  }
+  return empty == 0 ? "" : concatenate(count, " at n_fft ", n_fft, ": lower n_mels or raise n_fft");
+}
+
 }  // namespace
 
 void check_mel_options(std::string_view function, const MelOptions& options) {
@@ -88,7 +102,8 @@ void check_mel_options(std::string_view function, const MelOptions& options) {
   }
 }
 
-MelTables mel_tables(int64_t n_fft, const MelOptions& options, Device device, DType dtype) {
+std::shared_ptr<const MelTables> mel_tables(std::string_view function, int64_t n_fft,
+                                            const MelOptions& options, Device device, DType dtype) {
   const int64_t fields[] = {n_fft,
                             options.n_mels,
                             options.htk,
@@ -96,18 +111,18 @@ MelTables mel_tables(int64_t n_fft, const MelOptions& options, Device device, DT
                             std::bit_cast<int64_t>(options.sr),
                             std::bit_cast<int64_t>(options.fmin),
                             std::bit_cast<int64_t>(top_of(options))};
-  const std::string key = concatenate("mel ", key_of(fields));
-  std::optional<SparseFilters> filters;
-  const auto made = [&]() -> const SparseFilters& {
-    return filters ? *filters : filters.emplace(n_fft, options);
-  };
-  return {cached_table(
-              key, device, DType::int32,
-              [&] { return Array::wrap(made().bands.data(), DType::int32, {options.n_mels, 3}); }),
-          cached_table(key, device, dtype, [&] {
-            const std::vector<double>& weights = made().weights;
-            return Array::wrap(weights.data(), DType::float64, {std::ssize(weights)});
-          })};
+  auto tables = fourier::host_plan_cache().get<MelTables>(
+      concatenate("mel ", device, dtype, key_of(fields)), [&] {
+        const SparseFilters filters(n_fft, options);
+        const Array bands = Array::wrap(filters.bands.data(), DType::int32, {options.n_mels, 3});
+        const Array weights =
+            Array::wrap(filters.weights.data(), DType::float64, {std::ssize(filters.weights)});
+        return MelTables{dense_copy(bands, DType::int32).to(device),
+                         dense_copy(weights, dtype).to(device),
+                         doubt_about(filters, n_fft, options)};
+      });
+  if (!tables->doubt.empty()) warn(concatenate(function, ": ", tables->doubt));
+  return tables;
 }
 
 Array mel_filters(int64_t n_fft, const MelOptions& options) {
@@ -118,10 +133,10 @@ Array mel_filters(int64_t n_fft, const MelOptions& options) {
   const int64_t bins = n_fft / 2 + 1;
   Array dense = Array::empty({options.n_mels, bins}, DType::float64);
   std::fill_n(dense.data<double>(), dense.size(), 0.0);
-  const SparseFilters filters(n_fft, options);
+  const auto tables = mel_tables("mel_filters", n_fft, options, Device::cpu, DType::float64);
   for (int64_t mel = 0; mel < options.n_mels; ++mel) {
-    const Band& band = filters.bands[mel];
-    std::copy_n(filters.weights.begin() + band.first_weight, band.count,
+    const Band& band = tables->bands.data<Band>()[mel];
+    std::copy_n(tables->weights.data<double>() + band.first_weight, band.count,
                 dense.data<double>() + mel * bins + band.first_bin);
   }
   return dense;

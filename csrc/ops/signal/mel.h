@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "planish/signal.h"
@@ -12,10 +13,15 @@ namespace planish::signal {
 void check_mel_options(std::string_view function, const MelOptions& options);
 
 struct MelTables {
-  std::shared_ptr<const Array> bands;  // int32, a spectrogram::Band in each row
-  std::shared_ptr<const Array> weights;
+  Array bands;  // int32, a spectrogram::Band in each row
+  Array weights;
+  std::string doubt;  // why they are probably not what was meant, if so
+
+  size_t bytes() const { return sizeof *this + 4 * bands.size() + 8 * weights.size(); }
 };
 
-MelTables mel_tables(int64_t n_fft, const MelOptions& options, Device device, DType dtype);
+// Warns of empty filters.
+std::shared_ptr<const MelTables> mel_tables(std::string_view function, int64_t n_fft,
+                                            const MelOptions& options, Device device, DType dtype);
 
 }  // namespace planish::signal

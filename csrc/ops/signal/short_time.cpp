@@ -10,8 +10,9 @@
 #include "gpu/signal/signal.h"
 #include "ops/call.h"
 #include "ops/convert.h"
-#include "ops/fft_input.h"
+#include "ops/signal/audio.h"
 #include "ops/signal/mel.h"
+#include "planish/math.h"
 
 namespace planish::signal {
 namespace {
@@ -33,29 +34,45 @@ Array as_clips(const Array& array, int kept) {
   return array.reshape(with_one_batch_axis(array.shape(), kept));
 }
 
+// Calls write(clips) to fill `result`: through a dense array, if its batch axes do not merge.
+template <class Write>
+void write_as_clips(const Array& result, int kept, const Write& write) {
+  const Dims shape = with_one_batch_axis(result.shape(), kept);
+  if (const auto layout = reshaped(result.layout(), shape))
+    return write(result.with_layout(*layout));
+  const Array dense = Array::empty(shape, result.dtype(), result.device());
+  write(dense);
+  convert_into(dense.reshape(result.shape()), result);
+}
+
+// The order of axes that moves one to the end.
+Dims with_last(int axis, int rank) {
+  Dims order;
+  for (int other = 0; other < rank; ++other) {
+    if (other != axis) order.push_back(other);
+  }
+  order.push_back(axis);
+  return order;
+}
+
 // A GPU's group holds too few frames this long to write rows of bins at full speed. On an H100,
 // keeping each frame's bins together, as torch does, is 1.2 to 1.6 times as fast.
 constexpr int64_t kShortestFrameStoredWhole = 512;
 
-// The order that stores (..., bins, frames) as (..., frames, bins).
-Dims order_by_frames(int rank) {
-  Dims order;
-  for (int axis = 0; axis < rank; ++axis) order.push_back(axis);
-  std::swap(order[rank - 2], order[rank - 1]);
-  return order;
+Workload workload_of(const Setup& setup, int64_t all_frames, DType readable) {
+  return fft_workload(static_cast<double>(all_frames) * static_cast<double>(setup.bins()),
+                      {&setup.n_fft, 1}, readable);
 }
 
-// An `out` whose batch axes do not merge is written through a dense array.
-Strides strides_for(const Placement& placement, int kept) {
-  const Array* out = placement.out;
-  const bool merges =
-      out == nullptr || reshaped(out->layout(), with_one_batch_axis(out->shape(), kept));
-  return merges ? Strides::any : Strides::dense;
-}
-
-Workload workload_of(const Frames& frames, int64_t all_frames, DType readable) {
-  return fft_workload(static_cast<double>(all_frames) * static_cast<double>(frames.bins()),
-                      {&frames.n_fft, 1}, readable);
+// What takes the integers of PCM to [-1, 1). Unsigned ones are centred on half of their range,
+// which this subtracts from `samples`, their copy in float32.
+double centre_pcm(DType pcm, const Array& samples) {
+  const float half_range = std::ldexp(1.0F, bits_of(pcm) - 1);
+  if (kind_of(pcm) == DTypeKind::unsigned_integer) {
+    math::subtract(samples, Array::wrap(&half_range, DType::float32, {}),
+                   {.out = &samples, .device = samples.device()});
+  }
+  return 1 / half_range;
 }
 
 double log_scale_of(Log log) {
@@ -77,8 +94,13 @@ Array analyse_whole(std::string_view function, const Array& x, const StftOptions
   }
   if (!(levels.floor >= 0))
     fail<ValueError>(function, "floor must be at least 0, got ", levels.floor);
-  const Frames frames(function, options);
-  return analyse(frames, x, -frames.pad, frames.frames_in(x.shape().back()), features, placement);
+  const Setup setup(function, options);
+  const int64_t samples = x.shape()[time_axis(function, "x", x, setup.axis, setup.n_fft / 2)];
+  if (setup.frames_in(samples) == 0) {
+    fail<ValueError>(function, "the signal has ", samples,
+                     " samples, too few for a frame of n_fft ", setup.n_fft);
+  }
+  return analyse(setup, x, -setup.pad, setup.frames_in(samples), features, placement);
 }
 
 }  // namespace
@@ -89,79 +111,83 @@ void check_audio(std::string_view function, std::string_view name, const Array& 
   check_real(function, name, x);
 }
 
-void check_spectrum(const Frames& frames, std::string_view name, const Array& spectrum) {
-  if (spectrum.rank() < 2 || spectrum.shape()[spectrum.rank() - 2] != frames.bins()) {
-    fail<ValueError>(frames.function, name, " must have the shape (..., ", frames.bins(),
-                     ", frames) for n_fft ", frames.n_fft, ", got ", spectrum.shape());
-  }
-}
-
-Array analyse(const Frames& frames, const Array& x, int64_t start, int64_t count,
+Array analyse(const Setup& setup, const Array& x, int64_t start, int64_t count,
               const Features& features, const Placement& placement) {
-  const DType readable = readable_by_fft(x.dtype());
+  const Array clips =
+      x.transpose(with_last(normalize_axis(setup.function, setup.axis, x.rank()), x.rank()));
+  const bool is_pcm = features.is_whisper && kind_of(x.dtype()) != DTypeKind::floating;
+  const DType readable = is_pcm ? DType::float32 : readable_samples(x.dtype());
   const DType real = real_result_of(readable);
-  Dims shape = x.shape();
-  shape.back() = features.mel != nullptr ? features.mel->n_mels : frames.bins();
+  Dims shape = clips.shape();
+  shape.back() = features.mel != nullptr ? features.mel->n_mels : setup.bins();
   shape.push_back(count);
 
-  const int64_t clips = with_one_batch_axis(x.shape(), 1)[0];
-  Call call(frames.function, x, placement, workload_of(frames, clips * count, readable));
-  const Array audio = as_clips(call.input(x, Strides::any, readable), 1);
-  const DType dtype = features.kind == Kind::spectrum ? complex_result_of(readable) : real;
-  const bool by_frames = call.device() != Device::cpu && x.device() == call.device() &&
-                         placement.out == nullptr && features.mel == nullptr &&
-                         frames.n_fft >= kShortestFrameStoredWhole;
-  const Strides strides = features.has_whisper_levels ? Strides::dense : strides_for(placement, 2);
-  const Array& result = call.output(shape, dtype, strides, InPlace::unsafe,
-                                    by_frames ? order_by_frames(shape.size()) : Dims{});
+  const int64_t all_frames = with_one_batch_axis(clips.shape(), 1)[0] * count;
+  Call call(setup.function, x, placement, workload_of(setup, all_frames, readable));
+  const bool on_cpu = call.device() == Device::cpu;
+  const Array audio = as_clips(call.input(clips, Strides::any, readable), 1);
+  const bool by_frames = !on_cpu && x.device() == call.device() && placement.out == nullptr &&
+                         features.mel == nullptr && setup.n_fft >= kShortestFrameStoredWhole;
+  const Array& result =
+      call.output(shape, features.kind == Kind::spectrum ? complex_result_of(readable) : real,
+                  features.is_whisper ? Strides::dense : Strides::any, InPlace::unsafe,
+                  by_frames ? with_last(shape.size() - 2, shape.size()) : Dims{});
   if (result.size() == 0) return call.finish();
 
-  const Array output = as_clips(result, 2);
-  const auto window = frames.window_on(call.device(), real);
-  const double scale = frames.normalized ? 1 / std::sqrt(static_cast<double>(frames.n_fft)) : 1;
-  MelTables mel;
-  if (features.mel != nullptr) mel = mel_tables(frames.n_fft, *features.mel, call.device(), real);
+  const auto window = setup.window_on(call.device(), real);
+  double scale = setup.normalized ? 1 / std::sqrt(static_cast<double>(setup.n_fft)) : 1;
+  if (is_pcm) scale *= centre_pcm(x.dtype(), audio);
   const Levels& levels = features.levels;
-  const fourier::Analysis job{
-      &audio,
-      &output,
-      {frames.n_fft, frames.hop, start, window.get(), scale, cpu::fft::transform_table},
-      static_cast<uint32_t>(frames.pad_mode),
-      {features.kind, levels.power, mel.bands.get(), mel.weights.get(), log_scale_of(levels.log),
-       levels.floor}};
-
-  const bool on_cpu = call.device() == Device::cpu;
-  (on_cpu ? cpu::signal::analyse : gpu::signal::analyse)(job);
-  if (features.has_whisper_levels) {
-    (on_cpu ? cpu::signal::set_whisper_levels : gpu::signal::set_whisper_levels)(output);
+  Reduction reduction{.kind = features.kind,
+                      .exponent = levels.power,
+                      .log_scale = log_scale_of(levels.log),
+                      .floor = levels.floor};
+  std::shared_ptr<const MelTables> mel;
+  if (features.mel != nullptr) {
+    mel = mel_tables(setup.function, setup.n_fft, *features.mel, call.device(), real);
+    reduction.bands = &mel->bands;
+    reduction.weights = &mel->weights;
   }
+
+  write_as_clips(result, 2, [&](const Array& output) {
+    (on_cpu ? cpu::signal::analyse : gpu::signal::analyse)(
+        {&audio,
+         &output,
+         {setup.n_fft, setup.hop, start, window.get(), scale, cpu::fft::transform_table},
+         static_cast<uint32_t>(setup.pad_mode),
+         reduction});
+    if (features.is_whisper) {
+      (on_cpu ? cpu::signal::set_whisper_levels : gpu::signal::set_whisper_levels)(output);
+    }
+  });
   return call.finish();
 }
 
-Array synthesise(const Frames& frames, const Array& spectrum, int64_t start, int64_t length,
+Array synthesise(const Setup& setup, const Array& spectrum, int64_t start, int64_t length,
                  const Placement& placement) {
-  const DType readable = readable_by_fft(spectrum.dtype());
+  const DType readable = readable_samples(spectrum.dtype());
   const DType real = real_result_of(readable);
-  Dims shape = spectrum.shape();
-  shape.erase(shape.size() - 1);
-  shape.back() = length;
+  const int rank = spectrum.rank() - 1;
+  const int axis = normalize_axis(setup.function, setup.axis, rank);
+  Dims shape(std::span(spectrum.shape().begin(), rank - 1));
+  shape.insert(axis, length);
 
-  Call call(frames.function, spectrum, placement,
-            workload_of(frames, spectrum.size() / frames.bins(), readable));
+  Call call(setup.function, spectrum, placement,
+            workload_of(setup, spectrum.size() / setup.bins(), readable));
   const Array input = as_clips(call.input(spectrum, Strides::any, readable), 2);
-  const Array& result = call.output(shape, real, strides_for(placement, 1));
+  const Array result = call.output(shape, real).transpose(with_last(axis, rank));
   if (result.size() == 0) return call.finish();
 
-  const Array output = as_clips(result, 1);
-  const auto window = frames.window_on(call.device(), real);
-  const auto points = static_cast<double>(frames.n_fft);
-  const double scale = 1 / (frames.normalized ? std::sqrt(points) : points);
-  const fourier::Synthesis job{
-      &input,
-      &output,
-      {frames.n_fft, frames.hop, start, window.get(), scale, cpu::fft::transform_table},
-      frames.window->least_envelope};
-  (call.device() == Device::cpu ? cpu::signal::synthesise : gpu::signal::synthesise)(job);
+  const auto window = setup.window_on(call.device(), real);
+  const auto points = static_cast<double>(setup.n_fft);
+  const double scale = 1 / (setup.normalized ? std::sqrt(points) : points);
+  write_as_clips(result, 1, [&](const Array& output) {
+    (call.device() == Device::cpu ? cpu::signal::synthesise : gpu::signal::synthesise)(
+        {&input,
+         &output,
+         {setup.n_fft, setup.hop, start, window.get(), scale, cpu::fft::transform_table},
+         setup.least_envelope()});
+  });
   return call.finish();
 }
 
@@ -179,29 +205,32 @@ Array mel_spectrogram(const Array& x, const StftOptions& options, const MelOptio
   return analyse_whole("mel_spectrogram", x, options, {Kind::mel, levels, &mel}, placement);
 }
 
-Array whisper_log_mel(const Array& audio, int64_t n_mels, const Placement& placement) {
-  const Frames frames("whisper_log_mel", {.n_fft = 400, .hop_length = 160});
-  const MelOptions mel{.sr = 16'000, .n_mels = n_mels};
-  check_audio(frames.function, "audio", audio);
-  check_mel_options(frames.function, mel);
+Array whisper_log_mel(const Array& audio, const WhisperOptions& options,
+                      const Placement& placement) {
+  const Setup setup("whisper_log_mel", {.n_fft = 400, .hop_length = 160, .axis = options.axis});
+  const MelOptions mel{.sr = 16'000, .n_mels = options.n_mels};
+  check_audio(setup.function, "audio", audio);
+  check_mel_options(setup.function, mel);
+  // These come from arithmetic or from a list, and their range says nothing of their level.
+  const DTypeKind kind = kind_of(audio.dtype());
+  if (kind == DTypeKind::boolean || (kind != DTypeKind::floating && bits_of(audio.dtype()) > 32)) {
+    fail<TypeError>(setup.function, "audio must be floats from -1 to 1, or PCM of up to 32 bits, ",
+                    "but has dtype ", audio.dtype());
+  }
+  const int axis = time_axis(setup.function, "audio", audio, setup.axis, setup.pad);
   // One fewer than a centred transform has: Whisper drops the last.
-  const int64_t count = audio.shape().back() / frames.hop;
-  return analyse(frames, audio, -frames.pad, count, {Kind::mel, {.log = Log::log10}, &mel, true},
+  const int64_t count = audio.shape()[axis] / setup.hop;
+  return analyse(setup, audio, -setup.pad, count, {Kind::mel, {.log = Log::log10}, &mel, true},
                  placement);
 }
 
 Array istft(const Array& spectrum, const StftOptions& options, std::optional<int64_t> length,
             const Placement& placement) {
-  if (spectrum.rank() < 2) {
-    fail<ValueError>("istft", "spectrum must have the shape (..., bins, frames), got ",
-                     spectrum.shape());
-  }
   if (length && *length < 0) fail<ValueError>("istft", "length must be at least 0, got ", *length);
-  const Frames frames("istft", options, spectrum.shape()[spectrum.rank() - 2]);
-  check_spectrum(frames, "spectrum", spectrum);
-  frames.check_invertible();
-  return synthesise(frames, spectrum, -frames.pad,
-                    length.value_or(frames.samples_in(spectrum.shape().back())), placement);
+  Setup setup("istft", options, &spectrum);
+  setup.prepare_inverse();
+  return synthesise(setup, spectrum, -setup.pad,
+                    length.value_or(setup.samples_in(spectrum.shape().back())), placement);
 }
 
 }  // namespace planish::signal

@@ -1,0 +1,56 @@
+"""What every stream shares."""
+
+from __future__ import annotations
+
+import os
+import threading
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from planish._types import Data, Out, Result
+
+
+class Stream:
+    """Takes a signal in chunks. If a call raises, the stream is as it was before it."""
+
+    def __init__(self, start: Any) -> None:
+        self._start = self._state = start
+        self._is_busy = False
+        # One for each process, since a forked child may inherit a lock that nobody will release.
+        self._locks: dict[int, threading.RLock] = {}
+
+    def __call__(self, chunk: Data, out: Out | None = None) -> Result:
+        """Take a chunk of any length, and return every result that later chunks cannot change."""
+        return self._advance(lambda state: state.call(chunk, out))
+
+    def flush(self) -> Result:
+        """End the signal, and return the remaining results. The next chunk starts another."""
+        return self._advance(lambda state: state.flush())
+
+    def reset(self) -> None:
+        """Forget the signal so far. The next chunk starts another."""
+        self._advance(lambda _: (None, self._start))
+
+    def _advance(self, step: Callable[[Any], tuple[Result, Any]]) -> Result:
+        pid = os.getpid()
+        before = None
+        try:
+            with self._locks.get(pid) or self._locks.setdefault(pid, threading.RLock()):
+                if self._is_busy:
+                    raise RuntimeError(
+                        f"{type(self).__name__}: the stream is in the middle of another call, "
+                        "which a signal handler or a fork has interrupted"
+                    )
+                before, self._is_busy = self._state, True
+                try:
+                    result, self._state = step(before)
+                finally:
+                    self._is_busy = False
+        except BaseException:
+            # Ctrl-C may be raised as late as the release of the lock.
+            if before is not None:
+                self._state = before
+            raise
+        return result
