@@ -44,7 +44,15 @@ def low_pass(channels: int) -> planish.Conv1d:
 
 
 def filter_file(source: Path, target: Path, chunk_frames: int, workers: int) -> None:
-    shape, dtype = np.load(source, mmap_mode="r").shape, np.dtype(np.float32)
+    if chunk_frames < TAPS or workers < 1:
+        raise ValueError(f"--chunk-frames must be at least {TAPS}, and --workers at least 1")
+    try:
+        stored = np.lib.format.open_memmap(source, "r")
+    except ValueError as error:
+        raise ValueError(f"cannot read {source} as a .npy file: {error}") from error
+    shape, dtype = stored.shape, np.dtype(np.float32)
+    if stored.dtype.kind not in "fiu":
+        raise ValueError(f"{source} holds {stored.dtype}, not real numbers")
     if len(shape) != 2 or shape[1] < TAPS:
         raise ValueError(f"{source} has the shape {shape}, not (channels, {TAPS} or more frames)")
     signal = da.from_array(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-from mel_picture import draw, load
+from mel_picture import draw, load, synthesise
 from numpy.lib.stride_tricks import sliding_window_view
 
 import planish
@@ -29,15 +29,10 @@ def compare(name: str, ours: Callable, theirs: Callable, exact: np.ndarray) -> N
     print(f"{name:<42}{error:>9.1e}{fast:>12.0f}{slow:>11.0f}{slow / fast:>9.1f}x")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("wav", nargs="?", type=Path, help="default: a synthesised signal")
-    parser.add_argument("--picture", type=Path, help="write the mel spectrogram here")
-    arguments = parser.parse_args()
-    path = arguments.wav
-    audio, rate = load(parser, path)
+def demonstrate(path: Path | None, picture: Path | None) -> None:
+    audio, rate = load(path) if path else synthesise()
     if audio.size < FRAME + (TAPS - 1) * HOP:
-        parser.error(f"{path} has {audio.size} samples; {FRAME + (TAPS - 1) * HOP} are needed")
+        raise ValueError(f"{path} has {audio.size} samples; {FRAME + (TAPS - 1) * HOP} are needed")
 
     print(f"{path or 'A synthesised signal'}: {audio.size / rate:.1f} s at {rate} Hz")
     print(f"{planish.instruction_set()}, {planish.get_num_threads()} thread(s)\n")
@@ -71,9 +66,20 @@ def main() -> None:
     print(
         "\nThe error is ||planish - exact|| / ||exact||: against float64, or ml_dtypes' rounding."
     )
-    if arguments.picture:
-        draw(audio, rate, arguments.picture)
-        print(f"The mel spectrogram is in {arguments.picture}")
+    if picture:
+        draw(audio, rate, picture)
+        print(f"The mel spectrogram is in {picture}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("wav", nargs="?", type=Path, help="default: a synthesised signal")
+    parser.add_argument("--picture", type=Path, help="write the mel spectrogram here")
+    arguments = parser.parse_args()
+    try:
+        demonstrate(arguments.wav, arguments.picture)
+    except (OSError, ValueError, MemoryError) as error:
+        parser.exit(2, f"{parser.prog}: {error}\n")
 
 
 if __name__ == "__main__":

@@ -74,18 +74,27 @@ class Decoder:
         return self.last(x)
 
 
+def time_decoder(frames: int, device: str) -> None:
+    rng = np.random.default_rng(0)
+    mels = planish.asarray(rng.standard_normal((1, frames, MELS), np.float32), device)
+    decode = Decoder(random_weights(rng))
+    for call in ("first", "second"):
+        start = time.perf_counter()
+        audio = np.asarray(decode(mels))
+        print(f"{call} call: {audio.size} samples in {time.perf_counter() - start:.3f} s")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--frames", type=int, default=86, help="86 are a second at 22050 Hz")
     arguments = parser.parse_args()
-    rng = np.random.default_rng(0)
-    decode = Decoder(random_weights(rng))
-    mels = rng.standard_normal((1, arguments.frames, MELS), np.float32)
-    for call in ("first", "second"):
-        start = time.perf_counter()
-        audio = np.asarray(decode(planish.asarray(mels, arguments.device)))
-        print(f"{call} call: {audio.size} samples in {time.perf_counter() - start:.3f} s")
+    if arguments.frames < 1:
+        parser.exit(2, f"{parser.prog}: --frames must be at least 1, got {arguments.frames}\n")
+    try:
+        time_decoder(arguments.frames, arguments.device)
+    except (ValueError, MemoryError, planish.DeviceError) as error:
+        parser.exit(2, f"{parser.prog}: {error}\n")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Draws the mel spectrogram of a recording of any rate, sample width and channel count."""
 
 import argparse
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from planish import signal
 MELS = 128
 MOST_COLUMNS = 2000
 SHOWN_DECIBELS = 80
+SILENCE_DECIBELS = -300
 
 
 def synthesise(rate: int = 16_000, seconds: int = 10) -> tuple[np.ndarray, int]:
@@ -23,34 +25,36 @@ def synthesise(rate: int = 16_000, seconds: int = 10) -> tuple[np.ndarray, int]:
     return (0.5 * notes + 2e-4 * noise).astype(np.float32), rate
 
 
-def load(parser: argparse.ArgumentParser, path: Path | None) -> tuple[np.ndarray, int]:
+def load(path: Path) -> tuple[np.ndarray, int]:
     """Mono samples and their rate."""
-    if path is None:
-        return synthesise()
     try:
-        with path.open("rb") as file:
-            channels, rate = soundfile.read(file, dtype="float32", always_2d=True)
-    except OSError as error:
-        parser.error(f"cannot read {path}: {error.strerror}")
+        with path.open("rb") as file, soundfile.SoundFile(file) as sound:
+            if sound.frames == sys.maxsize:
+                raise ValueError(f"cannot read {path}: its header gives no length; encode it again")
+            channels = sound.read(dtype="float32", always_2d=True)
     except soundfile.LibsndfileError as error:
-        parser.error(f"cannot read {path}: {error.error_string}")
+        raise ValueError(f"cannot read {path}: {error.error_string}") from error
     if channels.size == 0:
-        parser.error(f"{path} has no samples")
-    return channels.mean(axis=1), rate
+        raise ValueError(f"{path} has no samples")
+    if not np.isfinite(channels).all():
+        raise ValueError(f"{path} has samples that are NaN or infinite")
+    return channels.mean(axis=1), sound.samplerate
 
 
 def draw(audio: np.ndarray, rate: int, picture: Path) -> None:
     from matplotlib.figure import Figure
 
-    n_fft = 1 << round(np.log2(rate * 0.064))
+    n_fft = max(1 << round(np.log2(rate * 0.064 + 1)), 4 * MELS)
     hop = max(n_fft // 8, audio.size // MOST_COLUMNS)
-    levels = signal.mel_spectrogram(audio, rate, n_fft, hop, n_mels=MELS, log="db")
+    floor = 10 ** (SILENCE_DECIBELS / 10)
+    levels = signal.mel_spectrogram(audio, rate, n_fft, hop, n_mels=MELS, log="db", floor=floor)
+    peak = max(levels.max(), SILENCE_DECIBELS + SHOWN_DECIBELS)
     centres = signal.mel_filters(rate, n_fft, MELS).argmax(axis=1) * rate / n_fft
 
     figure = Figure(figsize=(9, 3), layout="constrained")
     axes = figure.subplots()
     image = axes.imshow(
-        levels - levels.max(),
+        levels - peak,
         origin="lower",
         aspect="auto",
         extent=(0, audio.size / rate, 0, MELS),
@@ -70,11 +74,10 @@ def main() -> None:
     parser.add_argument("wav", type=Path)
     parser.add_argument("picture", type=Path, help="a .png, .jpg or .pdf to write")
     arguments = parser.parse_args()
-    audio, rate = load(parser, arguments.wav)
     try:
-        draw(audio, rate, arguments.picture)
-    except (OSError, ValueError) as error:
-        parser.error(f"cannot write {arguments.picture}: {error}")
+        draw(*load(arguments.wav), arguments.picture)
+    except (OSError, ValueError, MemoryError) as error:
+        parser.exit(2, f"{parser.prog}: {error}\n")
 
 
 if __name__ == "__main__":

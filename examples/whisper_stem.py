@@ -44,8 +44,12 @@ def main() -> None:
     parser.add_argument("wav", type=Path)
     parser.add_argument("--device")
     arguments = parser.parse_args()
-    audio, rate = load(parser, arguments.wav)
-    states = np.asarray(Stem(arguments.device)(resample_poly(audio, RATE, rate)))
+    try:
+        audio, rate = load(arguments.wav)
+        planish.asarray(audio[:1], arguments.device)  # an absent device is named before a download
+        states = np.asarray(Stem(arguments.device)(resample_poly(audio, RATE, rate)))
+    except (OSError, ValueError, MemoryError, planish.DeviceError) as error:
+        parser.exit(2, f"{parser.prog}: {str(error).splitlines()[0]}\n")
     print(f"{states.shape} states, mean {states.mean():.4f}, deviation {states.std():.4f}")
 
 

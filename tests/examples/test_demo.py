@@ -37,16 +37,26 @@ def test_a_stereo_24_bit_file(rng, tmp_path):
     assert "0.5 s at 44100 Hz" in result.stdout
 
 
+def write_flac_of_unknown_length(path):
+    """As an encoder leaves it that writes to a pipe."""
+    soundfile.write(path, np.zeros(5000), 8000, format="FLAC")
+    data = path.read_bytes()
+    path.write_bytes(data[:22] + bytes(4) + data[26:])
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
         (lambda path: None, "No such file"),
         (lambda path: path.write_text("words"), "Format not recognised"),
         (lambda path: soundfile.write(path, np.zeros(10), 8000), "has 10 samples"),
+        (lambda path: soundfile.write(path, np.full(10, np.nan), 8000, "FLOAT"), "NaN"),
+        (write_flac_of_unknown_length, "its header gives no length"),
     ],
 )
 def test_an_unusable_file_is_explained(tmp_path, make, message):
     make(tmp_path / "a.wav")
     result = run_demo(tmp_path / "a.wav")
     assert result.returncode == 2
-    assert message in result.stderr
+    (line,) = result.stderr.splitlines()
+    assert message in line

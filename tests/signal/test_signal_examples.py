@@ -9,6 +9,7 @@ import hifigan
 import matplotlib.image
 import mel_picture
 import numpy as np
+import pytest
 import soundfile
 
 import conv_reference
@@ -27,6 +28,30 @@ def test_a_tone_is_drawn_at_its_height(tmp_path):
         return pixels[20:215, 300, :3].sum(axis=1).argmax()
 
     assert brightest_row(8000) + 60 < brightest_row(1000)
+
+
+def test_silence_is_drawn_darkest(tmp_path):
+    mel_picture.draw(np.zeros(8000, np.float32), 8000, tmp_path / "a.png")
+    assert matplotlib.image.imread(tmp_path / "a.png")[20:215, 300, :3].max() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("example", "arguments", "cause"),
+    [
+        (mel_picture, ["a.wav", "absent/a.png"], "No such file or directory: 'absent/a.png'"),
+        (hifigan, ["--device", "cuda" if sys.platform == "darwin" else "metal"], "device '"),
+        (hifigan, ["--device", "gpu"], "device must be"),
+        (hifigan, ["--frames", "0"], "--frames must be at least 1"),
+    ],
+)
+def test_an_error_is_one_line(example, arguments, cause, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["example", *arguments])
+    soundfile.write("a.wav", np.zeros(1000), 8000)
+    with pytest.raises(SystemExit, match="2"):
+        example.main()
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
 
 
 def exact_conv(x, weight, bias, stride, padding, dilation=1, transposed=False):

@@ -49,7 +49,7 @@ def test_whisper_on_speech_follows_transformers(device):
         pytest.skip("set PLANISH_SPEECH to a recording; this test downloads openai/whisper-tiny")
     import whisper_stem
 
-    audio, rate = whisper_stem.load(None, Path(os.environ["PLANISH_SPEECH"]))
+    audio, rate = whisper_stem.load(Path(os.environ["PLANISH_SPEECH"]))
     audio = whisper_stem.resample_poly(audio, 16_000, rate)[:480_000]
     extractor = transformers.WhisperFeatureExtractor.from_pretrained(whisper_stem.MODEL)
     features = extractor(audio, sampling_rate=16_000, return_tensors="pt").input_features
