@@ -7,8 +7,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
+from benchmarks.cases import fft
 from planish._bench import harness, peers
-from planish._bench.cases import fft
 
 SETTING = harness.Setting(planning_seconds=60)
 PEERS = ["FFTW", "MKL", "ducc0", "scipy"]

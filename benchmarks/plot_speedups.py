@@ -1,4 +1,4 @@
-"""Plots each case's speed-up against its time, from files of `python -m planish bench --json`."""
+"""Plots each case's speed-up against its time, from files of `python -m benchmarks --json`."""
 
 import argparse
 import json

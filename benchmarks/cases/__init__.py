@@ -1,1 +1,1 @@
-"""One module for each family of operations. Each has `cases(setting)`, which yields `Case`s."""
+"""A module for each family of operations, which is a `planish._bench.harness.Family`."""

@@ -1,1 +1,1 @@
-"""`python -m planish bench`: planish timed beside whichever of its peers are installed."""
+"""`python -m planish bench`: planish timed beside the libraries that a user has."""

@@ -1,29 +1,27 @@
 """The command line, and the tables that it prints."""
 
 import argparse
-import importlib
 import json
-import pkgutil
 import re
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
 import planish
-from planish._bench import cases, crossover, harness, peers
-from planish._bench.harness import Case, Setting
+from planish._bench import crossover, harness, peers
+from planish._bench.cases import FAMILIES
+from planish._bench.harness import Case, Family, Setting
 
-FAMILIES = [*(module.name for module in pkgutil.iter_modules(cases.__path__)), "crossover"]
 SLOWEST_SHOWN = 10
 
 Row = dict[str, float]  # seconds, by contender
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("families", nargs="*", metavar="family", help=f"of {', '.join(FAMILIES)}; by default, all")
+def add_arguments(parser: argparse.ArgumentParser, families: Iterable[str] = FAMILIES) -> None:
+    add, names = parser.add_argument, ", ".join([*families, "crossover"])
+    add("families", nargs="*", metavar="family", help=f"of {names}; by default, all")
     add("--device", help="default: each one but sim")
     add("--threads", type=int, default=planish.get_num_threads())
     add("--interface", choices=["numpy", "array"], help="default: numpy on cpu, else array")
@@ -81,12 +79,11 @@ def print_summary(rows: dict[str, Row]) -> None:
             print(f"- {ratio:.2f}: {name}")
 
 
-def cases_of(family: str, setting: Setting, arguments: argparse.Namespace) -> list[Case]:
-    module = importlib.import_module(f"{cases.__name__}.{family}")
+def cases_of(family: Family, setting: Setting, arguments: argparse.Namespace) -> list[Case]:
     if arguments.random is None:
-        return list(module.listed(setting))
+        return list(family.listed(setting))
     rng = np.random.default_rng(arguments.seed)
-    return [module.drawn(setting, rng) for _ in range(arguments.random)]
+    return [family.drawn(setting, rng) for _ in range(arguments.random)]
 
 
 def time_cases(
@@ -105,16 +102,17 @@ def time_cases(
     print_summary(rows)
 
 
-def bench(arguments: argparse.Namespace) -> None:
-    if unknown := set(arguments.families) - set(FAMILIES):
-        raise ValueError(f"no family is called {min(unknown)!r}; choose from {', '.join(FAMILIES)}")
+def bench(arguments: argparse.Namespace, families: Mapping[str, Family] = FAMILIES) -> None:
+    names = [*families, "crossover"]
+    if unknown := set(arguments.families) - set(names):
+        raise ValueError(f"no family is called {min(unknown)!r}; choose from {', '.join(names)}")
     real_devices = [device for device in planish.devices() if device != "sim"]
     if arguments.families == ["crossover"] and (arguments.device or real_devices[-1]) == "cpu":
         raise ValueError("crossover compares a GPU with cpu, and has none to use")
     results: dict[str, dict[str, Row]] = {}
     for device in [arguments.device] if arguments.device else real_devices:
         setting = setting_of(arguments, device)
-        for family in arguments.families or FAMILIES:
+        for family in arguments.families or names:
             peers.configure(setting)
             if family == "crossover":
                 if device != "cpu":
@@ -122,7 +120,8 @@ def bench(arguments: argparse.Namespace) -> None:
                 continue
             title = f"{family}: {device}, {setting.threads} thread(s), {setting.interface}"
             print(f"\n## {title}\n")
-            for name, row in time_cases(cases_of(family, setting, arguments), setting, arguments):
+            chosen = cases_of(families[family], setting, arguments)
+            for name, row in time_cases(chosen, setting, arguments):
                 results.setdefault(title, {})[name] = row
                 if arguments.json:
                     arguments.json.write_text(json.dumps(results, indent=1))

@@ -4,9 +4,9 @@ import gc
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -61,6 +61,14 @@ class Case:
     prepare: Callable[[np.random.Generator], Race]  # late, so that one case's data is in memory
 
 
+class Family(Protocol):
+    def listed(self, setting: Setting) -> Iterable[Case]:
+        """The fixed cases."""
+
+    def drawn(self, setting: Setting, rng: np.random.Generator) -> Case:
+        """One at random."""
+
+
 @dataclass(frozen=True)
 class Times:
     """Seconds, by contender."""
@@ -72,21 +80,10 @@ class Times:
 def to_numpy(result: Any) -> Any:
     if isinstance(result, tuple | list):
         return tuple(map(to_numpy, result))
-    library = type(result).__module__.partition(".")[0]
-    dtype = str(result.dtype).rpartition(".")[2]
-    if library == "torch":
-        import torch
-
+    if type(result).__module__.startswith("torch"):
         result = result.detach().cpu().resolve_conj()
-        if dtype.startswith(("bfloat", "float8")):  # which neither library can hand to numpy
-            as_integers = torch.int16 if dtype == "bfloat16" else torch.uint8
-            return result.view(as_integers).numpy().view(dtype)
-        return result.numpy()
-    if library == "mlx" and dtype == "bfloat16":
-        import mlx.core
-
-        return np.asarray(result.view(mlx.core.int16)).view(dtype)
-    return np.asarray(result)
+    # numpy cannot take bfloat16 or float8 from another library.
+    return np.asarray(result if isinstance(result, np.ndarray) else planish.asarray(result))
 
 
 def check_relative_error(exact: np.ndarray, bound: float) -> Callable[[str, Any], float]:
@@ -127,7 +124,7 @@ def run(race: Race, setting: Setting, seconds: float, wait: Call = planish.synch
     for name, peer in race.peers.items():
         try:
             calls[name], first[name] = start(name, peer, race.check, wait)
-        except (AssertionError, RuntimeError, TypeError, ValueError) as error:
+        except (AssertionError, BufferError, RuntimeError, TypeError, ValueError) as error:
             print(f"{name} is left out of the next case: {error}", file=sys.stderr)
     once = {name: seconds_per_call(call, 1, wait) for name, call in calls.items()}
     hopeless = max(HOPELESS * min(once.values()), seconds)

@@ -102,6 +102,28 @@ def mlx_call(setting: Setting, function: Callable[..., Any], *operands: Operand)
     return call
 
 
+def fftw_plan(
+    setting: Setting,
+    x: Operand,
+    out: np.ndarray,
+    axes: tuple[int, ...] = (-1,),
+    is_inverse: bool = False,
+) -> Any:
+    """A measured plan that does not scale, on aligned copies of these arrays."""
+    plan = installed("pyfftw").FFTW(
+        x.view(aligned_copy(x.storage)),
+        aligned_copy(out),
+        axes,
+        "FFTW_BACKWARD" if is_inverse else "FFTW_FORWARD",
+        flags=["FFTW_MEASURE"],
+        threads=setting.threads,
+        planning_timelimit=setting.planning_seconds,
+        normalise_idft=not is_inverse,
+    )
+    plan.input_array[...] = x.numpy  # which planning overwrote
+    return plan
+
+
 def copy_floor(setting: Setting, bytes_moved: int) -> Call:
     """A plain copy that reads and writes this many bytes in all."""
     source = aligned_copy(np.ones(max(bytes_moved // 2, 1), np.uint8))

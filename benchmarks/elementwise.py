@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 import planish
-from planish._bench import operands, peers
+from benchmarks import layouts
+from benchmarks.layouts import permute
+from planish._bench import peers
 from planish._bench.harness import Call, Check, Planned, Setting
-from planish._bench.operands import Operand, log_uniform, permute, pick
+from planish._bench.operands import Operand, log_uniform, pick
 
 Shape = tuple[int, ...]
 Peers = dict[str, Call | Planned]
@@ -24,7 +26,7 @@ DOUBLE = {"float64", "complex128"}
 NOT_IN_TORCH = {"float4_e2m1fn", "int4", "uint4"}
 
 ONLY_IN_NUMPY = ["byte-swapped", "misaligned"]
-ARRANGEMENTS = [*operands.ARRANGEMENTS, "dense", "permuted", "reversed", "broadcast"]
+ARRANGEMENTS = [*layouts.ARRANGEMENTS, "dense", "permuted", "reversed", "broadcast"]
 
 CHECKED = 4096
 
@@ -64,7 +66,7 @@ def broadcast(array: Any, shape: Shape) -> Any:
 
 
 def arrange(values: np.ndarray, arrangement: str, rng: np.random.Generator) -> Operand:
-    """Like `operands.arrange`, with more arrangements. A broadcast repeats some of the values."""
+    """Like `layouts.arrange`, with more arrangements. A broadcast repeats some of the values."""
     axis = int(rng.integers(values.ndim))
     match arrangement:
         case "permuted":  # the last axis is stored elsewhere, as with channels first and last
@@ -85,7 +87,7 @@ def arrange(values: np.ndarray, arrangement: str, rng: np.random.Generator) -> O
                     values.shape
                 )
             )
-    return operands.arrange(values, arrangement)
+    return layouts.arrange(values, arrangement)
 
 
 def pattern(rng: np.random.Generator, shape: Shape, dtype: str, low: float, high: float) -> Any:

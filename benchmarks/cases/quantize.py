@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 import planish
-from planish._bench import elementwise, peers
-from planish._bench.elementwise import COMMON_DTYPES, Job
+from benchmarks import elementwise
+from benchmarks.elementwise import COMMON_DTYPES, Job
+from benchmarks.layouts import label
+from planish._bench import peers
 from planish._bench.harness import Case, Check, Race, Setting, check_relative_error
-from planish._bench.operands import Operand, label, log_uniform, noise, pick
+from planish._bench.operands import Operand, log_uniform, noise, pick
 
 LARGEST_CODES = {"float8_e4m3fn": 448, "float8_e5m2": 57344, "float4_e2m1fn": 6}
 LONGEST_ROW = 16384

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 import planish
-from planish._bench import elementwise, peers
-from planish._bench.elementwise import COMMON_DTYPES, Job, Peers, Shape
+from benchmarks import elementwise
+from benchmarks.elementwise import COMMON_DTYPES, Job, Peers, Shape
+from benchmarks.layouts import label
+from planish._bench import peers
 from planish._bench.harness import Call, Case, Race, Setting
-from planish._bench.operands import label, pick
+from planish._bench.operands import pick
 
 ARITHMETIC = ["add", "subtract", "multiply", "divide"]
 BINARY = [*ARITHMETIC, "pow", "atan2"]

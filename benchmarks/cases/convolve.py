@@ -9,15 +9,15 @@ from typing import Any, Literal
 import numpy as np
 
 import planish
+from benchmarks.layouts import ARRANGEMENTS, arrange, label
 from planish._bench import peers
+from planish._bench.cases import MOST_DIRECT_TAPS
 from planish._bench.harness import Call, Case, Check, Planned, Race, Setting, check_relative_error
-from planish._bench.operands import ARRANGEMENTS, Operand, arrange, label, log_uniform, noise, pick
+from planish._bench.operands import Operand, log_uniform, noise, pick
 
 MODES: list[Literal["full", "same", "valid"]] = ["full", "same", "same", "valid"]
 CHECKED_SAMPLES = 16
 LONGEST_FILTER = 500_000
-# Past this many taps, a peer that sums directly has no chance, and would take minutes.
-MOST_DIRECT_TAPS = 512
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.layouts import label
 from planish._bench import peers
 from planish._bench.harness import Call, Setting
-from planish._bench.operands import Operand, label
+from planish._bench.operands import Operand
 
 NUMPY_MODES = {"zeros": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 import planish
+from benchmarks.conv_layer import Layer, exact_frames, mlx_peer, onnx_peer, torch_peer
+from benchmarks.layouts import ARRANGEMENTS, arrange
 from planish._bench import peers
-from planish._bench.conv_layer import Layer, exact_frames, mlx_peer, onnx_peer, torch_peer
 from planish._bench.harness import Call, Case, Planned, Race, Setting, check_relative_error
-from planish._bench.operands import ARRANGEMENTS, Operand, arrange, log_uniform, noise, pick
+from planish._bench.operands import Operand, log_uniform, noise, pick
 
 BOUNDS = {"float64": 1e-14, "float32": 5e-6, "float16": 1e-3, "bfloat16": 8e-3}
 CHECKED_FRAMES = 8

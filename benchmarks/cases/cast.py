@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 import planish
-from planish._bench import elementwise, peers
-from planish._bench.elementwise import COMMON_DTYPES, DTYPES, Job, Peers, Shape, numpy_dtype
+from benchmarks import elementwise
+from benchmarks.elementwise import COMMON_DTYPES, DTYPES, Job, Peers, Shape, numpy_dtype
+from benchmarks.layouts import label
+from planish._bench import peers
 from planish._bench.harness import Case, Race, Setting
-from planish._bench.operands import label
 
 LISTED = ["float16", "bfloat16", "float8_e4m3fn", "float8_e5m2", "float4_e2m1fn"]
 

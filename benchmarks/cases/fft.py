@@ -9,18 +9,10 @@ from typing import Any
 import numpy as np
 
 import planish
+from benchmarks.layouts import ARRANGEMENTS, arrange, label
 from planish._bench import peers
 from planish._bench.harness import Call, Case, Check, Planned, Race, Setting, check_relative_error
-from planish._bench.operands import (
-    ARRANGEMENTS,
-    Operand,
-    aligned_copy,
-    arrange,
-    label,
-    log_uniform,
-    noise,
-    pick,
-)
+from planish._bench.operands import Operand, aligned_copy, log_uniform, noise, pick
 
 GPU_POINTS = 1 << 25  # 256 MiB of complex64
 CHECKED_LINES = 16
@@ -138,19 +130,8 @@ def fftw_call(job: Job, x: Operand, out: np.ndarray, setting: Setting) -> Call:
     # It takes only its own types, and an inverse over several axes destroys its input.
     needs_copy = dtype != x.storage.dtype or (job.function == "irfft" and len(job.axes) > 1)
     values = Operand(x.numpy.astype(dtype, order="C")) if needs_copy else x
-    source, target = values.view(aligned_copy(values.storage)), aligned_copy(out)
-    plan = peers.installed("pyfftw").FFTW(
-        source,
-        target,
-        job.axes,
-        "FFTW_BACKWARD" if job.is_inverse else "FFTW_FORWARD",
-        flags=["FFTW_MEASURE"],
-        threads=setting.threads,
-        planning_timelimit=setting.planning_seconds,
-        normalise_idft=not job.is_inverse,  # which leaves this direction unscaled
-    )
-    data = x.numpy
-    source[...] = data
+    plan = peers.fftw_plan(setting, values, out, job.axes, job.is_inverse)
+    source, target, data = plan.input_array, plan.output_array, x.numpy
 
     def copy_and_transform() -> Any:
         source[...] = data

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 import planish
-from planish._bench import elementwise, peers
-from planish._bench.elementwise import COMMON_DTYPES, DTYPES, Job, Peers, Shape
+from benchmarks import elementwise
+from benchmarks.elementwise import COMMON_DTYPES, DTYPES, Job, Peers, Shape
+from benchmarks.layouts import label
+from planish._bench import peers
 from planish._bench.harness import Case, Race, Setting
-from planish._bench.operands import Operand, label, pick
+from planish._bench.operands import Operand, pick
 
 
 def patches(x: Any) -> Any:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 import planish
+from benchmarks.layouts import ARRANGEMENTS, arrange, label
 from planish._bench import peers
 from planish._bench.harness import Call, Case, Planned, Race, Setting, check_relative_error
-from planish._bench.operands import ARRANGEMENTS, Operand, arrange, label, log_uniform, noise, pick
+from planish._bench.operands import Operand, log_uniform, noise, pick
 
 RATE = 16_000
 CLIP = 30 * RATE
