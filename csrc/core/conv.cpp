@@ -4,12 +4,20 @@
 #include <numeric>
 
 #include "core/arithmetic.h"
+#include "core/cache.h"
 
 namespace planish::conv {
 namespace {
 
 // The CPU keeps all phases of a part in one block of results, which this bounds.
 constexpr int64_t kMostPhases = 1024;
+
+// One call may need two forms: its tiles, and the direct sum for what they cannot do.
+constexpr size_t kRecentForms = 2;
+
+Cache& spare_forms() {
+  return made_once([] { return new Cache("spare packed weights", size_t{128} << 20); });
+}
 
 // A part for each phase that has taps, in order. Tap k falls in phase k * dilation % stride.
 std::vector<Part> single_phases(const Shape& shape) {
@@ -69,6 +77,45 @@ Segments segments_of(const Part& part, int64_t bins) {
   const int64_t covered = part.span() + 1;
   const int64_t count = covered <= bins * 5 / 8 ? 1 : ceil_div(covered, bins / 2);
   return {bins, count, ceil_div(covered, count)};
+}
+
+PackedWeights::~PackedWeights() {
+  for (const auto& [form, key] : spare_) spare_forms().take(key_of(key));
+}
+
+std::optional<Array> PackedWeights::find(int part, int form) const {
+  uint64_t key = 0;
+  {
+    const std::scoped_lock lock(tables_mutex());
+    std::vector<Form>& recent = recent_[part];
+    if (const auto found = std::ranges::find(recent, form, &Form::number); found != recent.end()) {
+      std::rotate(recent.begin(), found, found + 1);
+      return recent.front().values;
+    }
+    const auto spare = spare_.extract({part, form});
+    if (spare.empty()) return std::nullopt;
+    key = spare.mapped();
+  }
+  const auto values = std::static_pointer_cast<Array>(spare_forms().take(key_of(key)));
+  return values ? std::optional(keep(part, form, *values)) : std::nullopt;
+}
+
+Array PackedWeights::keep(int part, int form, Array values) const {
+  static constinit uint64_t last_key = 0;
+  uint64_t key = 0;
+  std::shared_ptr<Array> oldest;
+  {
+    const std::scoped_lock lock(tables_mutex());
+    std::vector<Form>& recent = recent_[part];
+    if (std::ranges::find(recent, form, &Form::number) != recent.end()) return values;
+    recent.insert(recent.begin(), {form, values});
+    if (recent.size() <= kRecentForms) return values;
+    key = spare_[{part, recent.back().number}] = ++last_key;
+    oldest = std::make_shared<Array>(std::move(recent.back().values));
+    recent.pop_back();
+  }
+  spare_forms().insert(key_of(key), oldest, oldest->size() * bits_of(oldest->dtype()) / 8);
+  return values;
 }
 
 WeightStrides Filter::weight_strides() const {

@@ -72,24 +72,33 @@ struct FusedActivation {
   std::optional<Array> channel_alphas;  // dense; float64 if the data is, else float32
 };
 
-// Forms of the weights, each made on first use. Thread-safe.
+// Forms of the weights, each made on first use. A part keeps the two that it used last. Calls at
+// other lengths may need others, and those wait in a capped cache. Thread-safe.
 class PackedWeights {
  public:
+  PackedWeights() = default;
+  PackedWeights(PackedWeights&&) = default;
+  ~PackedWeights();
+
   // `make` runs unlocked, so two threads may both run it.
   template <class Make>
-  const Array& get(int part, int form, const Make& make) const {
-    const std::pair key(part, form);
-    {
-      const std::scoped_lock lock(tables_mutex());
-      if (const auto found = forms_.find(key); found != forms_.end()) return found->second;
-    }
-    const Array packed = make();
-    const std::scoped_lock lock(tables_mutex());
-    return forms_.try_emplace(key, packed).first->second;
+  Array get(int part, int form, const Make& make) const {
+    if (std::optional<Array> found = find(part, form)) return std::move(*found);
+    return keep(part, form, make());
   }
 
  private:
-  mutable std::map<std::pair<int, int>, Array> forms_;
+  struct Form {
+    int number;
+    Array values;
+  };
+
+  std::optional<Array> find(int part, int form) const;
+  Array keep(int part, int form, Array values) const;
+
+  // Guarded by tables_mutex().
+  mutable std::map<int, std::vector<Form>> recent_;        // by part, the latest first
+  mutable std::map<std::pair<int, int>, uint64_t> spare_;  // by part and form, the key in the cache
 };
 
 // Where weight[o, c, tap] of a group lies, in elements.

@@ -12,6 +12,7 @@
 #include <optional>
 #include <string_view>
 
+#include "core/float_mode.h"
 #include "core/operands.h"
 #include "core/trace.h"
 #include "gpu/host_views.h"
@@ -54,6 +55,7 @@ class Call {
  private:
   std::optional<Array> shared_view(const Array& array);
 
+  DefaultFloatMode float_mode_;
   std::string_view operation_;
   const Array* out_;
   bool checks_out_;

@@ -23,7 +23,8 @@ template <class T>
 void run_depthwise(const Job& job, const Pass& pass, const Plan& plan) {
   const Stages<T> stages(job);
   const int64_t all_channels = job.x.channels;
-  const T* weights = packed_depthwise<T>(job.filter) + pass.first_tap * all_channels;
+  const Array packed = packed_depthwise<T>(job.filter);
+  const T* weights = packed.data<T>() + pass.first_tap * all_channels;
   const int64_t block_channels = even_cut(
       all_channels, job.x.has_channels_fastest() ? kWideBlockChannels : kNarrowBlockChannels,
       stages.kernels().registers.lanes);
@@ -124,7 +125,7 @@ void run_across_items(const Job& job, const Pass& pass, const Plan& plan) {
             slide.lines = input.data() + frame * pass.stride * items;
             slide.weights = weights + phase;
             slide.out = sums.data() + (frame * pass.phases + phase) * items;
-            stages.kernels().slide(slide);
+            conv::slide(stages.kernels(), slide);
           }
         }
         for (int64_t made = 0; made < slide.outputs; ++made) {

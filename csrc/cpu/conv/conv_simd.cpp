@@ -1,5 +1,6 @@
 #include "cpu/conv/simd/activate.h"
 #include "cpu/conv/simd/dot.h"
+#include "cpu/conv/simd/levels.h"
 #include "cpu/conv/simd/moves.h"
 #include "cpu/conv/simd/product.h"
 #include "cpu/conv/simd/slide.h"
@@ -21,8 +22,8 @@ constexpr Kernels<T> kKernels = {
     .store = store_block<T>,
     .activate = activate_block<T>,
     .multiply = multiply<T>,
-    .depthwise = depthwise<T>,
     .slide = slide<T>,
+    .depthwise = depthwise<T>,
     .dot = dot<T>,
     .tiles = {{toom_cook_to_planes<T>, toom_cook_from_planes<T>},
               kFftTile<T, 1>,
@@ -30,6 +31,7 @@ constexpr Kernels<T> kKernels = {
               kFftTile<T, 3>},
     .add_correlation = add_correlation<T>,
     .all_finite = all_finite<T>,
+    .find_levels = find_levels<T>,
 };
 
 }  // namespace

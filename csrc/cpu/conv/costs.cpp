@@ -50,7 +50,7 @@ constexpr double kRowsPerRead = 32;
 constexpr double kTransformedBytes = 64e6;
 constexpr double kTransformedGrowth = 4;
 
-// The depthwise kernel does not cut its sums into pieces, so their rounding error bounds them.
+// The depthwise kernel adds its pieces one after another, so their rounding error bounds them.
 constexpr int64_t kMostDepthwiseTaps = 1024;
 
 // The methods for few frames hold all of them in scratch.
@@ -187,8 +187,10 @@ double Costs::overlap_save(const Segments& segments) const {
   const double scratch_bytes =
       (1 + std::min(shape_.outputs, kOverlapSaveOutputs)) * spectrum_vectors * vector_bytes_;
   const double own_bytes = vectors(job_.filter.weight.size()) * vector_bytes_;
-  if (is_too_large(bytes, own_bytes) ||
-      scratch_bytes > std::max(4 * (operand_bytes(job_) + own_bytes), kFreeScratchBytes)) {
+  // Spectra take four times the span of their taps, and the operands hold at least that span.
+  const double all_bytes = operand_bytes(job_) + own_bytes;
+  if (is_too_large(bytes, all_bytes) ||
+      scratch_bytes > std::max(4 * all_bytes, kFreeScratchBytes)) {
     return kNever;
   }
 

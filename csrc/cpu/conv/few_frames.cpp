@@ -102,18 +102,18 @@ void run_overlap_add(const Job& job, const Plan& plan) {
       }
       const int64_t outputs = last - first;
       const int64_t columns = outputs * shape.taps;
-      stages.kernels().slide({.lines = job.filter.weight.data<T>() + strides.at(group, first),
-                              .channel_pitch = strides.input,
-                              .frames = columns,
-                              .weights = input.data(),
-                              .outputs = rows,
-                              .output_stride = pitch,
-                              .inputs = shape.inputs,
-                              .input_stride = 1,
-                              .taps = 1,
-                              .inputs_together = rows < 8 ? kStreamedInputs : 4 * kStreamedInputs,
-                              .out = copies.data(),
-                              .out_pitch = columns});
+      slide(stages.kernels(), {.lines = job.filter.weight.data<T>() + strides.at(group, first),
+                               .channel_pitch = strides.input,
+                               .frames = columns,
+                               .weights = input.data(),
+                               .outputs = rows,
+                               .output_stride = pitch,
+                               .inputs = shape.inputs,
+                               .input_stride = 1,
+                               .taps = 1,
+                               .inputs_together = rows < 8 ? kStreamedInputs : 4 * kStreamedInputs,
+                               .out = copies.data(),
+                               .out_pitch = columns});
 
       const int64_t channel = group * shape.outputs + first;
       const Block<T> result{sums.data(), outputs, job.y.frames, job.y.frames, 1};

@@ -2,6 +2,8 @@
 // T is the type of the sums: float or double. Strides count elements.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "planish/dtype.h"
@@ -11,6 +13,11 @@ namespace planish::cpu::conv {
 // A kernel may read this many bytes past the values that it uses, so scratch and packed weights
 // end in as many zeros.
 inline constexpr int64_t kOverreadBytes = 512;
+
+// The most terms that a kernel adds one after another (see long_sums.h). Equal terms, as in a
+// moving average, are the worst case. A product's weights are seldom equal, so it takes more.
+inline constexpr int64_t kLongestSum = 128;
+inline constexpr int64_t kLongestProduct = 256;
 
 // Channels by frames of any float dtype, with any strides.
 struct Grid {
@@ -152,6 +159,38 @@ struct TileKernels {
 inline constexpr int kTileLengths[] = {8, 16, 32, 64};
 inline constexpr int kTileKinds = 4;
 
+// About the logarithm of a magnitude: the exponent and first bits of its encoding. Zero's is 0, and
+// NaN's at least infinity's. That of a run of values is the greatest of theirs.
+using Level = int32_t;
+inline constexpr Level kOctave = 16;
+
+template <class T>
+inline constexpr int kLevelShift = sizeof(T) == 4 ? 19 : 16;  // of the high 32 bits
+
+template <class T>
+inline constexpr Level kInfiniteLevel = (sizeof(T) == 4 ? 0xff : 0x7ff) * kOctave;
+
+inline Level level_of(float value) {
+  return (std::bit_cast<int32_t>(value) & INT32_MAX) >> kLevelShift<float>;
+}
+
+inline Level level_of(double value) {
+  return static_cast<Level>((std::bit_cast<int64_t>(value) & INT64_MAX) >>
+                            (32 + kLevelShift<double>));
+}
+
+inline constexpr int64_t kWidestVector = 16;  // of levels
+
+struct LevelRange {
+  void include(Level level) {
+    least = std::min(least, level);
+    greatest = std::max(greatest, level);
+  }
+
+  Level least = INT32_MAX;
+  Level greatest = 0;
+};
+
 // The block of results that stays in registers.
 struct Registers {
   int64_t lanes;
@@ -169,9 +208,11 @@ struct Kernels {
   // `alphas` has one for each channel, or is null.
   void (*activate)(uint32_t code, T alpha, const T* alphas, const Block<T>& block);
 
-  void (*multiply)(const Product<T>&);
+  // For short sums. They write `out`, or add to it.
+  void (*multiply)(const Product<T>&, bool adds);
+  void (*slide)(const Slide<T>&, bool adds);
+
   void (*depthwise)(const Depthwise<T>&);
-  void (*slide)(const Slide<T>&);
   void (*dot)(const Dots<T>&);
   TileKernels<T> tiles[kTileKinds];
 
@@ -179,6 +220,8 @@ struct Kernels {
   // signal * conjugate(weights) to `sums`, or starts them with it.
   void (*add_correlation)(const T* signal, const T* weights, T* sums, int64_t bins, bool is_first);
   bool (*all_finite)(const T* values, int64_t count);
+  // Of consecutive runs of `length` values. Writes whole vectors of `levels`.
+  LevelRange (*find_levels)(const T* values, int64_t runs, int64_t length, Level* levels);
 };
 
 }  // namespace planish::cpu::conv

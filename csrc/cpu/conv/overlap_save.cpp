@@ -1,11 +1,10 @@
-// Long filters on few channels, with a stride of 1, by overlap-save.
+// Long filters on few channels, with a stride of 1, by overlap-save. For each block of x:
 //
-// A task makes two neighbouring blocks of frames, as the real and imaginary parts of one complex
-// signal, for a few outputs. A complex signal is stored as all its real parts, then the others.
-#include "core/parallel.h"
-#include "cpu/conv/packing.h"
-#include "cpu/conv/plan.h"
-#include "cpu/fft/transform.h"
+//   y[:hop] = ifft(sum(fft(block of the term) * conj(fft(taps of the term)) for each term))[:hop]
+//
+// A task makes two neighbouring blocks of one line, as the real and imaginary parts of one complex
+// signal, for a few outputs. Outliers are taken out first, and added on their own.
+#include "cpu/conv/outlier_sums.h"
 
 namespace planish::cpu::conv {
 namespace {
@@ -18,126 +17,107 @@ class OverlapSave {
         pass_(pass),
         shape_(job.filter.shape),
         stages_(job),
-        segments_(segments),
+        spectra_(job, pass, segments),
+        segment_span_(segments.length),
         bins_(segments.bins),
-        transform_(fft::Transform<T>::get({.length = bins_,
-                                           .kind = fft::Kind::complex,
-                                           .inverse = false,
-                                           .is_double = sizeof(T) == 8})),
-        blocks_(ceil_div(pass.frames, 2 * segments.hop())),
-        shares_(ceil_div(shape_.outputs, kOverlapSaveOutputs)) {
-    const int form = kFirstSpectrumForm + static_cast<int>(bins_);
-    const Array& packed = job.filter.packed.get(pass.index, form, [&] { return make_spectra(); });
-    spectra_ = packed.data<T>();
-  }
+        hop_(segments.hop()),
+        blocks_(ceil_div(pass.frames, 2 * hop_)),
+        shares_(ceil_div(shape_.outputs, kOverlapSaveOutputs)) {}
 
   int64_t tasks() const { return job_.y.batch * shape_.groups * blocks_ * shares_; }
 
   void run(int64_t begin, int64_t end) const {
     const Buffer<T> signal(2 * bins_);
     const Buffer<T> sums(std::min(shape_.outputs, kOverlapSaveOutputs) * 2 * bins_);
+    OutlierFinder<T> finder({signal.data(), signal.data() + 2 * bins_}, segment_span_);
     for (int64_t task = begin; task < end; ++task) {
-      int64_t index = task;
-      const int64_t output = take_axis(index, shares_) * kOverlapSaveOutputs;
-      const int64_t frame = take_axis(index, blocks_) * 2 * segments_.hop();
-      const int64_t group = take_axis(index, shape_.groups);
-      const Region region{index, group * shape_.outputs + output,
-                          std::min(kOverlapSaveOutputs, shape_.outputs - output), frame,
-                          std::min(frame + 2 * segments_.hop(), pass_.frames)};
-      sum_spectra(region, signal.data(), sums.data());
+      const Region region = region_of(task);
+      OutlierSums<T> outliers(spectra_, region);
+      for (int64_t term = 0; term < spectra_.terms; ++term) {
+        if (term > 0) check_interrupt();
+        Place place = spectra_.input_of(region, term);
+        stages_.load(place, {signal.data(), 1, bins_, bins_, 1});
+        place.start += hop_;
+        stages_.load(place, {signal.data() + bins_, 1, bins_, bins_, 1});
+        outliers.take_from(finder, term, ceil_div(segment_span_, pass_.dilation));
+        if (!finder.is_silent()) spectra_.forward(signal.data());
+        for (int64_t channel = 0; channel < region.channels; ++channel) {
+          stages_.kernels().add_correlation(signal.data(),
+                                            spectra_.of(region.channel + channel, term),
+                                            sums.data() + channel * 2 * bins_, bins_, term == 0);
+        }
+      }
       for (int64_t channel = 0; channel < region.channels; ++channel) {
-        finish({region.item, region.channel + channel, 1, region.begin, region.end},
-               sums.data() + channel * 2 * bins_, signal.data());
+        finish(region, channel, sums.data() + channel * 2 * bins_, outliers, signal.data());
       }
     }
   }
 
  private:
-  // In place. With the parts swapped, this is the inverse.
-  void transform(T* re, T* im, T scale = 1) const {
-    fft::Signal<T> from{reinterpret_cast<std::byte*>(re),
-                        reinterpret_cast<std::byte*>(im),
-                        kDTypeOf<T>,
-                        1,
-                        bins_,
-                        bins_};
-    fft::Signal<T> to = from;
-    to.scale = scale;
-    transform_->run({from, 0}, {to, 0}, 1);
+  Region region_of(int64_t task) const {
+    const int64_t output = take_axis(task, shares_) * kOverlapSaveOutputs;
+    const int64_t frame = take_axis(task, blocks_) * 2 * hop_;
+    const int64_t group = take_axis(task, shape_.groups);
+    return {task, group * shape_.outputs + output,
+            std::min(kOverlapSaveOutputs, shape_.outputs - output), frame,
+            std::min(frame + 2 * hop_, pass_.frames)};
   }
 
-  // [output of all groups][input][segment]
-  Array make_spectra() const {
-    const int64_t count = shape_.groups * shape_.outputs * shape_.inputs * segments_.count;
-    Array spectra = Array::empty({count, 2 * bins_}, kDTypeOf<T>);
-    const planish::conv::WeightStrides strides = job_.filter.weight_strides();
-    parallel_for(count, transform_->nanoseconds(), [&](int64_t begin, int64_t end) {
-      for (int64_t spectrum = begin; spectrum < end; ++spectrum) {
-        int64_t index = spectrum;
-        const int64_t start = take_axis(index, segments_.count) * segments_.length;
-        const int64_t input = take_axis(index, shape_.inputs);
-        const int64_t output = take_axis(index, shape_.outputs);
-        const T* taps =
-            job_.filter.weight.data<T>() + pass_.first_tap + strides.at(index, output, input);
-
-        T* values = spectra.data<T>() + spectrum * 2 * bins_;
-        std::fill_n(values, 2 * bins_, T{});
-        const int64_t last =
-            std::min(pass_.taps, ceil_div(start + segments_.length, pass_.dilation));
-        for (int64_t tap = ceil_div(start, pass_.dilation); tap < last; ++tap) {
-          values[tap * pass_.dilation - start] = taps[tap * pass_.tap_step];
-        }
-        transform(values, values + bins_, T{1} / bins_);
+  // One channel of the region. `spare` has room for a block.
+  void finish(const Region& all, int64_t channel, T* sums, const OutlierSums<T>& outliers,
+              T* spare) const {
+    spectra_.inverse(sums);
+    const bool is_finite = stages_.kernels().all_finite(sums, 2 * bins_);
+    for (int64_t begin = all.begin; begin < all.end; begin += hop_, sums += bins_) {
+      const Region block{all.item, all.channel + channel, 1, begin,
+                         std::min(begin + hop_, all.end)};
+      const int64_t frames = block.end - begin;
+      if (!is_finite && !sum_non_finite_taps(block, spare, sums)) {
+        // The taps are so large that the transform overflowed.
+        slide_region<T>(job_, pass_, block);
+        continue;
       }
-    });
-    return spectra;
-  }
-
-  void sum_spectra(const Region& region, T* signal, T* sums) const {
-    const int64_t first_input = region.channel / shape_.outputs * shape_.inputs;
-    const int64_t terms = shape_.inputs * segments_.count;
-    for (int64_t term = 0; term < terms; ++term) {
-      Place place{region.item, first_input + term / segments_.count,
-                  pass_.input_start + region.begin + term % segments_.count * segments_.length};
-      stages_.load(place, {signal, 1, bins_, bins_, 1});
-      place.start += segments_.hop();
-      stages_.load(place, {signal + bins_, 1, bins_, bins_, 1});
-      transform(signal, signal + bins_);
-      for (int64_t channel = 0; channel < region.channels; ++channel) {
-        const T* weights = spectra_ + ((region.channel + channel) * terms + term) * 2 * bins_;
-        stages_.kernels().add_correlation(signal, weights, sums + channel * 2 * bins_, bins_,
-                                          term == 0);
+      if (const T* bias = stages_.bias(block.channel)) {
+        std::transform(sums, sums + frames, sums, [added = *bias](T sum) { return sum + added; });
       }
+      outliers.add_to(sums, channel, begin - all.begin, frames);
+      stages_.store({block.item, block.channel, pass_.output_start + begin * pass_.output_step,
+                     pass_.output_step},
+                    {sums, 1, frames, frames, 1});
     }
   }
 
-  // One channel. `line` has room for its frames.
-  void finish(const Region& region, T* sums, T* line) const {
-    transform(sums + bins_, sums);
+  // Such a tap reaches every output, and the finite ones then add nothing. Returns whether there
+  // was one.
+  bool sum_non_finite_taps(const Region& region, T* input, T* line) const {
     const int64_t frames = region.end - region.begin;
-    const int64_t first_block = std::min(frames, segments_.hop());
-    // A transform spreads a NaN or an infinity over both blocks, and can overflow.
-    if (!stages_.kernels().all_finite(sums, 2 * bins_)) return slide_region<T>(job_, pass_, region);
-
-    const T* bias = stages_.bias(region.channel);
-    const auto add_bias = [added = bias != nullptr ? *bias : T{}](T sum) { return sum + added; };
-    std::transform(sums, sums + first_block, line, add_bias);
-    std::transform(sums + bins_, sums + bins_ + frames - first_block, line + first_block, add_bias);
-    stages_.store({region.item, region.channel,
-                   pass_.output_start + region.begin * pass_.output_step, pass_.output_step},
-                  {line, 1, frames, frames, 1});
+    std::fill_n(line, frames, T{});
+    for (int64_t term = 0; term < spectra_.terms; ++term) {
+      const Segment<T> segment = spectra_.segment(region.channel, term);
+      for (int64_t tap = 0; tap < segment.count; ++tap) {
+        const T weight = segment.taps[tap * segment.tap_step];
+        if (std::isfinite(weight)) continue;
+        Place place = spectra_.input_of(region, term);
+        place.start += segment.offset + tap * segment.dilation;
+        stages_.load(place, {input, 1, frames, frames, 1});
+        for (int64_t frame = 0; frame < frames; ++frame) line[frame] += weight * input[frame];
+        if (std::isnan(weight)) return true;
+        check_interrupt();
+      }
+    }
+    return !std::isfinite(line[0]);
   }
 
   const Job& job_;
   const Pass& pass_;
   const Shape& shape_;
   Stages<T> stages_;
-  Segments segments_;
+  Spectra<T> spectra_;
+  int64_t segment_span_;
   int64_t bins_;
-  std::shared_ptr<const fft::Transform<T>> transform_;
+  int64_t hop_;
   int64_t blocks_;
   int64_t shares_;  // of a group's outputs
-  const T* spectra_;
 };
 
 }  // namespace

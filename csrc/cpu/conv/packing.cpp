@@ -92,16 +92,16 @@ class PanelPacker {
         const int64_t tap = run / stride * tile_->taps * stride + run % stride;
         const int64_t taps_left = ceil_div(std::max<int64_t>(pass_.taps - tap, 0), stride);
         for (int64_t input = 0; input < inputs; ++input) {
-          kernels_.multiply({.input = transform_.data(),
-                             .row_offsets = rows_.data(),
-                             .rows = tile_->planes,
-                             .taps = 1,
-                             .depth = std::min(tile_->taps, taps_left),
-                             .weights = source + input * input_pitch + tap * tap_pitch,
-                             .weight_pitch = stride * tap_pitch,
-                             .columns = pitch,
-                             .out = rows + input * pitch,
-                             .out_pitch = panels_.depth * pitch});
+          multiply(kernels_, {.input = transform_.data(),
+                              .row_offsets = rows_.data(),
+                              .rows = tile_->planes,
+                              .taps = 1,
+                              .depth = std::min(tile_->taps, taps_left),
+                              .weights = source + input * input_pitch + tap * tap_pitch,
+                              .weight_pitch = stride * tap_pitch,
+                              .columns = pitch,
+                              .out = rows + input * pitch,
+                              .out_pitch = panels_.depth * pitch});
         }
       }
     });
@@ -137,7 +137,7 @@ Panels<T> packed_panels(const Filter& filter, const Pass& pass, const Columns& c
   Panels<T> panels{nullptr, columns.slab_columns, tile != nullptr ? tile->planes : 1,
                    runs * shape.inputs};
   const int form = tile != nullptr ? kFirstTileForm + tile->kind : kDirectForm;
-  const Array& packed = filter.packed.get(pass.index, form, [&] {
+  const Array packed = filter.packed.get(pass.index, form, [&] {
     const int64_t all_columns = shape.groups * columns.slabs * columns.slab_columns;
     Array made = allocate_packed<T>(all_columns * panels.planes * panels.depth);
     panels.data = made.data<T>();
@@ -145,12 +145,13 @@ Panels<T> packed_panels(const Filter& filter, const Pass& pass, const Columns& c
     return made;
   });
   panels.data = packed.data<T>();
+  panels.owner = packed.storage();
   return panels;
 }
 
 template <class T>
-const T* packed_depthwise(const Filter& filter) {
-  const Array& packed = filter.packed.get(0, kDepthwiseForm, [&] {
+Array packed_depthwise(const Filter& filter) {
+  return filter.packed.get(0, kDepthwiseForm, [&] {
     const int64_t channels = filter.shape.groups;
     const int64_t taps = filter.shape.taps;
     Array made = allocate_packed<T>(taps * channels);
@@ -158,12 +159,11 @@ const T* packed_depthwise(const Filter& filter) {
                                {made.data<T>(), channels, taps, 1, channels}, false);
     return made;
   });
-  return packed.data<T>();
 }
 
 template Panels<float> packed_panels(const Filter&, const Pass&, const Columns&, const Tile*);
 template Panels<double> packed_panels(const Filter&, const Pass&, const Columns&, const Tile*);
-template const float* packed_depthwise(const Filter&);
-template const double* packed_depthwise(const Filter&);
+template Array packed_depthwise<float>(const Filter&);
+template Array packed_depthwise<double>(const Filter&);
 
 }  // namespace planish::cpu::conv

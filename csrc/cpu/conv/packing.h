@@ -55,6 +55,7 @@ struct Panels {
   int64_t slab_columns;
   int64_t planes;
   int64_t depth;
+  Storage owner;
 };
 
 // These pack on first use, and keep the result in the filter. `tile` is null for the direct sum.
@@ -64,6 +65,6 @@ Panels<T> packed_panels(const Filter& filter, const Pass& pass, const Columns& c
 
 // [tap of all parts][channel], for one input and one output in each group.
 template <class T>
-const T* packed_depthwise(const Filter& filter);
+Array packed_depthwise(const Filter& filter);
 
 }  // namespace planish::cpu::conv

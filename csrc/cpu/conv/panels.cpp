@@ -1,7 +1,7 @@
 // Convolution as matrix products with panels of packed weights: one for each tap, or one for each
 // plane of a tile. A task stages its input once, and then makes and stores one slab at a time.
 #include "core/parallel.h"
-#include "cpu/conv/blocking.h"
+#include "cpu/conv/tile_guard.h"
 
 namespace planish::cpu::conv {
 namespace {
@@ -35,11 +35,14 @@ class Worker : Shared<T> {
         bias_(columns.slab_columns),
         offsets_((rows_of(largest) + staged_tiles(largest)) * sizeof(int64_t)),
         frame_offsets_(offsets_.as<int64_t>()),
-        tile_offsets_(frame_offsets_ + rows_of(largest)) {}
+        tile_offsets_(frame_offsets_ + rows_of(largest)) {
+    if (tile != nullptr) guard_.emplace(job, pass, *tile, largest);
+  }
 
   void run(const Task& task) {
     load(task);
     if (tile != nullptr) transform(task);
+    const bool has_uneven_tiles = tile != nullptr && guard_->judge(task);
     for (int64_t slab = task.first_slab; slab < task.first_slab + task.slabs; ++slab) {
       const int64_t channels = columns.channels_in(slab);
       const int64_t channel = task.group * columns.outputs + slab * columns.slab_channels;
@@ -47,7 +50,7 @@ class Worker : Shared<T> {
       const Block<T> sums = sums_for(task, channel, channels);
       if (tile == nullptr) {
         multiply_taps(task, slab, panels, bias, sums, frame_offsets_);
-      } else if (!multiply_planes(task, slab, bias, sums)) {
+      } else if (!multiply_planes(task, slab, bias, sums) || has_uneven_tiles) {
         repair(task, slab, bias, sums);
       }
       store(task, channel, channels, sums);
@@ -81,13 +84,13 @@ class Worker : Shared<T> {
     const Window window = window_of(task);
     const int64_t start = pass.input_start + task.frames.first * pass.stride;
     const int64_t rows = task.frames.steps * task.frames.width;
+    const int64_t row_stride = pass.stride * pitch_;
     for (int64_t item = 0; item < task.items; ++item) {
       const int64_t base = item * window.frames() * pitch_;
       window.load(stages_, {task.first_item + item, task.group * inputs_, start}, inputs_, pitch_,
                   input_.data() + base);
-      for (int64_t row = 0; row < rows; ++row) {
-        frame_offsets_[item * rows + row] = base + row * pass.stride * pitch_;
-      }
+      int64_t* offsets = frame_offsets_ + item * rows;
+      for (int64_t row = 0; row < rows; ++row) offsets[row] = base + row * row_stride;
     }
   }
 
@@ -103,6 +106,8 @@ class Worker : Shared<T> {
     for (int64_t item = 0; item < task.items; ++item) {
       T* first = input_.data() + frame_offsets_[item * task.frames.steps * width];
       for (int64_t step = 0; step < tile_steps + tile->segments - 1; ++step) {
+        const int64_t last_row = (step * tile->outputs + tile->length) * width;
+        guard_->measure(task, input_.data(), first + last_row * row_stride);
         for (int64_t across = 0; across < width; ++across, transform.planes += plane_pitch_) {
           transform.frames = first + (step * tile->outputs * width + across) * row_stride;
           stages_.kernels().tiles[tile->kind].to_planes(transform);
@@ -137,19 +142,19 @@ class Worker : Shared<T> {
     const int64_t tap_stride = window_of(task).tap_distance * pitch_;
     const bool taps_adjoin = pass.dilation == 1 && pitch_ == inputs_;
     columns.for_each_panel(slab, [&](int64_t column, int64_t count, int64_t weight_pitch) {
-      stages_.kernels().multiply(
-          {.input = input_.data(),
-           .row_offsets = offsets,
-           .rows = sums.frames,
-           .taps = taps_adjoin ? 1 : pass.taps,
-           .tap_stride = tap_stride,
-           .depth = taps_adjoin ? direct.depth : inputs_,
-           .weights = direct.panel(task.group * columns.slabs + slab, column),
-           .weight_pitch = weight_pitch,
-           .columns = count,
-           .bias = bias != nullptr ? bias + column : nullptr,
-           .out = sums.data + column,
-           .out_pitch = sums.frame_stride});
+      multiply(stages_.kernels(),
+               {.input = input_.data(),
+                .row_offsets = offsets,
+                .rows = sums.frames,
+                .taps = taps_adjoin ? 1 : pass.taps,
+                .tap_stride = tap_stride,
+                .depth = taps_adjoin ? direct.depth : inputs_,
+                .weights = direct.panel(task.group * columns.slabs + slab, column),
+                .weight_pitch = weight_pitch,
+                .columns = count,
+                .bias = bias != nullptr ? bias + column : nullptr,
+                .out = sums.data + column,
+                .out_pitch = sums.frame_stride});
     });
   }
 
@@ -161,21 +166,23 @@ class Worker : Shared<T> {
     // Toom-Cook's last plane has only the last tap, which some frames of a stride lack.
     const int64_t last_depth =
         tile->is_toom_cook() ? (pass.taps - (tile->taps - 1) * pass.stride) * inputs_ : depth;
+    const int64_t tile_pitch = product_pitch();
+    const auto from_planes = stages_.kernels().tiles[tile->kind].from_planes;
     bool is_finite = true;
     columns.for_each_panel(slab, [&](int64_t column, int64_t count, int64_t weight_pitch) {
       const T* weights = panels.panel(task.group * columns.slabs + slab, column);
       for (int64_t plane = 0; plane < tile->planes; ++plane) {
-        stages_.kernels().multiply({.input = planes_.data() + plane * plane_stride_,
-                                    .row_offsets = tile_offsets_,
-                                    .rows = tiles,
-                                    .taps = tile->segments,
-                                    .tap_stride = width * plane_pitch_,
-                                    .depth = plane == tile->planes - 1 ? last_depth : depth,
-                                    .weights = weights + plane * panels.depth * weight_pitch,
-                                    .weight_pitch = weight_pitch,
-                                    .columns = weight_pitch,
-                                    .out = products_.data() + plane * weight_pitch,
-                                    .out_pitch = product_pitch()});
+        multiply(stages_.kernels(), {.input = planes_.data() + plane * plane_stride_,
+                                     .row_offsets = tile_offsets_,
+                                     .rows = tiles,
+                                     .taps = tile->segments,
+                                     .tap_stride = width * plane_pitch_,
+                                     .depth = plane == tile->planes - 1 ? last_depth : depth,
+                                     .weights = weights + plane * panels.depth * weight_pitch,
+                                     .weight_pitch = weight_pitch,
+                                     .columns = weight_pitch,
+                                     .out = products_.data() + plane * weight_pitch,
+                                     .out_pitch = tile_pitch});
       }
       TileTransform<T> transform{.frame_stride = width * sums.frame_stride,
                                  .planes = products_.data(),
@@ -184,9 +191,9 @@ class Worker : Shared<T> {
                                  .outputs = tile->outputs,
                                  .bias = bias != nullptr ? bias + column : nullptr};
       for (int64_t row = 0; row < sums.frames; row += tile->outputs * width) {
-        for (int64_t across = 0; across < width; ++across, transform.planes += product_pitch()) {
+        for (int64_t across = 0; across < width; ++across, transform.planes += tile_pitch) {
           transform.frames = sums.data + (row + across) * sums.frame_stride + column;
-          is_finite &= stages_.kernels().tiles[tile->kind].from_planes(transform);
+          is_finite &= from_planes(transform);
         }
       }
     });
@@ -194,15 +201,16 @@ class Worker : Shared<T> {
   }
 
   // A tile spreads a NaN or an infinity over all of its outputs, and its transforms can overflow.
-  // Each such frame is made again by the direct sum.
+  // Each such frame is made again by the direct sum, as are those of uneven tiles.
   void repair(const Task& task, int64_t slab, const T* bias, const Block<T>& sums) const {
-    const auto is_finite = [&](int64_t row) {
-      return stages_.kernels().all_finite(sums.data + row * sums.frame_stride, sums.channels);
+    const auto is_sound = [&](int64_t row) {
+      return !guard_->is_uneven(row) &&
+             stages_.kernels().all_finite(sums.data + row * sums.frame_stride, sums.channels);
     };
     const Panels<T> direct = packed_panels<T>(job.filter, pass, columns, nullptr);
     for (int64_t row = 0; row < sums.frames; ++row) {
       const int64_t first = row;
-      while (row < sums.frames && !is_finite(row)) ++row;
+      while (row < sums.frames && !is_sound(row)) ++row;
       if (row == first) continue;
       multiply_taps(task, slab, direct, bias, sums.frames_between(first, row),
                     frame_offsets_ + first);
@@ -233,6 +241,7 @@ class Worker : Shared<T> {
   Buffer<T> products_;  // [tile][plane][column of a panel]
   Buffer<T> sums_;      // [row][column of a slab]
   Buffer<T> bias_;
+  std::optional<TileGuard<T>> guard_;
   Scratch offsets_;
   int64_t* frame_offsets_;  // of each row's first tap, in input_
   int64_t* tile_offsets_;   // of each tile, in a plane

@@ -15,7 +15,7 @@ constexpr double kLeastTileNanoseconds = 1000;
 
 // The lengths of transform that overlap-save tries. With fewer taps, another method always wins.
 constexpr int64_t kFewestBins = 256;
-constexpr int64_t kMostBins = 4 << 20;
+constexpr int64_t kMostBins = 32 << 20;
 constexpr int64_t kLeastOverlapSaveTaps = 32;
 
 }  // namespace

@@ -178,7 +178,7 @@ class Slider {
       group.outputs = std::min(group.outputs, channels - done);
       group.out = result.data + done * result.channel_stride;
       group.out_pitch = result.channel_stride;
-      stages_.kernels().slide(group);
+      conv::slide(stages_.kernels(), group);
       done += group.outputs;
     }
     stages_.store(place, result);
@@ -203,7 +203,7 @@ class Slider {
     slide.outputs = phases;
     slide.output_stride = 1;
     slide.bias_stride = 0;
-    stages_.kernels().slide(slide);
+    conv::slide(stages_.kernels(), slide);
 
     const int64_t frames = slide.frames * phases;
     Block<T> line{slide.out + phases * slide.out_pitch, 1, frames, 1, 1};

@@ -3,7 +3,7 @@
 
 #include "core/conv.h"
 #include "core/memory.h"
-#include "cpu/conv/kernels.h"
+#include "cpu/conv/long_sums.h"
 #include "cpu/isa.h"
 
 namespace planish::cpu::conv {

@@ -1,16 +1,20 @@
 // convolve and correlate, as a conv1d, which chooses between sums and FFTs.
 //
-// Lines that alternate in memory, such as the columns of a matrix or the two parts of a complex
-// signal, are filtered where they lie: as one line, by dilated taps.
+// Under a few taps, lines that alternate in memory, such as the columns of a matrix, are filtered
+// where they lie: as one line, by dilated taps. That takes the direct sum, since a transform would
+// mix their rounding errors. Under more taps, each line is an item of the batch.
 #include <complex>
 #include <utility>
 
 #include "core/fail.h"
 #include "core/operands.h"
 #include "core/views.h"
+#include "cpu/conv/outliers.h"
 #include "ops/call.h"
 #include "ops/convert.h"
 #include "ops/fft_input.h"
+#include "ops/signal/audio.h"
+#include "planish/math.h"
 #include "planish/signal.h"
 
 namespace planish::signal {
@@ -19,10 +23,10 @@ namespace {
 // An FFT's cost for each output, which sums are chosen only to beat.
 constexpr double kNanosecondsPerOutput = 1.5;
 
-// Dilation lengthens an FFT's kernel, so many lines are first gathered, unless the taps are few.
+// Up to this many taps, the direct sum is as quick as an FFT of gathered lines.
+constexpr int64_t kFewTaps = 32;
 // A GPU gathers quickly, and would compile a pipeline for each dilation.
 constexpr int64_t kFewLines = 4;
-constexpr int64_t kFewTaps = 32;
 constexpr int64_t kLongestDilatedKernel = 1 << 28;
 
 bool is_complex(const Array& array) { return kind_of(array.dtype()) == DTypeKind::complex; }
@@ -56,7 +60,8 @@ Arrangement arrange(const Array& x, Dims order, int axis, int64_t taps, Device d
   int64_t* place = std::ranges::find(order, axis);
   int64_t lines = 1;
   for (const int64_t inner : std::span(place + 1, order.end())) lines *= x.shape()[inner];
-  const bool stays = lines <= kFewLines || (taps <= kFewTaps && device == Device::cpu);
+  const bool stays =
+      lines == 1 || (taps <= kFewTaps && (lines <= kFewLines || device == Device::cpu));
   if (stays && lines <= kLongestDilatedKernel / taps) return {order, lines, false};
   std::rotate(place, place + 1, order.end());
   return {order, 1, true};
@@ -87,7 +92,23 @@ Array weight_of(const Array& taps, bool correlates, const Array& x, DType real, 
       .with_layout(Layout::dense({1, 1, taps.size()}));
 }
 
-// Each signal is `runs` runs of alternating lines. Those that are complex are dense.
+// Adds what one weight of a channels-last layer gives to the frames that have an input under it.
+void add_tap(const Array& x, const Dims& weight_shape, const cpu::conv::Outlier<double>& tap,
+             const ConvOptions& options, const Array& y) {
+  const int64_t pair = tap.index / weight_shape[2];
+  const int64_t shift = tap.index % weight_shape[2] * options.dilation - options.padding.left;
+  const int64_t begin = std::max<int64_t>(-shift, 0);
+  const int64_t end = std::min(y.shape()[1], x.shape()[1] - shift);
+  if (begin >= end) return;
+  const Array inputs = x.select(2, pair % weight_shape[1]).slice(1, begin + shift, end + shift);
+  const Array sums = y.select(2, pair / weight_shape[1]).slice(1, begin, end);
+  const Array factor = dense_copy(Array::wrap(&tap.value, DType::float64, {}), y.dtype());
+  math::add(sums, math::multiply(inputs, factor, {.device = y.device()}),
+            {.out = &sums, .device = y.device()});
+}
+
+// Each signal is `runs` runs of alternating lines. Those that are complex are dense. Changes
+// `weight`.
 void filter_lines(const Array& x, const Array& weight, int64_t runs, int64_t lines, Padding cut,
                   const Array& y) {
   const auto with_channels = [&](const Array& signal, int64_t channels) {
@@ -96,21 +117,29 @@ void filter_lines(const Array& x, const Array& weight, int64_t runs, int64_t lin
   };
   const int64_t overlap = weight.shape()[2] - 1;
   const int64_t dilation = is_complex(x) && weight.shape()[1] == 1 ? 2 * lines : lines;
+  const ConvOptions options{
+      .padding = {(overlap - cut.left) * dilation, (overlap - cut.right) * dilation},
+      .dilation = dilation,
+      .layout = ConvLayout::nlc,
+      .algorithm = lines > 1 ? ConvAlgorithm::direct : ConvAlgorithm::automatic};
+  const Array inputs = with_channels(x, weight.shape()[1]);
   const Array sums = with_channels(y, weight.shape()[0]);
-  conv1d(with_channels(x, weight.shape()[1]), weight, nullptr,
-         {.padding = {(overlap - cut.left) * dilation, (overlap - cut.right) * dilation},
-          .dilation = dilation,
-          .layout = ConvLayout::nlc},
-         nullptr, {.out = &sums, .device = y.device(), .out_is_fresh = true});
+
+  // Near the ends of the result, a tap lies beyond x. One that is NaN or huge must not show there.
+  std::vector<cpu::conv::Outlier<double>> outliers;
+  if (weight.device() == Device::cpu) outliers = cpu::conv::take_outlying_taps(weight);
+  conv1d(inputs, weight, nullptr, options, nullptr,
+         {.out = &sums, .device = y.device(), .out_is_fresh = true});
+  for (const auto& tap : outliers) add_tap(inputs, weight.shape(), tap, options, sums);
 }
 
 Array filter(std::string_view function, bool correlates, const Array& x, const Array& taps,
              Mode mode, int64_t which_axis, const Placement& placement) {
-  const int axis = normalize_axis(function, which_axis, x.rank());
+  const int axis = time_axis(function, "x", x, which_axis, std::min<int64_t>(taps.size() - 1, 8));
   check_shapes(function, x, axis, taps);
 
   // The data sets the precision, so that taps designed in float64 do not slow float32 audio.
-  const DType real = real_result_of(readable_by_fft(x.dtype()));
+  const DType real = real_result_of(readable_samples(x.dtype()));
   const DType dtype = is_complex(x) || is_complex(taps) ? complex_result_of(real) : real;
   const int64_t samples = x.shape()[axis];
   const Padding cut = cut_for(mode, samples, taps.size());
@@ -130,10 +159,14 @@ Array filter(std::string_view function, bool correlates, const Array& x, const A
       call.output(shape, dtype, Strides::any, InPlace::unsafe, stored).transpose(order);
   if (target.size() == 0) return call.finish();
 
-  // Convolution commutes, and the shorter of the two makes the better kernel.
-  if (dtype == real && x.size() == samples && samples < taps.size() && mode != Mode::same) {
-    const Array longer = reversed(weight.reshape({-1}));
-    weight = weight_of(std::exchange(signal, longer).reshape({-1}), false, x, real, call.device());
+  // Convolution commutes, and the shorter of the two makes the better kernel. Outliers are better
+  // left in the signal, and to look for them on a GPU would be to wait for it.
+  const bool is_short_line = x.size() == samples && samples < taps.size() && mode != Mode::same;
+  if (dtype == real && is_short_line && x.device() == Device::cpu) {
+    const Array kernel = weight_of(x.reshape({-1}), false, x, real, call.device());
+    if (!cpu::conv::has_outliers(kernel)) {
+      signal = reversed(std::exchange(weight, kernel).reshape({-1}));
+    }
   }
   const bool is_in_place = target.layout().is_dense();
   const Array sums = is_in_place ? target : Array::empty(target.shape(), dtype, call.device());

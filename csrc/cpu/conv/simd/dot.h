@@ -29,7 +29,6 @@ void dot_block(const Dots<T>& job, int64_t first_output, int64_t first_frame) {
   const T* windows = job.windows + first_frame * job.window_pitch;
 
   Sums<T, kDotOutputs, Frames> sums;
-  sums.each([&](int row, int frame) { sums.at[row][frame] = V{}; });
   const auto add = [&](int64_t k, const auto& read) __attribute__((always_inline)) {
     V inputs[Frames];
     V factors[kDotOutputs];
@@ -42,15 +41,23 @@ void dot_block(const Dots<T>& job, int64_t first_output, int64_t first_frame) {
       factors[row] = keep_in_register(read(weights[row] + k));
     sums.each([&](int row, int frame) { sums.at[row][frame] += factors[row] * inputs[frame]; });
   };
-  const int64_t whole = job.depth / kLanes<T> * kLanes<T>;
-  for (int64_t k = 0; k < whole; k += kLanes<T>) add(k, [](const T* at) { return load<V>(at); });
-  if (whole < job.depth)
-    add(whole, [&](const T* at) { return load_first<V>(at, job.depth - whole); });
+
+  // Each lane's sum is kept short, and the pieces are added in double.
+  constexpr int64_t kPiece = kLongestSum * kLanes<T>;
+  double totals[kDotOutputs][Frames] = {};
+  for (int64_t first = 0; first < job.depth; first += kPiece) {
+    const int64_t end = std::min(first + kPiece, job.depth);
+    sums.each([&](int row, int frame) { sums.at[row][frame] = V{}; });
+    int64_t k = first;
+    for (; k + kLanes<T> <= end; k += kLanes<T>) add(k, [](const T* at) { return load<V>(at); });
+    if (k < end) add(k, [&](const T* at) { return load_first<V>(at, end - k); });
+    sums.each([&](int row, int frame) { totals[row][frame] += sum_of_lanes(sums.at[row][frame]); });
+  }
 
   sums.each([&](int row, int frame) {
     const int64_t output = std::min(first_output + row, job.outputs - 1);
     job.out[output * job.frames + first_frame + frame] =
-        sum_of_lanes(sums.at[row][frame]) + (job.bias != nullptr ? job.bias[output] : 0);
+        static_cast<T>(totals[row][frame]) + (job.bias != nullptr ? job.bias[output] : 0);
   });
 }
 

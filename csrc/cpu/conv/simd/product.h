@@ -66,7 +66,7 @@ void multiply_block(const Product<T>& product, int64_t first_row, bool adds) {
 }
 
 template <class T>
-void multiply_rows(const Product<T>& product, bool adds) {
+void multiply(const Product<T>& product, bool adds) {
   static constexpr auto blocks = []<int... I>(std::integer_sequence<int, I...>) {
     return std::array{multiply_block<T, I % kRows + 1, I / kRows + 1>...};
   }(std::make_integer_sequence<int, kRows * kVectors>{});
@@ -81,27 +81,8 @@ void multiply_rows(const Product<T>& product, bool adds) {
   }
 }
 
-template <class T>
-void multiply(const Product<T>& product) {
-  if (product.taps * product.depth <= kLongestSum) return multiply_rows(product, false);
-
-  const int64_t depth = even_piece(product.depth, kLongestSum);
-  const int64_t taps = depth < product.depth ? 1 : even_piece(product.taps, kLongestSum / depth);
-  Product<T> piece = product;
-  for (int64_t tap = 0; tap < product.taps; tap += taps) {
-    for (int64_t k = 0; k < product.depth; k += depth) {
-      piece.input = product.input + tap * product.tap_stride + k;
-      piece.weights = product.weights + (tap * product.depth + k) * product.weight_pitch;
-      piece.taps = std::min(taps, product.taps - tap);
-      piece.depth = std::min(depth, product.depth - k);
-      multiply_rows(piece, tap + k > 0);
-      piece.bias = nullptr;
-    }
-  }
-}
-
 template <class T, int Frames>
-void depthwise_block(const Depthwise<T>& job, int64_t first_frame) {
+void depthwise_block(const Depthwise<T>& job, int64_t first_frame, bool adds) {
   using V = Vec<T>;
   const int64_t frame_stride = job.frame_stride;
   for (int64_t channel = 0; channel < job.channels; channel += kLanes<T>) {
@@ -117,17 +98,26 @@ void depthwise_block(const Depthwise<T>& job, int64_t first_frame) {
         sums.at[frame][0] += weight * load<V>(input + frame * frame_stride);
       });
     }
-    sums.write(job.out + first_frame * job.out_pitch + channel, job.out_pitch, channels, false);
+    sums.write(job.out + first_frame * job.out_pitch + channel, job.out_pitch, channels, adds);
   }
 }
 
 template <class T>
 void depthwise(const Depthwise<T>& job) {
-  int64_t frame = 0;
-  for (; frame + kLeastSums <= job.frames; frame += kLeastSums) {
-    depthwise_block<T, kLeastSums>(job, frame);
-  }
-  for (; frame < job.frames; ++frame) depthwise_block<T, 1>(job, frame);
+  Depthwise<T> piece = job;
+  int64_t tap = 0;
+  do {
+    piece.taps = std::min(job.taps - tap, kLongestSum);
+    piece.input = job.input + tap * job.tap_stride;
+    piece.weights = job.weights + tap * job.weight_pitch;
+    int64_t frame = 0;
+    for (; frame + kLeastSums <= job.frames; frame += kLeastSums) {
+      depthwise_block<T, kLeastSums>(piece, frame, tap > 0);
+    }
+    for (; frame < job.frames; ++frame) depthwise_block<T, 1>(piece, frame, tap > 0);
+    piece.bias = nullptr;
+    tap += kLongestSum;
+  } while (tap < job.taps);
 }
 
 }  // namespace planish::cpu::PLANISH_ISA::conv

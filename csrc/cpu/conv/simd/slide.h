@@ -110,7 +110,7 @@ template <class T, int Outputs, int Vectors>
 }
 
 template <class T>
-void slide_piece(const Slide<T>& job, bool adds) {
+void slide(const Slide<T>& job, bool adds) {
   int64_t output = 0;
   if constexpr (kIsa == Isa::avx512) {
     for (; output + 8 <= job.outputs; output += 8) slide_outputs<T, 8, 3>(job, output, adds);
@@ -124,31 +124,6 @@ void slide_piece(const Slide<T>& job, bool adds) {
     slide_outputs<T, 2, kLeastSums / 2>(job, output, adds);
   }
   if (output < job.outputs) slide_outputs<T, 1, kLeastSums>(job, output, adds);
-}
-
-template <class T>
-void slide(const Slide<T>& job) {
-  const bool is_short = job.taps * job.inputs <= kLongestSum && job.inputs <= job.inputs_together;
-  if (is_short || job.taps == 0) return slide_piece(job, false);
-
-  const int64_t taps = std::min(job.taps, kLongestSum);
-  const int64_t inputs = even_piece(job.inputs, std::min(kLongestSum / taps, job.inputs_together));
-  Slide<T> piece = job;
-  for (int64_t channel = 0; channel < job.inputs; channel += inputs) {
-    for (int64_t tap = 0; tap < job.taps; tap += taps) {
-      piece.lines = job.lines + channel * job.channel_pitch;
-      if (job.tap_offsets != nullptr) {
-        piece.tap_offsets = job.tap_offsets + tap;
-      } else {
-        piece.lines += tap * job.tap_distance;
-      }
-      piece.weights = job.weights + channel * job.input_stride + tap * job.tap_stride;
-      piece.inputs = std::min(inputs, job.inputs - channel);
-      piece.taps = std::min(taps, job.taps - tap);
-      slide_piece(piece, channel + tap > 0);
-      piece.bias = nullptr;
-    }
-  }
 }
 
 }  // namespace planish::cpu::PLANISH_ISA::conv

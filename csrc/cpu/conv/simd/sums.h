@@ -18,9 +18,6 @@ inline constexpr int kVectors = kIsa == Isa::avx512 ? 3 : kIsa == Isa::neon ? 4 
 // Enough independent sums to keep the multipliers busy.
 inline constexpr int kLeastSums = kIsa == Isa::neon ? 16 : 8;
 
-// Rounding error grows with the root of a sum's length, so longer sums are made in pieces.
-inline constexpr int64_t kLongestSum = 256;
-
 // `count` is at least 1, and may be more than a vector.
 template <class V>
 PLANISH_INLINE V load_up_to(const Element<V>* source, int64_t count) {
@@ -30,13 +27,6 @@ PLANISH_INLINE V load_up_to(const Element<V>* source, int64_t count) {
 template <class V>
 PLANISH_INLINE void store_up_to(Element<V>* destination, V vector, int64_t count) {
   count >= kLanesOf<V> ? store(destination, vector) : store_first(destination, vector, count);
-}
-
-// The length of the pieces when `count` is cut evenly into as few as hold at most `most` each.
-PLANISH_INLINE int64_t even_piece(int64_t count, int64_t most) {
-  if (count <= most) return count;
-  const int64_t pieces = (count + most - 1) / most;
-  return (count + pieces - 1) / pieces;
 }
 
 template <class T, int Rows, int Vectors>
