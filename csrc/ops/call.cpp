@@ -56,14 +56,16 @@ const Array& Call::input(const Array& array, Strides strides, std::optional<DTyp
   const Array* staged = &array;
   const auto stage = [&](Array copy) { staged = &staged_inputs_.emplace_front(std::move(copy)); };
 
+  const DType wanted = dtype.value_or(array.dtype());
   if (array.device() != device_) {
+    // Only the host can read these.
     if (array.storage().swaps_bytes) stage(dense_copy(array, array.dtype()));
+    if (is_double_precision(array.dtype())) stage(dense_copy(*staged, wanted));
     std::optional<Array> view = shared_view(*staged);
     if (!view)
       view = strides == Strides::any ? move_as_stored(*staged, device_) : staged->to(device_);
     stage(std::move(*view));
   }
-  const DType wanted = dtype.value_or(array.dtype());
   if (staged->dtype() != wanted || !satisfies(*staged, strides)) stage(dense_copy(*staged, wanted));
 
   if (checks_out_) {

@@ -30,6 +30,14 @@ DType common_float(DType a, DType b) {
   return a == DType::float64 || b == DType::float64 ? DType::float64 : DType::float32;
 }
 
+// `dtype`, widened to hold an operand that has a dtype of its own.
+std::optional<DType> widened(std::string_view function, std::string_view name,
+                             std::optional<DType> dtype, const Array* operand) {
+  if (operand == nullptr) return dtype;
+  const DType own = float_holding(function, name, operand->dtype());
+  return operand->storage().is_untyped ? dtype : common_float(dtype.value_or(own), own);
+}
+
 Shape checked_shape(std::string_view function, bool transposed, const Dims& weight,
                     const ConvOptions& options) {
   check_range(function, "stride", options.stride, 1);
@@ -129,7 +137,7 @@ Setup::Setup(std::string_view function, bool transposed, const Array& weight, co
       output_padding(options.output_padding),
       padding_mode(options.padding_mode),
       layout(options.layout),
-      weights_dtype(float_holding(function, "weight", weight.dtype())) {
+      weights_dtype(widened(function, "weight", std::nullopt, &weight)) {
   std::tie(left, right) = checked_padding(function, shape, options.padding);
   check_transposed_options(function, transposed, options);
   const int64_t outputs = shape.groups * shape.outputs;
@@ -139,7 +147,7 @@ Setup::Setup(std::string_view function, bool transposed, const Array& weight, co
   if (bias->shape() != Dims{outputs}) {
     fail<ValueError>(function, "bias must have the shape ", Dims{outputs}, ", got ", bias->shape());
   }
-  weights_dtype = common_float(weights_dtype, float_holding(function, "bias", bias->dtype()));
+  weights_dtype = widened(function, "bias", weights_dtype, bias);
 }
 
 void Setup::check_data(std::string_view argument, const Array& x) const {
@@ -195,9 +203,8 @@ Dims Setup::output_shape(const Array& x, int64_t frames) const {
 }
 
 DType Setup::result_dtype(const Array& x, const Array* residual) const {
-  const DType dtype = common_float(weights_dtype, float_holding(function, "x", x.dtype()));
-  if (residual == nullptr) return dtype;
-  return common_float(dtype, float_holding(function, "residual", residual->dtype()));
+  const DType data = float_holding(function, "x", x.dtype());
+  return *widened(function, "residual", common_float(weights_dtype.value_or(data), data), residual);
 }
 
 }  // namespace planish::conv

@@ -31,7 +31,7 @@ struct Setup {
   int64_t output_padding;
   PaddingMode padding_mode;
   ConvLayout layout;
-  DType weights_dtype;  // holds the weight and the bias
+  std::optional<DType> weights_dtype;  // holds the weight and the bias, unless both are untyped
 };
 
 }  // namespace planish::conv
