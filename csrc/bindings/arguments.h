@@ -58,17 +58,6 @@ Value to_choice(const Name& name, nb::handle value, const Choice<Value> (&choice
                    repr_of(value));
 }
 
-// The place of a string among `choices`, which are in the order of the enumeration.
-template <class Enum>
-Enum to_choice(Name name, nb::handle value, std::span<const std::string_view> choices) {
-  const auto found = std::ranges::find(choices, to_string(name, value));
-  if (found != choices.end()) return static_cast<Enum>(found - choices.begin());
-  std::string listed;
-  for (const std::string_view choice : choices) listed += concatenate("'", choice, "', ");
-  fail<ValueError>(name.function, name.argument, " must be one of ", listed, "got ",
-                   repr_of(value));
-}
-
 // None gives std::nullopt.
 std::optional<Device> to_device(std::string_view function, nb::handle value);
 
