@@ -48,30 +48,37 @@ DType dtype_of(const Name& name, const Tensor& tensor, uint64_t flags) {
 bool is_host(int64_t device_type) { return device_type == kCpu || device_type == kCudaHost; }
 bool is_cuda(int64_t device_type) { return device_type == kCuda || device_type == kCudaManaged; }
 
-Array view_of(const Name& name, const Tensor& tensor, uint64_t flags, std::shared_ptr<void> owner) {
+// A tensor that we have taken from its capsule.
+struct Import {
+  Tensor tensor;
+  uint64_t flags;
+  std::shared_ptr<void> owner;
+
+  std::byte* data() const { return static_cast<std::byte*>(tensor.data) + tensor.byte_offset; }
+};
+
+Array view_of(const Name& name, const Import& imported) {
+  const auto& [tensor, flags, owner] = imported;
   const DType dtype = dtype_of(name, tensor, flags);
   const DType stored = is_byte_of_lanes(tensor) ? DType::uint8 : dtype;
   const Dims shape(std::span(tensor.shape, tensor.rank));
   const Dims strides(std::span(tensor.strides, tensor.strides != nullptr ? tensor.rank : 0));
-  std::byte* data = static_cast<std::byte*>(tensor.data) + tensor.byte_offset;
 
   const bool is_on_host = is_host(tensor.device_type);
   if (!is_on_host && tensor.device_id != 0) {
     fail<DeviceError>(name.function, name.argument, " is on CUDA device ", tensor.device_id,
                       ", but planish uses only device 0");
   }
-  const Array array = is_on_host ? Array::wrap(data, stored, shape, strides, std::move(owner))
-                                 : cuda::wrap(data, stored, shape, strides, std::move(owner));
+  // The host may read managed memory, and no stream holds that back.
+  const auto release =
+      tensor.device_type == kCuda ? cuda::Release::at_once : cuda::Release::when_idle;
+  const Array array = is_on_host
+                          ? Array::wrap(imported.data(), stored, shape, strides, owner)
+                          : cuda::wrap(imported.data(), stored, shape, strides, owner, release);
   Storage storage = array.storage();
   storage.writable = (flags & kReadOnly) == 0;
   return Array(std::move(storage), stored, array.layout()).view(dtype);
 }
-
-struct Import {
-  Array array;
-  const void* address;
-  bool is_copy;
-};
 
 template <class Managed>
 std::optional<Import> consume(const Name& name, nb::handle capsule) {
@@ -89,8 +96,7 @@ std::optional<Import> consume(const Name& name, nb::handle capsule) {
   const auto release = [](Managed* done) {
     if (done->deleter != nullptr && nb::is_alive()) done->deleter(done);
   };
-  return Import{view_of(name, tensor, flags, std::shared_ptr<Managed>(managed, release)),
-                static_cast<std::byte*>(tensor.data) + tensor.byte_offset, (flags & kIsCopy) != 0};
+  return Import{tensor, flags, std::shared_ptr<Managed>(managed, release)};
 }
 
 enum class Access : uint8_t { read, write };
@@ -198,20 +204,21 @@ Device export_device(const Array& array, nb::handle dl_device) {
 
 std::optional<Array> import_dlpack(const Name& name, nb::handle value) {
   const std::optional<Import> tensor = import_tensor(name, value, Access::read);
-  return tensor ? std::optional(tensor->array) : std::nullopt;
+  return tensor ? std::optional(view_of(name, *tensor)) : std::nullopt;
 }
 
 std::optional<Array> import_dlpack_to_write(const Name& name, nb::handle value) {
   const std::optional<Import> tensor = import_tensor(name, value, Access::write);
   if (!tensor) return std::nullopt;
+  Array view = view_of(name, *tensor);
   // Not every producer heeds `copy` or sets the flag. But two copies cannot share an address.
   const std::optional<Import> again = import_tensor(name, value, Access::write);
-  const bool moves = tensor->array.size() > 0 && (!again || again->address != tensor->address);
-  if (tensor->is_copy || moves) {
+  const bool moves = view.size() > 0 && (!again || again->data() != tensor->data());
+  if ((tensor->flags & kIsCopy) != 0 || moves) {
     fail<ValueError>(name.function, name.argument,
                      " exports a copy of its memory through DLPack, so a result would be lost");
   }
-  return tensor->array;
+  return view;
 }
 
 void note_write(nb::handle tensor) {
@@ -227,6 +234,7 @@ nb::object export_dlpack(const Array& array, nb::handle stream, nb::handle max_v
                             to_dims({"Array.__dlpack__", "max_version"}, max_version[0])[0] >= 1;
   const int64_t their_stream =
       to_optional_integer({"Array.__dlpack__", "stream"}, stream).value_or(kLegacyDefaultStream);
+  if (their_stream < kDoNotSynchronize) refuse(concatenate("there is no stream ", their_stream));
 
   const bool is_inexpressible =
       array.offset() * bits_of(array.dtype()) % 8 != 0 || (!is_versioned && !array.writable());
@@ -243,7 +251,8 @@ nb::object export_dlpack(const Array& array, nb::handle stream, nb::handle max_v
     Array source =
         copies ? planish::copy(array, {.device = array.device(), .result_device = device}) : array;
     if (device != Device::cuda || their_stream == kLegacyDefaultStream) return source;
-    return cuda::lend_to_other_streams(source, their_stream != kDoNotSynchronize);
+    if (their_stream == kDoNotSynchronize) return cuda::lend_to_other_streams(source, false);
+    return cuda::lend_to_stream(source, reinterpret_cast<void*>(their_stream));
   });
   const uint64_t flags = (shared.writable() ? 0 : kReadOnly) | (copies ? kIsCopy : 0);
   return is_versioned ? make_capsule<Versioned>(shared, flags)

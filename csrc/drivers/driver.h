@@ -1,8 +1,9 @@
 // All that differs between GPUs. A driver allocates, builds pipelines, dispatches and waits.
 //
-// Work runs in the order in which it was queued, from whichever thread. Every method is
-// thread-safe, and throws DeviceError once the GPU is lost. One that waits may also throw what the
-// interrupt check does (core/interrupt.h), and the queued work then goes on.
+// Our work goes to one stream, and runs in the order in which it was queued, from whichever thread.
+// Events order it with the host and with other libraries' streams. Every method is thread-safe, and
+// throws DeviceError once the GPU is lost. One that waits may also throw what the interrupt check
+// does (core/interrupt.h), and the queued work then goes on.
 #pragma once
 
 #include <cstddef>
@@ -14,6 +15,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/interrupt.h"
 #include "planish/device.h"
 #include "planish/metal_kernel.h"
 
@@ -93,6 +95,22 @@ struct Argument {
   const View* view = nullptr;
 };
 
+// A queue of work. Any value but these two is the handle of another library's, as DLPack passes it.
+enum class Stream : intptr_t { ours = 0, every = -1 };
+
+// A place in a stream. This base is one that has been reached, for a driver that queues nothing.
+class Event {
+ public:
+  virtual ~Event() = default;
+
+  // Whether the work before it has finished. Starts that work if it has not been started.
+  virtual bool is_reached() const { return true; }
+
+  void wait() const {
+    wait_until([this] { return is_reached(); });
+  }
+};
+
 class Driver {
  public:
   virtual ~Driver() = default;
@@ -118,10 +136,13 @@ class Driver {
   virtual void dispatch(const Pipeline& pipeline, const Geometry& geometry,
                         std::span<const Argument> arguments) = 0;
 
-  virtual void wait() = 0;
+  // An event after the work queued on `stream` so far.
+  virtual std::unique_ptr<Event> record(Stream /*stream*/) { return std::make_unique<Event>(); }
 
-  // Also waits for what other libraries have queued on memory that we lent them.
-  virtual void wait_for_other_libraries() { wait(); }
+  // Keeps later work on `stream` behind `event`. Where the GPU cannot, the host waits for it.
+  virtual void hold(Stream /*stream*/, const Event& event) { event.wait(); }
+
+  virtual void wait() { record(Stream::ours)->wait(); }
 };
 
 // These throw DeviceError, saying why, if the device is not to be had.

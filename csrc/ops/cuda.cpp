@@ -10,15 +10,24 @@ namespace {
 // Shaders count on a buffer's start being aligned for their widest loads.
 constexpr uintptr_t kBufferAlignment = 256;
 
-// Keeps `owner` until `wait` has been called on the driver. A lost GPU has no work to wait for.
-std::shared_ptr<void> release_after(void (gpu::Driver::*wait)(), std::shared_ptr<void> owner) {
+using gpu::Stream;
+
+void wait_for_ours(gpu::Driver& driver) { driver.wait(); }
+
+template <Stream First, Stream Second>
+void order(gpu::Driver& driver) {
+  driver.hold(Second, *driver.record(First));
+}
+
+// Keeps `owner` until `protect` has been called. A lost GPU has no work to protect.
+std::shared_ptr<void> release_after(void (*protect)(gpu::Driver&), std::shared_ptr<void> owner) {
   void* pointer = owner.get();
   return {
-      pointer, [wait, owner = std::move(owner)](void* /*pointer*/) {
+      pointer, [protect, owner = std::move(owner)](void* /*pointer*/) {
         const Uninterruptible in_a_destructor;
         try {
           if (const gpu::Context* context = gpu::Context::if_started(Device::cuda))
-            (context->driver().*wait)();
+            protect(context->driver());
         } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the next call reports it
         }
       }};
@@ -32,7 +41,7 @@ void check_is_on_cuda(std::string_view function, const Array& array) {
 }  // namespace
 
 Array wrap(void* address, DType dtype, const Dims& shape, const Dims& strides,
-           std::shared_ptr<void> owner) {
+           std::shared_ptr<void> owner, Release release) {
   gpu::Context::of(Device::cuda);
   if (is_double_precision(dtype)) {
     fail<DeviceError>("planish", dtype,
@@ -49,9 +58,11 @@ Array wrap(void* address, DType dtype, const Dims& shape, const Dims& strides,
   const auto bytes = static_cast<size_t>(round_up(layout.extent().last * bits, 128) / 8);
   const auto kept = std::make_shared<std::pair<gpu::Buffer, std::shared_ptr<void>>>(
       gpu::Buffer{reinterpret_cast<void*>(start), bytes}, std::move(owner));
+  const auto protect =
+      release == Release::at_once ? order<Stream::ours, Stream::every> : wait_for_ours;
   return {{.device = Device::cuda,
            .base = &kept->first,
-           .owner = release_after(&gpu::Driver::wait, kept),
+           .owner = release_after(protect, kept),
            .cuda_address = start},
           dtype,
           layout};
@@ -67,8 +78,16 @@ Array lend_to_other_streams(const Array& array, bool wait) {
   check_is_on_cuda("cuda::lend_to_other_streams", array);
   if (wait) gpu::Context::of(Device::cuda).driver().wait();
   Storage storage = array.storage();
-  storage.owner = release_after(&gpu::Driver::wait_for_other_libraries, std::move(storage.owner));
+  storage.owner = release_after(order<Stream::every, Stream::ours>, std::move(storage.owner));
   return {std::move(storage), array.dtype(), array.layout()};
+}
+
+Array lend_to_stream(const Array& array, void* stream) {
+  check_is_on_cuda("cuda::lend_to_stream", array);
+  gpu::Driver& driver = gpu::Context::of(Device::cuda).driver();
+  driver.hold(static_cast<Stream>(reinterpret_cast<intptr_t>(stream)),
+              *driver.record(Stream::ours));
+  return lend_to_other_streams(array, false);
 }
 
 }  // namespace planish::cuda

@@ -1,3 +1,4 @@
+import ctypes
 import functools
 import gc
 import weakref
@@ -222,3 +223,23 @@ def test_cuda_work_is_ordered_with_another_stream(cuda_torch):
             for _ in range(20):
                 array = planish.math.add(array, 1)
             assert bool((torch.from_dlpack(array) == turn + 20).all())
+
+
+def test_calls_on_cuda_tensors_stay_queued_and_in_order_with_their_stream(cuda_torch):
+    torch = cuda_torch
+    for stream in (torch.cuda.default_stream(), torch.cuda.Stream()):
+        with torch.cuda.stream(stream):
+            out = torch.zeros(2**26, device="cuda")
+            for turn in range(4):  # the first two compile and allocate, which waits
+                x = torch.full((2**26,), float(turn), device="cuda")
+                torch.cuda._sleep(500_000_000)
+                asleep = stream.record_event()
+                planish.math.add(x, 1, out=out)
+                exported = torch.from_dlpack(planish.math.add(x, 2))
+                del x
+                torch.full((2**26,), -1.0, device="cuda")  # in the memory that x had
+                lowest, highest = (out + exported).aminmax()
+                del exported
+                is_queued = not asleep.query()
+                assert lowest.item() == highest.item() == 2 * turn + 3
+            assert is_queued or not hasattr(ctypes.CDLL("libcuda.so.1"), "cuCtxWaitEvent")

@@ -12,8 +12,8 @@ using Status = int;
 using Context = struct OpaqueContext*;
 using Module = struct OpaqueModule*;
 using Function = struct OpaqueFunction*;
-using Stream = struct OpaqueStream*;
-using Event = struct OpaqueEvent*;
+using StreamHandle = struct OpaqueStream*;
+using EventHandle = struct OpaqueEvent*;
 using Address = unsigned long long;
 
 inline constexpr Status kSuccess = 0;
@@ -44,21 +44,26 @@ struct Api {
   Status (*copy_to_host)(void*, Address, size_t) = library["cuMemcpyDtoH_v2"];
   Status (*allocate_pinned)(void**, size_t) = library["cuMemAllocHost_v2"];
   Status (*queue_copy_to_device)(Address, const void*, size_t,
-                                 Stream) = library["cuMemcpyHtoDAsync_v2"];
-  Status (*queue_copy_to_host)(void*, Address, size_t, Stream) = library["cuMemcpyDtoHAsync_v2"];
-  Status (*create_event)(Event*, unsigned flags) = library["cuEventCreate"];
-  Status (*destroy_event)(Event) = library["cuEventDestroy_v2"];
-  Status (*record_event)(Event, Stream) = library["cuEventRecord"];
-  Status (*query_event)(Event) = library["cuEventQuery"];
+                                 StreamHandle) = library["cuMemcpyHtoDAsync_v2"];
+  Status (*queue_copy_to_host)(void*, Address, size_t,
+                               StreamHandle) = library["cuMemcpyDtoHAsync_v2"];
+  Status (*create_event)(EventHandle*, unsigned flags) = library["cuEventCreate"];
+  Status (*destroy_event)(EventHandle) = library["cuEventDestroy_v2"];
+  Status (*record_event)(EventHandle, StreamHandle) = library["cuEventRecord"];
+  Status (*query_event)(EventHandle) = library["cuEventQuery"];
+  Status (*hold_stream)(StreamHandle, EventHandle, unsigned flags) = library["cuStreamWaitEvent"];
+  // These two stand for every stream at once. Null in a driver from before CUDA 12.5.
+  Status (*record_in_context)(Context, EventHandle) = library.find("cuCtxRecordEvent");
+  Status (*hold_context)(Context, EventHandle) = library.find("cuCtxWaitEvent");
   Status (*load_module)(Module*, const void* image) = library["cuModuleLoadData"];
   Status (*unload_module)(Module) = library["cuModuleUnload"];
   Status (*get_function)(Function*, Module, const char*) = library["cuModuleGetFunction"];
   Status (*function_attribute)(int*, int attribute, Function) = library["cuFuncGetAttribute"];
-  Status (*synchronize)(Stream) = library["cuStreamSynchronize"];
+  Status (*synchronize)(StreamHandle) = library["cuStreamSynchronize"];
   Status (*synchronize_context)() = library["cuCtxSynchronize"];
   Status (*launch)(Function, unsigned groups_x, unsigned groups_y, unsigned groups_z,
                    unsigned threads_x, unsigned threads_y, unsigned threads_z,
-                   unsigned shared_bytes, Stream, void** parameters,
+                   unsigned shared_bytes, StreamHandle, void** parameters,
                    void** extra) = library["cuLaunchKernel"];
 };
 

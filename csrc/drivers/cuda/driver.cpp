@@ -63,7 +63,7 @@ class CudaDriver final : public gpu::Driver {
     gpu_.check(status, "allocating");
     return {new gpu::Buffer{reinterpret_cast<void*>(address), bytes},
             [this, address](const gpu::Buffer* buffer) {
-              gpu_.release([&] { api_.free(address); });
+              gpu_.release_when_idle([&] { api_.free(address); });
               delete buffer;
             }};
   }
@@ -83,8 +83,9 @@ class CudaDriver final : public gpu::Driver {
     Module module = nullptr;
     gpu_.check(api_.load_module(&module, compiled.image.data()), spec.entry);
     auto pipeline = std::make_shared<CudaPipeline>();
-    pipeline->module = {
-        module, [this](Module loaded) { gpu_.release([&] { api_.unload_module(loaded); }); }};
+    pipeline->module = {module, [this](Module loaded) {
+                          gpu_.release_when_idle([&] { api_.unload_module(loaded); });
+                        }};
     pipeline->entry = std::move(compiled.entry);
     Function& function = pipeline->function;
     gpu_.check(api_.get_function(&function, module, msl::cuda_kernel_name(spec.entry).c_str()),
@@ -123,11 +124,12 @@ class CudaDriver final : public gpu::Driver {
     });
   }
 
-  void wait() override { wait_for_queue(gpu_); }
+  std::unique_ptr<gpu::Event> record(gpu::Stream stream) override {
+    return std::make_unique<Event>(gpu_, stream);
+  }
 
-  void wait_for_other_libraries() override {
-    const Gpu::Current current(gpu_);
-    gpu_.check(api_.synchronize_context(), "waiting");
+  void hold(gpu::Stream stream, const gpu::Event& event) override {
+    static_cast<const Event&>(event).hold(stream);
   }
 
  private:

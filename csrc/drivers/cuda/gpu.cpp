@@ -3,7 +3,6 @@
 #include <array>
 
 #include "core/fail.h"
-#include "core/interrupt.h"
 
 namespace planish::cuda {
 namespace {
@@ -15,6 +14,11 @@ const Api& loaded_api() {
   } catch (const DeviceError& error) {
     fail<DeviceError>("planish", "device 'cuda' needs NVIDIA's driver (", error.what(), ")");
   }
+}
+
+// Ours is the legacy default stream, whose handle is null.
+StreamHandle handle_of(gpu::Stream stream) {
+  return reinterpret_cast<StreamHandle>(static_cast<intptr_t>(stream));
 }
 
 }  // namespace
@@ -63,28 +67,43 @@ Gpu::Current::~Current() {
   api_.pop_context(&ours);
 }
 
-Marker::Marker(const Gpu& gpu) : gpu_(gpu) {
-  gpu.check(gpu.api.create_event(&event_, kEventWithoutTiming), "waiting");
+Event::Event(const Gpu& gpu) : gpu_(gpu) {
+  const Gpu::Current current(gpu_);
+  gpu_.check(gpu_.api.create_event(&handle_, kEventWithoutTiming), "waiting");
 }
 
-Marker::~Marker() { gpu_.api.destroy_event(event_); }
+Event::Event(const Gpu& gpu, gpu::Stream stream) : Event(gpu) { record(stream); }
 
-void Marker::move_to_end() { gpu_.check(gpu_.api.record_event(event_, nullptr), "waiting"); }
-
-void Marker::wait() const {
-  Status status = kSuccess;
-  wait_until([&] {
-    status = gpu_.api.query_event(event_);
-    return status != kNotReady;
-  });
-  gpu_.check(status, "waiting");
+Event::~Event() {
+  gpu_.release([this] { gpu_.api.destroy_event(handle_); });
 }
 
-void wait_for_queue(const Gpu& gpu) {
-  const Gpu::Current current(gpu);
-  Marker end(gpu);
-  end.move_to_end();
-  end.wait();
+void Event::record(gpu::Stream stream) {
+  const Gpu::Current current(gpu_);
+  const Api& api = gpu_.api;
+  if (stream == gpu::Stream::every) {
+    if (api.record_in_context && api.record_in_context(gpu_.context_, handle_) == kSuccess) return;
+    gpu_.check(api.synchronize_context(), "waiting");
+    stream = gpu::Stream::ours;
+  }
+  gpu_.check(api.record_event(handle_, handle_of(stream)), "waiting");
+}
+
+void Event::hold(gpu::Stream stream) const {
+  const Gpu::Current current(gpu_);
+  const Api& api = gpu_.api;
+  if (stream != gpu::Stream::every) {
+    gpu_.check(api.hold_stream(handle_of(stream), handle_, 0), "ordering streams");
+  } else if (!api.hold_context || api.hold_context(gpu_.context_, handle_) != kSuccess) {
+    wait();
+  }
+}
+
+bool Event::is_reached() const {
+  const Gpu::Current current(gpu_);
+  const Status status = gpu_.api.query_event(handle_);
+  if (status != kNotReady) gpu_.check(status, "waiting");
+  return status == kSuccess;
 }
 
 }  // namespace planish::cuda

@@ -7,6 +7,7 @@
 
 #include "core/fork.h"
 #include "drivers/cuda/api.h"
+#include "drivers/driver.h"
 
 namespace planish::cuda {
 
@@ -39,42 +40,51 @@ class Gpu {
     const Api& api_;
   };
 
-  // Frees something that queued work may use. In a forked child it is the parent's to free, and
-  // once the driver has shut down it is gone already.
+  // Frees something. In a forked child it is the parent's to free, and once the driver has shut
+  // down it is gone already.
   template <class Free>
   void release(const Free& free) const {
     if (fork_generation() != generation_ || api.push_context(context_) != kSuccess) return;
-    api.synchronize(nullptr);
     free();
     Context ours = nullptr;
     api.pop_context(&ours);
   }
 
+  // The same, for something that queued work may use.
+  template <class Free>
+  void release_when_idle(const Free& free) const {
+    release([&] {
+      api.synchronize(nullptr);
+      free();
+    });
+  }
+
  private:
+  friend class Event;
+
   int generation_ = fork_generation();
   int device_ = 0;
   Context context_ = nullptr;
 };
 
-// A place in the queue of work. Use one only while the Gpu is current.
-class Marker {
+// Its wait() polls, so that an interrupt can end it, unlike CUDA's own.
+class Event final : public gpu::Event {
  public:
-  explicit Marker(const Gpu& gpu);
-  ~Marker();
-  Marker(const Marker&) = delete;
-  Marker& operator=(const Marker&) = delete;
+  explicit Event(const Gpu& gpu);  // one that has been reached
+  Event(const Gpu& gpu, gpu::Stream stream);
+  ~Event() override;
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
 
-  void move_to_end();
+  // Moves this event to the end of `stream`.
+  void record(gpu::Stream stream);
 
-  // For the work before it. An interrupt can end this wait, unlike CUDA's own.
-  void wait() const;
+  void hold(gpu::Stream stream) const;
+  bool is_reached() const override;
 
  private:
   const Gpu& gpu_;
-  Event event_ = nullptr;
+  EventHandle handle_ = nullptr;
 };
-
-// For all the work queued so far.
-void wait_for_queue(const Gpu& gpu);
 
 }  // namespace planish::cuda

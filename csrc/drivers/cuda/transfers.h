@@ -23,22 +23,22 @@ class Transfers {
   void download(Address source, std::span<std::byte> destination);
 
  private:
-  struct Slot {
-    Slot(const Gpu& gpu, std::byte* memory) : memory(memory), last_use(gpu) {}
+  struct StagingBuffer {
+    StagingBuffer(const Gpu& gpu, std::byte* memory) : memory(memory), last_use(gpu) {}
 
     std::byte* memory;
-    Marker last_use;
+    Event last_use;
   };
 
   class Claim;
 
-  bool make_slots();
-  Slot& slot(size_t turn) { return slots_[turn % slots_.size()]; }
+  bool make_buffers();
+  StagingBuffer& buffer(size_t piece) { return buffers_[piece % buffers_.size()]; }
 
   const Gpu& gpu_;
   std::atomic<bool> claimed_ = false;
   // These belong to the thread with the Claim.
-  std::deque<Slot> slots_;
+  std::deque<StagingBuffer> buffers_;
   size_t uploads_ = 0;
 };
 

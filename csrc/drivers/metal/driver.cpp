@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "core/arithmetic.h"
-#include "core/interrupt.h"
 #include "drivers/metal/pipeline.h"
 #include "drivers/metal/queue.h"
 #include "drivers/msl/launch.h"
@@ -94,11 +93,29 @@ class MetalDriver final : public gpu::Driver {
     queue_.dispatched(uint64_t{groups.x} * groups.y * groups.z * threads.x * threads.y * threads.z);
   }
 
-  void wait() override {
-    wait_for([this] { return queue_.open_serial(); });
+  // No other library shares our memory, so ours is the only stream that matters.
+  std::unique_ptr<gpu::Event> record(gpu::Stream /*stream*/) override {
+    const std::scoped_lock lock(mutex_);
+    return std::make_unique<Event>(*this, queue_.open_serial());
   }
 
  private:
+  // The end of a command buffer.
+  class Event final : public gpu::Event {
+   public:
+    Event(MetalDriver& driver, Queue::Serial serial) : driver_(driver), serial_(serial) {}
+
+    bool is_reached() const override {
+      const AutoreleasePool pool;
+      const std::scoped_lock lock(driver_.mutex_);
+      return driver_.queue_.has_finished(serial_);
+    }
+
+   private:
+    MetalDriver& driver_;
+    Queue::Serial serial_;
+  };
+
   struct Wrapped {
     std::span<std::byte> pages;
     std::weak_ptr<gpu::Buffer> buffer;
@@ -110,21 +127,12 @@ class MetalDriver final : public gpu::Driver {
     return std::make_shared<Buffer>(Buffer{{object, bytes}, share(object), contents});
   }
 
-  // For the work up to what `newest()` gives now. Other threads may queue more meanwhile.
-  template <class Newest>
-  void wait_for(const Newest& newest) {
-    std::optional<Queue::Serial> serial;
-    wait_until([&] {
-      const AutoreleasePool pool;
-      const std::scoped_lock lock(mutex_);
-      if (!serial) serial = newest();
-      return queue_.has_finished(*serial);
-    });
-  }
-
   std::byte* idle_contents(const gpu::Buffer& base) {
     const auto& buffer = static_cast<const Buffer&>(base);
-    wait_for([&] { return buffer.last_use; });
+    std::unique_lock lock(mutex_);
+    const Event last_use(*this, buffer.last_use);
+    lock.unlock();
+    last_use.wait();
     return buffer.contents;
   }
 

@@ -1,4 +1,4 @@
-"""Which NVRTC `cuda` takes for a GPU and a driver. All three are mocks, so no GPU is needed."""
+"""`cuda` on mocks of NVIDIA's driver and of NVRTC: which one it takes, and what it waits for."""
 
 import os
 import re
@@ -15,6 +15,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="cuda is only fo
 DRIVERS = Path(__file__).parents[2] / "csrc/drivers/cuda"
 
 DRIVER = """
+#include <cstdio>
 #include <cstdlib>
 static int setting(const char* name) { return atoi(getenv(name)); }
 extern "C" {
@@ -25,6 +26,17 @@ int cuDeviceGetAttribute(int* value, int which, int) {
 }
 int cuMemAlloc_v2(void** address, size_t bytes) { *address = malloc(bytes); return 0; }
 int cuMemAllocHost_v2(void** address, size_t bytes) { *address = malloc(bytes); return 0; }
+
+static int say(const char* what, long stream = 0) {
+  return dprintf(1, "%s %ld, ", what, stream) < 0;
+}
+int cuEventRecord(void*, long stream) { return say("record", stream); }
+int cuStreamWaitEvent(long stream) { return say("hold", stream); }
+int cuCtxRecordEvent() { return setting("OLD") ? 801 : say("record", -1); }
+int cuCtxWaitEvent() { return setting("OLD") ? 801 : say("hold", -1); }
+int cuEventQuery() { return say("host waits"); }
+int cuStreamSynchronize() { return say("host waits"); }
+int cuCtxSynchronize() { return say("host waits", -1); }
 """
 
 # It fails to compile, with its own name as the reason.
@@ -61,6 +73,22 @@ def mocks(tmp_path_factory):
     return root
 
 
+def run_on_mocks(mocks, source, driver=13, architecture=90, installed=("13.0",)):
+    """Imports planish with only the `installed` wheels in sight, and runs `source`."""
+    start = f"""
+        import importlib.util, os, ml_dtypes, numpy as np
+        spec = importlib.util.find_spec("planish")
+        sys.path = [folder for folder in sys.path if not os.path.exists(folder + "/nvidia")]
+        sys.path += {[str(mocks / version) for version in installed]}
+        planish = sys.modules["planish"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(planish)
+    """
+    env = os.environ | {"DRIVER": str(driver), "GPU": str(architecture), "PLANISH_NVRTC": ""}
+    env |= {"CUDA_HOME": str(mocks), "PLANISH_CACHE_DIR": str(mocks / "cache")}
+    libraries = [str(mocks / "system"), *filter(None, [env.get("LD_LIBRARY_PATH")])]
+    return run_python(start + source, env | {"LD_LIBRARY_PATH": ":".join(libraries)})
+
+
 @pytest.mark.parametrize(
     ("driver", "architecture", "installed", "outcome"),
     [
@@ -79,19 +107,37 @@ def mocks(tmp_path_factory):
 def test_cuda_is_listed_only_with_an_nvrtc_that_serves(
     mocks, driver, architecture, installed, outcome
 ):
-    source = f"""
-        import importlib.util, os, ml_dtypes, numpy as np
-        spec = importlib.util.find_spec("planish")
-        sys.path = [folder for folder in sys.path if not os.path.exists(folder + "/nvidia")]
-        sys.path += {[str(mocks / version) for version in installed]}
-        planish = sys.modules["planish"] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(planish)
+    source = """
         try:
             planish.cast(np.ones(4, np.float32), "float16", device="cuda")
         except planish.DeviceError as error:
             print("listed:" if "cuda" in planish.devices() else "absent:", error)
     """
-    env = os.environ | {"DRIVER": str(driver), "GPU": str(architecture), "PLANISH_NVRTC": ""}
-    env |= {"CUDA_HOME": str(mocks), "PLANISH_CACHE_DIR": str(mocks / "cache")}
-    libraries = [str(mocks / "system"), *filter(None, [env.get("LD_LIBRARY_PATH")])]
-    assert re.match(outcome, run_python(source, env | {"LD_LIBRARY_PATH": ":".join(libraries)}))
+    assert re.search(outcome, run_on_mocks(mocks, source, driver, architecture, installed))
+
+
+@pytest.mark.parametrize(
+    ("is_old", "release", "taken_back"),
+    [
+        (False, "record 0, hold -1,", "record -1, hold 0,"),
+        (True, "record 0, host waits 0,", "host waits -1, record 0, hold 0,"),
+    ],
+)
+def test_sharing_orders_streams_and_waits_only_with_an_old_driver(
+    mocks, is_old, release, taken_back
+):
+    source = f"""
+        os.environ["OLD"] = "{is_old:d}"
+        array = planish.asarray(np.ones(4, np.float32), "cuda")
+        class Tensor:
+            __dlpack__, __dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        os.write(1, b"|")
+        planish.asarray(Tensor())
+        os.write(1, b"|")
+        capsule = array.__dlpack__(stream=77)
+        os.write(1, b"|")
+        del capsule
+        os.write(1, b"|")
+    """
+    steps = [step.strip() for step in run_on_mocks(mocks, source).split("|")]
+    assert steps[1:4] == [release, "record 0, hold 77,", taken_back]
