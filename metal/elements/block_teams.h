@@ -18,6 +18,9 @@ constant uint kRule [[function_constant(6)]];
 constant uint kRecord [[function_constant(7)]];
 constant uint kPieceBits [[function_constant(8)]];  // in which records' bytes are read or written
 
+// The length of short blocks that make one row with none ragged, or else 0. Their geometry folds away.
+constant uint kRowBlock [[function_constant(9)]];
+
 PLANISH_INLINE ScaleRule rule() { return ScaleRule(kRule); }
 PLANISH_INLINE bool has_records() { return Record(kRecord) != Record::none; }
 PLANISH_INLINE RecordLayout layout() { return layout_of(Record(kRecord)); }
@@ -28,11 +31,16 @@ struct Block {
   long index;
   uint columns;
   uint runs_in_row;
-  uint runs;  // none for a team past the last block
+  uint runs;
 };
 
+// A team past the last block gets that one again, and must not write.
 PLANISH_INLINE Block block_of(constant BlockArguments& grid, uint team) {
-  const long index = grid.first_block + long(team);
+  const long index = grid.first_block + long(metal::min(team, grid.block_count - 1));
+  if (kRowBlock > 0) {
+    const uint runs = kRowBlock / kRunLength;
+    return {index * long(kRowBlock), index, kRowBlock, runs, runs};
+  }
   long row = 0;
   long column = index * long(grid.block_columns);
   long matrix = 0;
@@ -46,7 +54,7 @@ PLANISH_INLINE Block block_of(constant BlockArguments& grid, uint team) {
   const uint columns = uint(metal::min(grid.columns - column, long(grid.block_columns)));
   const uint runs_in_row = (columns + kRunLength - 1) / kRunLength;
   return {(matrix * grid.rows + row) * grid.columns + column, index, columns, runs_in_row,
-          team < grid.block_count ? rows * runs_in_row : 0};
+          rows * runs_in_row};
 }
 
 struct Span {
@@ -55,6 +63,7 @@ struct Span {
 };
 
 PLANISH_INLINE Span span_of(constant BlockArguments& grid, Block block, uint run) {
+  if (kRowBlock > 0) return {block.first + long(run * kRunLength), kRunLength};
   const uint row = grid.block_rows == 1 ? 0 : run / block.runs_in_row;
   const uint column = (run - row * block.runs_in_row) * kRunLength;
   return {block.first + long(row) * grid.columns + long(column), block.columns - column};
@@ -63,4 +72,10 @@ PLANISH_INLINE Span span_of(constant BlockArguments& grid, Block block, uint run
 PLANISH_INLINE RunShape shape_of(uint type) {
   return {width_of(type), kRunLength,
           width_of(type) * kRunLength >= 8 ? Access::whole : Access::strided};
+}
+
+// Whether member + turn * kTeam is one of the block's runs. Where every member has as many, a loop
+// on this unrolls.
+PLANISH_INLINE bool has_turn(Block block, uint member, uint turn) {
+  return (kRowBlock > 0 ? 0 : member) + turn * kTeam < block.runs;
 }

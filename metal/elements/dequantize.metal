@@ -67,7 +67,7 @@ PLANISH_INLINE Run decode(Run codes, Affine block) {
     if (has_bias(rule()) && scale_bits() == 32 && !IsTiny)
       value = rounded_product(code, block.scale);
     if (has_bias(rule())) value += block.bias;
-    decoded.set(index, width_of(kValueType), write_float(value, kValueType, false));
+    decoded.set(index, width_of(kValueType), IsTiny ? write_float(value, kValueType, false) : write_result(value, kValueType));
   }
   return decoded;
 }
@@ -79,20 +79,22 @@ kernel void dequantize_blocks(device uchar* values [[buffer(0)]],
                               constant BlockArguments& grid [[buffer(4)]],
                               uint group [[threadgroup_position_in_grid]],
                               uint thread_index [[thread_position_in_threadgroup]]) {
-  const Block block = block_of(grid, group * (kThreads / kTeam) + thread_index / kTeam);
-  if (block.runs == 0) return;
+  const uint team = group * (kThreads / kTeam) + thread_index / kTeam;
+  const uint member = thread_index % kTeam;
+  if (team >= grid.block_count) return;
+  const Block block = block_of(grid, team);
   device const uchar* record =
       codes + grid.codes_offset + long(ulong(block.first) / layout().values) * layout().bytes;
   Affine affine = {};
   if (has_records()) {
-    affine = read_record_scale(record, uint(block.first) % layout().values / grid.block_columns);
+    affine = read_record_scale(record, uint(block.first) % layout().values / block.columns);
   } else {
     affine.scale = read_scale(scales, grid.scales_offset + block.index);
     if (has_bias(rule())) affine.bias = read_scale(biases, grid.biases_offset + block.index);
   }
 
-  for (uint run = thread_index % kTeam; run < block.runs; run += kTeam) {
-    const Span span = span_of(grid, block, run);
+  for (uint turn = 0; has_turn(block, member, turn); ++turn) {
+    const Span span = span_of(grid, block, member + turn * kTeam);
     const Run loaded = has_records()
                            ? read_record_codes(record, uint(span.position) % layout().values)
                            : load_run(codes, grid.codes_offset + span.position, 1, span.count,

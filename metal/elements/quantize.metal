@@ -29,24 +29,28 @@ PLANISH_INLINE Extremes<float> measure(device const uchar* values, constant Bloc
                                        Block block, uint member) {
   uint high = 0;
   uint inverted_low = 0;
-  uint peak = 0;  // how early the first value of magnitude `high` is, above its sign
-  for (uint run = member; run < block.runs; run += kTeam) {
+  uint peak = 0;  // the first value of magnitude `high`
+  uint peak_run = member;
+  for (uint turn = 0; has_turn(block, member, turn); ++turn) {
+    const uint run = member + turn * kTeam;
+    const uint high_before = high;
     const Run loaded = load_values(values, grid, span_of(grid, block, run));
     PLANISH_UNROLL
     for (uint index = 0; index < kRunLength; ++index) {
       const float value = value_in(loaded, index);
       const uint key = has_bias(rule()) ? to_ordered(value) : to_bits(magnitude_of(value));
-      if (key > high || (run == member && index == 0))
-        peak = (~(run * kRunLength + index) << 1) | (to_bits(value) >> 31);
+      if (key > high || turn + index == 0) peak = to_bits(value);
       high = metal::max(high, key);
       inverted_low = metal::max(inverted_low, ~key);
     }
+    if (high > high_before) peak_run = run;
   }
   const uint highest = team_maximum(high);
   if (has_bias(rule()))
     return {from_ordered<float>(~team_maximum(inverted_low)), from_ordered<float>(highest)};
   if (rule() != ScaleRule::gguf_q4) return {0, as_type<float>(highest)};
-  return {0, as_type<float>(highest | team_maximum(high == highest ? peak : 0) << 31)};
+  const uint earliest_above_sign = team_maximum(high == highest ? ~peak_run << 1 | peak >> 31 : 0);
+  return {0, as_type<float>(highest | earliest_above_sign << 31)};
 }
 
 // Applies a factor whose results neither overflow nor lose anything to flushed subnormals.
@@ -145,6 +149,7 @@ kernel void quantize_blocks(device const uchar* values [[buffer(0)]],
   const uint team = thread_index / kTeam;
   const uint member = thread_index % kTeam;
   const Block block = block_of(grid, group * (kThreads / kTeam) + team);
+  const bool writes = group * (kThreads / kTeam) + team < grid.block_count;
 
   Extremes<float> extremes = measure(values, grid, block, member);
   if (kTeam > kSimdWidth) {  // and so the whole group
@@ -160,19 +165,20 @@ kernel void quantize_blocks(device const uchar* values [[buffer(0)]],
 
   if (has_records()) {
     threadgroup uchar* record = (threadgroup uchar*)shared_words + team * layout().bytes;
-    if (block.runs > 0) build_record(record, values, grid, block, member, scaling);
+    build_record(record, values, grid, block, member, scaling);
     metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
     return copy_records(shared_words, codes, grid, group, thread_index);
   }
-  if (member == 0 && block.runs > 0) {
+  if (!writes) return;
+  if (member == 0) {
     store_element(scales, grid.scales_offset + block.index, scale_bits(),
                   stored_scale(scaling.scale));
     if (has_bias(rule()))
       store_element(biases, grid.biases_offset + block.index, scale_bits(),
                     stored_scale(scaling.bias));
   }
-  for (uint run = member; run < block.runs; run += kTeam) {
-    const Span span = span_of(grid, block, run);
+  for (uint turn = 0; has_turn(block, member, turn); ++turn) {
+    const Span span = span_of(grid, block, member + turn * kTeam);
     store_run(codes, grid.codes_offset + span.position, 1, span.count, shape_of(kCodeType),
               encode(load_values(values, grid, span), scaling));
   }
