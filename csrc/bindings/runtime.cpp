@@ -3,7 +3,6 @@
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
-#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 #include <pthread.h>
 
@@ -67,20 +66,30 @@ void limit_threads(nb::handle count) {
   set_num_threads(static_cast<int>(std::clamp<int64_t>(wide, INT_MIN, INT_MAX)));
 }
 
-auto cache_rows() {
-  std::vector<std::tuple<std::string, size_t, size_t, size_t>> rows;
+// Both give the fields of a named tuple of planish._runtime.
+nb::dict caches_by_name() {
+  nb::dict caches;
   for (const CacheInfo& cache : cache_info()) {
-    rows.emplace_back(cache.name, cache.entries, cache.bytes, cache.capacity);
+    nb::dict fields;
+    fields["entries"] = cache.entries;
+    fields["bytes"] = cache.bytes;
+    fields["capacity"] = cache.capacity;
+    caches[cache.name.c_str()] = fields;
   }
-  return rows;
+  return caches;
 }
 
-auto trace_rows(const Trace& trace) {
-  std::vector<std::tuple<std::string, std::string_view, std::string, Strings>> rows;
+nb::list calls_of(const Trace& trace) {
+  nb::list calls;
   for (const TracedCall& call : trace.calls()) {
-    rows.emplace_back(call.operation, name_of(call.device), call.algorithm, call.dispatches);
+    nb::dict fields;
+    fields["operation"] = call.operation;
+    fields["device"] = name_of(call.device);
+    fields["algorithm"] = call.algorithm;
+    fields["dispatches"] = call.dispatches;
+    calls.append(fields);
   }
-  return rows;
+  return calls;
 }
 
 }  // namespace
@@ -96,9 +105,9 @@ void bind_runtime(nb::module_& module) {
   module.def("synchronize", synchronize, nb::call_guard<ReleasedGil>());
   define(module, "set_num_threads", limit_threads);
   module.def("get_num_threads", get_num_threads);
-  module.def("cache_info", cache_rows);
+  module.def("cache_info", caches_by_name);
   module.def("clear_cache", clear_cache, nb::call_guard<ReleasedGil>());
-  nb::class_<Trace>(module, "Trace").def(nb::init<>()).def("calls", trace_rows);
+  nb::class_<Trace>(module, "Trace").def(nb::init<>()).def("calls", calls_of);
 }
 
 }  // namespace planish::bindings

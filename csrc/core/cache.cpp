@@ -83,9 +83,9 @@ void Cache::clear() {
 }
 
 void Cache::remove(Entries::iterator entry, Entries& removed) {
-  auto slot = index_.equal_range(entry->key).first;
-  while (slot->second != entry) ++slot;
-  index_.erase(slot);
+  auto indexed = index_.equal_range(entry->key).first;
+  while (indexed->second != entry) ++indexed;
+  index_.erase(indexed);
   bytes_ -= entry->bytes;
   removed.splice(removed.end(), entries_, entry);
 }

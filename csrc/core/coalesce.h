@@ -60,17 +60,17 @@ Loop<Operands> coalesce(const Dims& shape, const std::array<const Dims*, Operand
   int count = 0;
   for (int axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;
-    int slot = count++;
-    for (; slot > 0 && std::abs(leading[order[slot - 1]]) < std::abs(leading[axis]); --slot) {
-      order[slot] = order[slot - 1];
+    int place = count++;
+    for (; place > 0 && std::abs(leading[order[place - 1]]) < std::abs(leading[axis]); --place) {
+      order[place] = order[place - 1];
     }
-    order[slot] = axis;
+    order[place] = axis;
   }
 
   Loop<Operands> loop;
-  for (int slot = 0; slot < count; ++slot) {
-    const int axis = order[slot];
-    bool merges = slot > 0;
+  for (int place = 0; place < count; ++place) {
+    const int axis = order[place];
+    bool merges = place > 0;
     for (size_t operand = 0; merges && operand < Operands; ++operand) {
       merges = loop.strides[operand].back() == (*strides[operand])[axis] * shape[axis];
     }

@@ -1,5 +1,5 @@
 // The names of dtypes and devices.
-#include <array>
+#include <algorithm>
 
 #include "planish/device.h"
 #include "planish/dtype.h"
@@ -7,34 +7,37 @@
 namespace planish {
 namespace {
 
-// Both in the order of their enums.
-constexpr std::array<std::string_view, kDTypeCount> kDTypeNames = {
-    "float64",       "float32", "float16", "bfloat16",      "float8_e4m3fn", "float8_e5m2",
-    "float4_e2m1fn", "int64",   "int32",   "int16",         "int8",          "int4",
-    "uint64",        "uint32",  "uint16",  "uint8",         "uint4",         "complex128",
-    "complex64",     "bool",    "bit",     "float8_e8m0fnu"};
-constexpr std::array<std::string_view, kDeviceCount> kDeviceNames = {"cpu", "metal", "cuda", "sim"};
+using detail::DTypeFacts;
+using detail::kDTypes;
 
-template <class Enum, size_t Count>
-std::optional<Enum> find_name(const std::array<std::string_view, Count>& names,
-                              std::string_view name) {
-  for (size_t index = 0; index < Count; ++index) {
-    if (names[index] == name) return static_cast<Enum>(index);
-  }
-  return std::nullopt;
-}
+static_assert(std::ranges::all_of(kDTypes, [](const DTypeFacts& facts) {
+  return &facts == &kDTypes[static_cast<int>(facts.dtype)];
+}));
+
+struct NamedDevice {
+  Device device;
+  std::string_view name;
+};
+
+constexpr NamedDevice kDevices[kDeviceCount] = {
+    {Device::cpu, "cpu"}, {Device::metal, "metal"}, {Device::cuda, "cuda"}, {Device::sim, "sim"}};
 
 }  // namespace
 
-std::string_view name_of(DType dtype) { return kDTypeNames[static_cast<size_t>(dtype)]; }
-std::string_view name_of(Device device) { return kDeviceNames[static_cast<size_t>(device)]; }
+std::string_view name_of(DType dtype) { return kDTypes[static_cast<int>(dtype)].name; }
+
+std::string_view name_of(Device device) {
+  return std::ranges::find(kDevices, device, &NamedDevice::device)->name;
+}
 
 std::optional<DType> dtype_named(std::string_view name) {
-  return find_name<DType>(kDTypeNames, name);
+  const auto* found = std::ranges::find(kDTypes, name, &DTypeFacts::name);
+  return found != std::end(kDTypes) ? std::optional(found->dtype) : std::nullopt;
 }
 
 std::optional<Device> device_named(std::string_view name) {
-  return find_name<Device>(kDeviceNames, name);
+  const auto* found = std::ranges::find(kDevices, name, &NamedDevice::name);
+  return found != std::end(kDevices) ? std::optional(found->device) : std::nullopt;
 }
 
 }  // namespace planish

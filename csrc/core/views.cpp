@@ -19,25 +19,25 @@ std::optional<Dims> broadcast_shapes(const Dims& a, const Dims& b) {
   return shape;
 }
 
-// From the innermost axis out, new axes are cut from a run of old ones that step evenly.
+// From the innermost axis out, new axes are cut from a group of old ones that step evenly.
 std::optional<Layout> reshaped(const Layout& layout, const Dims& shape) {
   Layout result = Layout::dense(shape);
   result.offset = layout.offset;
   if (layout.is_dense()) return result;
 
   int old_axis = layout.rank() - 1;
-  int64_t left_in_run = 1;
+  int64_t left_in_group = 1;
   int64_t stride = 1;
   for (int axis = shape.size() - 1; axis >= 0; --axis) {
-    for (; left_in_run % shape[axis] != 0; --old_axis) {
+    for (; left_in_group % shape[axis] != 0; --old_axis) {
       if (layout.shape[old_axis] == 1) continue;
-      if (left_in_run == 1) stride = layout.strides[old_axis];
-      if (layout.strides[old_axis] != stride * left_in_run) return std::nullopt;
-      left_in_run *= layout.shape[old_axis];
+      if (left_in_group == 1) stride = layout.strides[old_axis];
+      if (layout.strides[old_axis] != stride * left_in_group) return std::nullopt;
+      left_in_group *= layout.shape[old_axis];
     }
     result.strides[axis] = shape[axis] == 1 ? 0 : stride;
     stride *= shape[axis];
-    left_in_run /= shape[axis];
+    left_in_group /= shape[axis];
   }
   return result;
 }
@@ -50,11 +50,11 @@ Dims axis_order(const Layout& layout) {
   for (int axis = 0; axis < layout.rank(); ++axis) {
     order.push_back(axis);
     if (step(axis) == 0) continue;
-    for (int slot = axis, outer = axis - 1; outer >= 0; --outer) {
+    for (int place = axis, outer = axis - 1; outer >= 0; --outer) {
       if (step(order[outer]) == 0) continue;
       if (step(order[outer]) >= step(axis)) break;
-      std::swap(order[outer], order[slot]);
-      slot = outer;
+      std::swap(order[outer], order[place]);
+      place = outer;
     }
   }
   return order;
@@ -73,16 +73,16 @@ Dims result_order(const Dims& shape, const Layout& first, const Layout& second) 
 Layout dense_in_order(const Dims& shape, const Dims& order) {
   Layout layout{shape, shape};
   int64_t stride = 1;
-  for (int slot = order.size() - 1; slot >= 0; --slot) {
-    layout.strides[order[slot]] = stride;
-    stride = checked_multiply("planish", stride, std::max<int64_t>(shape[order[slot]], 1));
+  for (int place = order.size() - 1; place >= 0; --place) {
+    layout.strides[order[place]] = stride;
+    stride = checked_multiply("planish", stride, std::max<int64_t>(shape[order[place]], 1));
   }
   return layout;
 }
 
 Dims inverse_order(const Dims& order) {
   Dims inverse = order;
-  for (int slot = 0; slot < order.size(); ++slot) inverse[order[slot]] = slot;
+  for (int place = 0; place < order.size(); ++place) inverse[order[place]] = place;
   return inverse;
 }
 

@@ -39,7 +39,9 @@ enum class MathOperation : uint32_t {
 };
 
 constexpr bool takes_two_inputs(MathOperation operation) {
-  return operation <= MathOperation::atan2;
+  return operation == MathOperation::add || operation == MathOperation::subtract ||
+         operation == MathOperation::multiply || operation == MathOperation::divide ||
+         operation == MathOperation::pow || operation == MathOperation::atan2;
 }
 
 }  // namespace planish

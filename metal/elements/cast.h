@@ -7,7 +7,8 @@
 namespace planish {
 
 constexpr bool is_integer(uint type) {
-  return family_of(type) >= Family::signed_integer && family_of(type) <= Family::boolean;
+  return family_of(type) == Family::signed_integer || family_of(type) == Family::unsigned_integer ||
+         family_of(type) == Family::boolean;
 }
 
 PLANISH_INLINE ulong join_words(Code code) { return ulong(code.high) << 32 | code.low; }

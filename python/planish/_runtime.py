@@ -47,7 +47,7 @@ class CacheInfo(NamedTuple):
 
 def cache_info() -> dict[str, CacheInfo]:
     """Return the state of each cache and memory pool that has been used, by name."""
-    return {name: CacheInfo(*state) for name, *state in _core.cache_info()}
+    return {name: CacheInfo(**fields) for name, fields in _core.cache_info().items()}
 
 
 def clear_cache() -> None:
@@ -74,7 +74,7 @@ class Trace:
     @property
     def calls(self) -> list[TracedCall]:
         if self._recorder is not None:
-            self._calls = [TracedCall(*call) for call in self._recorder.calls()]
+            self._calls = [TracedCall(**fields) for fields in self._recorder.calls()]
         return self._calls
 
     def _stop(self) -> None:

@@ -132,7 +132,6 @@ bool is_dense_run(const Dims& shape, const MapInput& operand) {
 void map_dense(const Runner& runner, const Runner::Pointers& start, int64_t count) {
   trace_algorithm("dense");
   const auto run = [&](int64_t begin, int64_t end) {
-    const DefaultFloatMode mode;
     const int64_t first = begin * Route::kChunk;
     runner.run(runner.advanced(start, first), std::min(end * Route::kChunk, count) - first);
   };
@@ -152,7 +151,6 @@ void map_dense(const Runner& runner, const Runner::Pointers& start, int64_t coun
                      loop.shape[0]);
   if (loop.shape.size() <= 2 && loop.size() <= kFewestInTile) {
     trace_algorithm("strided");
-    const DefaultFloatMode mode;
     return TileWorker(runner).run(planes);
   }
   const Tiling tiling(loop, planes);
@@ -160,7 +158,6 @@ void map_dense(const Runner& runner, const Runner::Pointers& start, int64_t coun
   const double nanoseconds =
       2 * runner.nanoseconds_each() * static_cast<double>(tiling.largest_tile());
   parallel_for(tiling.count(), nanoseconds, [&](int64_t begin, int64_t end) {
-    const DefaultFloatMode mode;
     TileWorker worker(runner);
     for (int64_t index = begin; index < end; ++index) worker.run(tiling.at(index));
   });
@@ -171,6 +168,7 @@ void map_dense(const Runner& runner, const Runner::Pointers& start, int64_t coun
 void map(const Recipe& recipe, const Array& output, const MapInput& first, const MapInput& second) {
   const int64_t count = output.size();
   if (count == 0) return;
+  const DefaultFloatMode mode;
   const bool is_one_input = &first.array == &second.array && &first.strides == &second.strides;
   const Runner runner(recipe, {output.dtype(), first.array.dtype(), second.array.dtype()},
                       is_one_input ? 1 : 2);

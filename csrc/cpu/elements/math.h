@@ -26,11 +26,20 @@ struct RealKernels {
 };
 
 struct MathKernels {
-  RealKernels by_dtype[static_cast<size_t>(DType::bfloat16) + 1];
+  RealKernels float64;
+  RealKernels float32;
+  RealKernels float16;
+  RealKernels bfloat16;
 };
 
 inline const RealKernels& math_kernels(DType real) {
-  return kernels<MathKernels>().by_dtype[static_cast<size_t>(real)];
+  const auto& all = kernels<MathKernels>();
+  switch (real) {
+    case DType::float64: return all.float64;
+    case DType::float16: return all.float16;
+    case DType::bfloat16: return all.bfloat16;
+    default: return all.float32;
+  }
 }
 
 }  // namespace planish::cpu

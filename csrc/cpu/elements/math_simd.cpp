@@ -215,8 +215,10 @@ constexpr RealKernels make_table() {
   return table;
 }
 
-constexpr MathKernels kTable = {make_table<double>(), make_table<float>(),
-                                make_half_table<Float16Codec>(), make_half_table<BFloat16Codec>()};
+constexpr MathKernels kTable = {.float64 = make_table<double>(),
+                                .float32 = make_table<float>(),
+                                .float16 = make_half_table<Float16Codec>(),
+                                .bfloat16 = make_half_table<BFloat16Codec>()};
 
 }  // namespace
 }  // namespace planish::cpu::PLANISH_ISA

@@ -1,4 +1,4 @@
-// Runs of 4-bit or 1-bit elements, to and from one element a byte. For *_simd.cpp files.
+// 4-bit or 1-bit elements, to and from one element a byte, low bits first. For *_simd.cpp files.
 #pragma once
 
 #include "cpu/simd.h"
@@ -15,44 +15,48 @@ struct Packing {
 
   static void unpack(const uint8_t* base, int64_t first, int64_t stride, int64_t count,
                      uint8_t* __restrict elements) {
-    const int64_t head = stride == 1 ? smaller(count, -first & (kPerByte - 1)) : count;
-    const int64_t bytes = (count - head) / kPerByte;
-    for (int64_t index = 0; index < head; ++index)
+    const auto [head, bytes] = peel(first, stride, count, [&](int64_t index) {
       elements[index] = read(base, first + index * stride);
+    });
     unpack_bytes(base + byte_of(first + head), bytes, elements + head);
-    for (int64_t index = head + bytes * kPerByte; index < count; ++index) {
-      elements[index] = read(base, first + index);
-    }
   }
 
   static void pack(const uint8_t* __restrict elements, uint8_t* base, int64_t first, int64_t stride,
                    int64_t count) {
-    const int64_t head = stride == 1 ? smaller(count, -first & (kPerByte - 1)) : count;
-    const int64_t bytes = (count - head) / kPerByte;
-    for (int64_t index = 0; index < head; ++index)
+    const auto [head, bytes] = peel(first, stride, count, [&](int64_t index) {
       write(base, first + index * stride, elements[index]);
+    });
     pack_bytes(elements + head, bytes, base + byte_of(first + head));
-    for (int64_t index = head + bytes * kPerByte; index < count; ++index) {
-      write(base, first + index, elements[index]);
-    }
   }
 
-  // Copies a dense run, whatever the places of its ends in their bytes.
+  // Copies dense elements, whatever the places of their ends in their bytes.
   static void copy(const uint8_t* source, int64_t from, uint8_t* destination, int64_t to,
                    int64_t count) {
-    const int64_t head = smaller(count, -to & (kPerByte - 1));
-    const int64_t bytes = (count - head) / kPerByte;
-    for (int64_t index = 0; index < head; ++index)
+    const auto [head, bytes] = peel(to, 1, count, [&](int64_t index) {
       write(destination, to + index, read(source, from + index));
+    });
     shift_bytes(source + byte_of(from + head), shift_of(from + head), bytes,
                 destination + byte_of(to + head));
-    for (int64_t index = head + bytes * kPerByte; index < count; ++index) {
-      write(destination, to + index, read(source, from + index));
-    }
   }
 
  private:
-  static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+  struct WholeBytes {
+    int64_t head;  // the elements before them
+    int64_t bytes;
+  };
+
+  // Calls move(index) for each element that is not part of a whole byte, and returns the rest.
+  template <class Move>
+  static PLANISH_INLINE WholeBytes peel(int64_t first, int64_t stride, int64_t count,
+                                        const Move& move) {
+    const int64_t to_next_byte = -first & (kPerByte - 1);
+    const int64_t head = stride == 1 && to_next_byte < count ? to_next_byte : count;
+    const int64_t bytes = (count - head) / kPerByte;
+    for (int64_t index = 0; index < head; ++index) move(index);
+    for (int64_t index = head + bytes * kPerByte; index < count; ++index) move(index);
+    return {head, bytes};
+  }
+
   static int64_t byte_of(int64_t position) { return position * Bits >> 3; }
   static int shift_of(int64_t position) { return static_cast<int>(position * Bits & 7); }
 

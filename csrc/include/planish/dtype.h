@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -38,43 +39,59 @@ inline constexpr int kDTypeCount = static_cast<int>(DType::float8_e8m0fnu) + 1;
 
 enum class DTypeKind : uint8_t { floating, signed_integer, unsigned_integer, complex, boolean };
 
-// Storage width of one element. Types under 8 bits are packed densely, low bits first.
-constexpr int bits_of(DType dtype) {
-  using enum DType;
-  switch (dtype) {
-    case complex128: return 128;
-    case float64:
-    case int64:
-    case uint64:
-    case complex64: return 64;
-    case float32:
-    case int32:
-    case uint32: return 32;
-    case float16:
-    case bfloat16:
-    case int16:
-    case uint16: return 16;
-    case float4_e2m1fn:
-    case int4:
-    case uint4: return 4;
-    case bit: return 1;
-    default: return 8;
-  }
+namespace detail {
+
+struct DTypeFacts {
+  DType dtype;
+  DTypeKind kind;
+  uint8_t bits;
+  std::string_view name;
+};
+
+// Indexed by DType, which names.cpp checks.
+inline constexpr DTypeFacts kDTypes[kDTypeCount] = {
+    {DType::float64, DTypeKind::floating, 64, "float64"},
+    {DType::float32, DTypeKind::floating, 32, "float32"},
+    {DType::float16, DTypeKind::floating, 16, "float16"},
+    {DType::bfloat16, DTypeKind::floating, 16, "bfloat16"},
+    {DType::float8_e4m3fn, DTypeKind::floating, 8, "float8_e4m3fn"},
+    {DType::float8_e5m2, DTypeKind::floating, 8, "float8_e5m2"},
+    {DType::float4_e2m1fn, DTypeKind::floating, 4, "float4_e2m1fn"},
+    {DType::int64, DTypeKind::signed_integer, 64, "int64"},
+    {DType::int32, DTypeKind::signed_integer, 32, "int32"},
+    {DType::int16, DTypeKind::signed_integer, 16, "int16"},
+    {DType::int8, DTypeKind::signed_integer, 8, "int8"},
+    {DType::int4, DTypeKind::signed_integer, 4, "int4"},
+    {DType::uint64, DTypeKind::unsigned_integer, 64, "uint64"},
+    {DType::uint32, DTypeKind::unsigned_integer, 32, "uint32"},
+    {DType::uint16, DTypeKind::unsigned_integer, 16, "uint16"},
+    {DType::uint8, DTypeKind::unsigned_integer, 8, "uint8"},
+    {DType::uint4, DTypeKind::unsigned_integer, 4, "uint4"},
+    {DType::complex128, DTypeKind::complex, 128, "complex128"},
+    {DType::complex64, DTypeKind::complex, 64, "complex64"},
+    {DType::bool_, DTypeKind::boolean, 8, "bool"},
+    {DType::bit, DTypeKind::boolean, 1, "bit"},
+    {DType::float8_e8m0fnu, DTypeKind::floating, 8, "float8_e8m0fnu"},
+};
+
+consteval DType dtype_with(DTypeKind kind, size_t bytes) {
+  const DTypeFacts* facts = kDTypes;
+  while (facts->kind != kind || facts->bits != 8 * bytes) ++facts;
+  return facts->dtype;
 }
+
+}  // namespace detail
+
+constexpr DTypeKind kind_of(DType dtype) { return detail::kDTypes[static_cast<int>(dtype)].kind; }
+
+// Storage width of one element. Types under 8 bits are packed densely, low bits first.
+constexpr int bits_of(DType dtype) { return detail::kDTypes[static_cast<int>(dtype)].bits; }
 
 constexpr bool is_packed(DType dtype) { return bits_of(dtype) < 8; }
 
 // Apple's GPUs have no float64, so these types stay on `cpu`.
 constexpr bool is_double_precision(DType dtype) {
   return dtype == DType::float64 || dtype == DType::complex128;
-}
-
-constexpr DTypeKind kind_of(DType dtype) {
-  if (dtype >= DType::int64 && dtype <= DType::int4) return DTypeKind::signed_integer;
-  if (dtype >= DType::uint64 && dtype <= DType::uint4) return DTypeKind::unsigned_integer;
-  if (dtype == DType::complex128 || dtype == DType::complex64) return DTypeKind::complex;
-  if (dtype == DType::bool_ || dtype == DType::bit) return DTypeKind::boolean;
-  return DTypeKind::floating;
 }
 
 // In bytes.
@@ -85,18 +102,15 @@ constexpr int alignment_of(DType dtype) {
 // For bool, float, double, the integers and std::complex.
 template <class T>
 constexpr DType dtype_of() {
-  using enum DType;
-  if constexpr (std::is_same_v<T, bool>) {
-    return bool_;
-  } else if constexpr (std::is_integral_v<T>) {
-    const int narrower = sizeof(T) == 8 ? 0 : sizeof(T) == 4 ? 1 : sizeof(T) == 2 ? 2 : 3;
-    return static_cast<DType>(static_cast<int>(std::is_signed_v<T> ? int64 : uint64) + narrower);
-  } else if constexpr (requires(T value) { value.imag(); }) {
-    return dtype_of<typename T::value_type>() == float32 ? complex64 : complex128;
-  } else {
-    static_assert(std::is_same_v<T, float> || std::is_same_v<T, double>);
-    return sizeof(T) == 4 ? float32 : float64;
-  }
+  using enum DTypeKind;
+  constexpr bool is_complex = requires(T value) { value.imag(); };
+  static_assert(is_complex || std::is_arithmetic_v<T>);
+  if constexpr (std::is_same_v<T, bool>) return DType::bool_;
+  constexpr DTypeKind integer = std::is_signed_v<T> ? signed_integer : unsigned_integer;
+  return detail::dtype_with(is_complex              ? complex
+                            : std::is_integral_v<T> ? integer
+                                                    : floating,
+                            sizeof(T));
 }
 
 // The name that numpy or ml_dtypes uses.
