@@ -39,10 +39,21 @@ def bench(parser: argparse.ArgumentParser, words: list[str]) -> int:
     return 0
 
 
+def convert(parser: argparse.ArgumentParser, words: list[str]) -> int:
+    try:
+        from planish._convert import command
+    except ModuleNotFoundError as error:
+        parser.exit(1, f"{parser.prog} needs {error.name}: pip install 'planish[convert]'\n")
+
+    command.add_arguments(parser)
+    return command.convert(parser.parse_args(words))
+
+
 # Each command imports its own code, so that none waits for another's.
 COMMANDS = {
     "check": (check, "test each device against float64 references"),
     "bench": (bench, "time this machine beside other libraries"),
+    "convert": (convert, "convert a model's weights to another number format"),
 }
 
 

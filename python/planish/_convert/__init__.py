@@ -1,0 +1,1 @@
+"""`planish convert`: model checkpoints from one number format to another."""
