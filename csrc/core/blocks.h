@@ -28,6 +28,7 @@ struct BlockFormat {
   DType codes;
   DType scales;
   Record record = Record::none;
+  BlockPass pass = BlockPass::both;
 };
 
 // Dense arrays. One that a format lacks repeats another: records are all in `codes`, as bytes.

@@ -65,6 +65,44 @@ void fold_axis(int axis, const Array& input, const Array& output, Dims block,
   convert_into(unpadded(padded_output), output);
 }
 
+// One thread or group takes a block, so a block as large as a tensor is cut into pieces. Both
+// lengths are far above the cost of a scale, and leave a large tensor enough pieces to fill a GPU.
+constexpr int64_t kLargestWholeBlock = 1 << 17;
+constexpr int64_t kPieceValues = 1 << 14;
+
+// A grid with a row for each block of `grid`, if those are large and each lies in one run.
+std::optional<BlockGrid> in_pieces(const BlockGrid& grid) {
+  const int64_t length = grid.block_rows * grid.block_columns;
+  const bool are_runs = grid.rows % grid.block_rows == 0 &&
+                        grid.columns % grid.block_columns == 0 &&
+                        (grid.block_rows == 1 || grid.block_columns == grid.columns);
+  if (length <= kLargestWholeBlock || !are_runs) return std::nullopt;
+  return BlockGrid{1, grid.blocks(), length, 1, kPieceValues};
+}
+
+// One number for each block, repeated for each of its pieces.
+Array for_each_piece(const Array& numbers, const BlockGrid& pieces) {
+  return dense_copy(
+      numbers.reshape({pieces.rows, 1}).broadcast_to({pieces.rows, pieces.blocks_across()}),
+      numbers.dtype());
+}
+
+void quantize_pieces(const BlockGrid& pieces, BlockFormat format, const Array& values,
+                     const BlockParts& parts) {
+  const int64_t across = pieces.blocks_across();
+  const Array of_pieces = Array::empty({pieces.rows, across}, DType::float32, values.device());
+  const Array of_blocks = Array::empty({pieces.rows}, DType::float32, values.device());
+  format.pass = BlockPass::measure;
+  quantize_blocks(pieces, format, values, {parts.codes, parts.scales, of_pieces});
+  quantize_blocks({1, pieces.rows, across, 1, across}, format, of_pieces,
+                  {parts.codes, parts.scales, of_blocks});
+
+  format.pass = BlockPass::encode;
+  const Array scales = Array::empty(of_pieces.shape(), format.scales, values.device());
+  quantize_blocks(pieces, format, values, {parts.codes, scales, for_each_piece(of_blocks, pieces)});
+  convert_into(scales.select(1, 0), parts.scales.reshape({pieces.rows}));
+}
+
 }  // namespace
 
 void check_quantizable(std::string_view function, DType dtype) {
@@ -89,17 +127,37 @@ void check_apart(std::string_view function, std::span<const Array* const> outs) 
 
 void quantize_blocks(const BlockGrid& grid, const BlockFormat& format, const Array& values,
                      const BlockParts& parts) {
+  const std::optional<BlockGrid> pieces = in_pieces(grid);
+  if (pieces && format.pass == BlockPass::both && values.dtype() != DType::float64)
+    return quantize_pieces(*pieces, format, values, parts);
   (values.device() == Device::cpu ? cpu::quantize : gpu::quantize)(grid, format, values, parts);
 }
 
 void dequantize_blocks(const BlockGrid& grid, const BlockFormat& format, const BlockParts& parts,
                        const Array& values) {
+  if (const std::optional<BlockGrid> pieces = in_pieces(grid)) {
+    const Array scales = for_each_piece(parts.scales, *pieces);
+    return dequantize_blocks(*pieces, format, {parts.codes, scales, scales}, values);
+  }
   (values.device() == Device::cpu ? cpu::dequantize : gpu::dequantize)(grid, format, parts, values);
 }
 
 void run_on_blocks(const Array& input, const Array& output, const Dims& block,
                    const BlockKernel& kernel) {
   if (input.size() == 0) return;
+  // Whole matrices are long rows, which need no copy.
+  const auto spans = [&](int last) {
+    return block[block.size() - last] >= input.shape()[input.rank() - last];
+  };
+  if (block.size() > 2 && spans(1) && spans(2)) {
+    Dims shape = input.shape();
+    shape[shape.size() - 2] *= shape.back();
+    shape.erase(shape.size() - 1);
+    Dims joined = block;
+    joined.erase(joined.size() - 1);
+    joined.back() = shape.back();
+    return run_on_blocks(input.reshape(shape), output.reshape(shape), joined, kernel);
+  }
   for (int index = 0; index + 2 < block.size(); ++index) {
     if (block[index] > 1)
       return fold_axis(input.rank() - block.size() + index, input, output, block, kernel);

@@ -21,6 +21,14 @@ enum class ScaleRule : uint32_t {
   gguf_mx,  // as mx, with ties towards zero
 };
 
+// A block too large for one thread or group is cut into pieces, which are first measured and then
+// encoded by the largest of the results.
+enum class BlockPass : uint32_t {
+  both,
+  measure,  // stores each largest magnitude as a float32, in the place of a bias, and nothing else
+  encode,   // reads it from there
+};
+
 constexpr bool has_bias(ScaleRule rule) { return rule == ScaleRule::affine; }
 constexpr bool multiplies(ScaleRule rule) {
   return rule == ScaleRule::gguf_q8 || rule == ScaleRule::gguf_q4;
@@ -201,16 +209,23 @@ PLANISH_INLINE T uncast_code(ScaleRule rule, bool is_integer, T value, T bias, S
       return code + with_sign_of(every_lane<T>(0.49999997f), code);
     }
     case ScaleRule::gguf_q4: return scaled(value) + 8.5f;
-    case ScaleRule::gguf_mx: {
-      // Past 3.5 * 2^126 the nearest code would stand for infinity.
-      const BitsOf<T> bits = to_bits(magnitude_of(value));
-      const BitsOf<T> cap = BitsOf<T>{} + 0x7f600000u;
-      const T code = scaled(from_bits<T>(bits < cap ? bits : cap));
-      // The odd number at or under it is never a tie. There is no -0.
-      return choose(code > 0.25f, from_bits<T>(((to_bits(code) - 1u) | 1u) | sign_of(value)), T{});
-    }
     default: return is_integer ? nearest_integer(scaled(value)) : scaled(value);
   }
+}
+
+// The rule gguf_mx has no cast: its ties go towards zero, and it has no -0. This is the e2m1 code.
+template <class T, class Scaled>
+PLANISH_INLINE BitsOf<T> gguf_mx_code(T value, Scaled scaled) {
+  using Bits = BitsOf<T>;
+  // Past 3.5 * 2^126 the nearest code would stand for infinity.
+  const Bits magnitude = to_bits(magnitude_of(value));
+  const Bits cap = Bits{} + 0x7f600000u;
+  const T quotient = scaled(from_bits<T>(magnitude < cap ? magnitude : cap));
+  // From 1 on, a code is the exponent and the first bit of the mantissa, less 252.
+  const Bits rounded =
+      (to_bits(at_least(at_most(quotient, 6), 1)) + (0x1fffffu - (252u << 22))) >> 22;
+  const Bits code = choose(quotient > 0.75f, rounded, Bits{} + 1u);
+  return choose(quotient > 0.25f, code | ((to_bits(value) >> 28) & 8u), Bits{});
 }
 
 // What a block's scale multiplies.

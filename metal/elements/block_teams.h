@@ -18,9 +18,12 @@ constant uint kRule [[function_constant(6)]];
 constant uint kRecord [[function_constant(7)]];
 constant uint kPieceBits [[function_constant(8)]];  // in which records' bytes are read or written
 
-// The length of short blocks that make one row with none ragged, or else 0. Their geometry folds away.
+// The length of short blocks that make one row with none ragged, or else 0. Their geometry folds
+// away.
 constant uint kRowBlock [[function_constant(9)]];
+constant uint kPass [[function_constant(10)]];
 
+PLANISH_INLINE BlockPass block_pass() { return BlockPass(kPass); }
 PLANISH_INLINE ScaleRule rule() { return ScaleRule(kRule); }
 PLANISH_INLINE bool has_records() { return Record(kRecord) != Record::none; }
 PLANISH_INLINE RecordLayout layout() { return layout_of(Record(kRecord)); }

@@ -86,9 +86,13 @@ PLANISH_INLINE Run encode_with(Run loaded, float bias, Scaled scaled) {
   Run codes = {};
   PLANISH_UNROLL
   for (uint index = 0; index < kRunLength; ++index) {
-    const float code =
-        uncast_code(rule(), is_integer(kCodeType), value_in(loaded, index), bias, scaled);
-    codes.set(index, has_records() ? 8 : width_of(kCodeType), write_float(code, kCodeType, true));
+    const float value = value_in(loaded, index);
+    const Code code =
+        rule() == ScaleRule::gguf_mx
+            ? Code{gguf_mx_code(value, scaled), 0}
+            : write_float(uncast_code(rule(), is_integer(kCodeType), value, bias, scaled),
+                          kCodeType, true);
+    codes.set(index, has_records() ? 8 : width_of(kCodeType), code);
   }
   return codes;
 }
@@ -151,14 +155,21 @@ kernel void quantize_blocks(device const uchar* values [[buffer(0)]],
   const Block block = block_of(grid, group * (kThreads / kTeam) + team);
   const bool writes = group * (kThreads / kTeam) + team < grid.block_count;
 
-  Extremes<float> extremes = measure(values, grid, block, member);
-  if (kTeam > kSimdWidth) {  // and so the whole group
+  device float* measured = (device float*)biases + grid.biases_offset + block.index;
+  const bool is_measured = block_pass() == BlockPass::encode;
+  Extremes<float> extremes =
+      is_measured ? Extremes<float>{0, *measured} : measure(values, grid, block, member);
+  if (kTeam > kSimdWidth && !is_measured) {  // and so the whole group
     uint largest = to_bits(extremes.high);
     if (member % kSimdWidth == 0) shared_words[member / kSimdWidth] = largest;
     metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
     for (uint simd = 0; simd < kTeam / kSimdWidth; ++simd)
       largest = metal::max(largest, shared_words[simd]);
     extremes.high = as_type<float>(largest);
+  }
+  if (block_pass() == BlockPass::measure) {
+    if (writes && member == 0) *measured = extremes.high;
+    return;
   }
   const ScaleLimits limits = grid.limits;
   const Scaling<float> scaling = scaling_of(rule(), extremes, limits);

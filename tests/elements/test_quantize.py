@@ -81,6 +81,9 @@ def assert_round_trip_is_exact(x, dtype, block, scale_dtype, device):
         ((9, 75), (9, 75), "float32", "int8", "float32"),
         ((4, 960), (48,), "float32", "int4", MX),
         ((130, 131), (128, 128), "float32", "float8_e4m3fn", "bfloat16"),
+        ((3, 201, 223), (3, 201, 223), "bfloat16", "int4", "float16"),
+        ((2, 140_000), (140_000,), "float32", "float8_e4m3fn", MX),
+        ((5, 4, 6), (2, 4, 9), "float32", "int8", "float32"),
     ],
     ids=str,
 )

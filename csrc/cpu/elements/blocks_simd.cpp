@@ -121,18 +121,27 @@ using E2M1Codec = ByteFloatCodec<Float4E2M1Format>;
 
 template <ScaleRule Rule, class Codec>
 void encode_as(const float* values, int64_t count, const RunScales scales, uint8_t* codes) {
-  const auto uncast = [&](int64_t at) __attribute__((always_inline)) {
+  const auto code = [&](int64_t at) __attribute__((always_inline)) {
     const Floats factor = numbers_at(scales.factors, at, scales.shift);
     const Floats bias = has_bias(Rule) ? numbers_at(scales.biases, at, scales.shift) : Floats{};
     const auto scaled = [&](Floats value) __attribute__((always_inline)) {
       return multiplies(Rule) ? keep_in_register(value * factor) : value / factor;
     };
     constexpr bool is_integer = requires { Codec::kHighest; };
-    return uncast_code(Rule, is_integer, load<Floats>(values + at), bias, scaled);
+    if constexpr (Rule == ScaleRule::gguf_mx) {
+      return (Ints)gguf_mx_code(load<Floats>(values + at), scaled);
+    } else {
+      return uncast_code(Rule, is_integer, load<Floats>(values + at), bias, scaled);
+    }
   };
   auto* stored = reinterpret_cast<Codec::Stored*>(codes);
-  for (int64_t at = 0; at < count; at += 2 * kWidth)
-    Codec::template write<Float32Codec>(stored + at, uncast(at), uncast(at + kWidth));
+  for (int64_t at = 0; at < count; at += 2 * kWidth) {
+    if constexpr (Rule == ScaleRule::gguf_mx) {
+      Codec::write_clamped(stored + at, code(at), code(at + kWidth));
+    } else {
+      Codec::template write<Float32Codec>(stored + at, code(at), code(at + kWidth));
+    }
+  }
 }
 
 void encode(ScaleRule rule, DType dtype, const float* values, int64_t count,
@@ -141,7 +150,7 @@ void encode(ScaleRule rule, DType dtype, const float* values, int64_t count,
   if (rule == gguf_q8)
     return encode_as<gguf_q8, IntegerCodec<int8_t>>(values, count, scales, codes);
   if (rule == gguf_q4) return encode_as<gguf_q4, Uint4Codec>(values, count, scales, codes);
-  if (rule == gguf_mx) return encode_as<gguf_mx, E2M1Codec>(values, count, scales, codes);
+  if (rule == gguf_mx) return encode_as<gguf_mx, Uint8Codec>(values, count, scales, codes);
   if (dtype == DType::uint4) return encode_as<affine, Uint4Codec>(values, count, scales, codes);
   if (dtype == DType::uint8) return encode_as<affine, Uint8Codec>(values, count, scales, codes);
   // The other rules differ only in their scales.

@@ -27,12 +27,18 @@ class Quantizer {
     Line<float> biases;
     Line<float> factors;
     const float* row = nullptr;
-    if (strip.rows == 1 && strip.columns <= kRunValues) {
+    if (format_.pass == BlockPass::encode) {
+      std::copy_n(parts_.biases.data<float>() + strip.first_block, strip.blocks, factors.values);
+    } else if (strip.rows == 1 && strip.columns <= kRunValues) {
       row = read(strip.first, strip.columns, widened);
       measure(strip, row, biases, factors);
       prefetch(strip.first + strip.columns, strip.columns);
     } else {
       measure_by_columns(strip, factors);
+    }
+    if (format_.pass == BlockPass::measure) {
+      std::copy_n(factors.values, strip.blocks, parts_.biases.data<float>() + strip.first_block);
+      return;
     }
     Line<float> scales;
     kernels_.choose(format_.rule, limits_, strip.blocks, biases.values, factors.values,

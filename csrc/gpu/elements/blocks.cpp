@@ -5,7 +5,8 @@
 namespace planish::gpu {
 namespace {
 
-// Each such length is compiled apart. Longer blocks spread the cost of their geometry over more runs.
+// Each such length is compiled apart. Longer blocks spread the cost of their geometry over more
+// runs.
 constexpr int64_t kLongestRowBlock = 128;
 
 enum class Direction : uint8_t { quantize, dequantize };
@@ -41,15 +42,19 @@ BlockPlan plan_blocks(Direction direction, const BlockGrid& grid, const BlockFor
   const int64_t pieces = quantizes ? threads / team * record_bytes | 4 : record_bytes | 2;
   const uint32_t piece_bits = has_records ? 8 * alignment(parts.codes.offset() | pieces) : 0;
 
-  const bool is_short_row_block = grid.matrices * grid.rows == 1 && grid.columns % grid.block_columns == 0 &&
-      grid.block_columns <= kLongestRowBlock && std::has_single_bit(static_cast<uint64_t>(grid.block_columns));
+  const bool is_short_row_block = grid.matrices * grid.rows == 1 &&
+                                  grid.columns % grid.block_columns == 0 &&
+                                  grid.block_columns <= kLongestRowBlock &&
+                                  std::has_single_bit(static_cast<uint64_t>(grid.block_columns));
 
   const KernelSpec spec = {
       quantizes ? "elements/quantize" : "elements/dequantize",
       quantizes ? "quantize_blocks" : "dequantize_blocks",
       {threads, team, run, element_type_of(values.dtype()), element_type_of(format.codes),
        format.scales == DType::float8_e8m0fnu ? 0 : element_type_of(format.scales),
-       static_cast<uint32_t>(format.rule), static_cast<uint32_t>(format.record), piece_bits, is_short_row_block ? static_cast<uint32_t>(grid.block_columns) : 0},
+       static_cast<uint32_t>(format.rule), static_cast<uint32_t>(format.record), piece_bits,
+       is_short_row_block ? static_cast<uint32_t>(grid.block_columns) : 0,
+       static_cast<uint32_t>(format.pass)},
       threads};
   const BlockArguments arguments = {
       .values_offset = values.offset(),
