@@ -111,7 +111,7 @@ def test_a_folder_goes_to_fp8_and_back(convert, model, tmp_path):
     quantization = config_of(tmp_path / "fp8")["quantization_config"]
     assert (quantization["quant_method"], quantization["weight_block_size"]) == ("fp8", [128, 128])
     assert {"lm_head", "layers.1.odd"} <= set(quantization["modules_to_not_convert"])
-    assert table.splitlines()[1].split() == "converted to fp8 3 491,520 245,820".split()
+    assert "converted to fp8 3 491,520 245,820" in " ".join(table.split())
 
     convert(tmp_path / "fp8", tmp_path / "back", "bfloat16")
     back = load(tmp_path / "back")

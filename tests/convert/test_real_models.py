@@ -30,6 +30,14 @@ def convert(source, target, format):
     return target
 
 
+@pytest.fixture(scope="module", autouse=True)
+def without_our_kernels_module():
+    """transformers would take tests/kernels.py for the package of that name."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules, "kernels", None)
+        yield
+
+
 @pytest.fixture(scope="module", params=MODELS)
 def model(request):
     """Its folder, and some of Python's own manual as its tokens."""
@@ -65,7 +73,7 @@ def perplexity_in_transformers(folder, windows):
 
 
 def perplexity_in_mlx(network, windows):
-    """In float32, with the weights unpacked by MLX, since its quantized product is slow on a CPU."""
+    """In float32, unpacked by MLX, whose quantized product is slow on a CPU."""
     import mlx.core as mx
     from mlx.nn.losses import cross_entropy
     from mlx_lm.utils import dequantize_model
