@@ -182,3 +182,13 @@ PLANISH_INLINE void transpose(V* rows) {
 }
 
 }  // namespace planish::cpu::PLANISH_ISA
+
+// Defines kernels_for() of Kernels<float> and Kernels<double>, from a variable template.
+#define PLANISH_DEFINE_KERNELS(Kernels, table)     \
+  PLANISH_DEFINE_KERNELS_IN(Kernels, table, float) \
+  PLANISH_DEFINE_KERNELS_IN(Kernels, table, double)
+#define PLANISH_DEFINE_KERNELS_IN(Kernels, table, T)              \
+  template <>                                                     \
+  const Kernels<T>& kernels_for<Kernels<T>, Isa::PLANISH_ISA>() { \
+    return PLANISH_ISA::table<T>;                                 \
+  }

@@ -1,24 +1,18 @@
+// The transforms of many lines, one in each lane. For each block, a vector's width of lines:
+//   load; post-process, on the way to real data; the passes; post-process, from real data; store.
+// Short lines are done several blocks at a time.
 #pragma once
 
 #include "cpu/fft/lane_transform.h"
-#include "cpu/fft/untangling.h"
+#include "cpu/fft/postprocess.h"
 
 namespace planish::cpu::fft {
 
-// How lines get into slots, or out of them.
-enum class Way : uint8_t {
-  staged,  // a block at a time
-  joined,  // all blocks at once: each lane takes consecutive lines as if they were one
-  direct,  // lines side by side, which the first or last step takes as they are
-};
-
-// The transforms of many lines, one in each lane. A block is a vector's width of lines, and short
-// ones are done several blocks at a time.
 template <class T>
 class BatchTransform {
  public:
-  BatchTransform(const LanePlan& plan, bool inverse, const std::optional<Untangling<T>>& untangling,
-                 bool is_strided);
+  BatchTransform(const LanePlan& plan, bool inverse,
+                 const std::optional<Postprocess<T>>& postprocess, bool is_strided);
 
   int lanes() const { return lanes_.lanes(); }
   size_t bytes() const;
@@ -26,33 +20,41 @@ class BatchTransform {
   void run(const Lines<T>& input, const Lines<T>& output, int64_t count) const;
 
  private:
-  // The input or the output of a run.
-  struct Side {
-    Lines<T> lines;
-    const std::vector<int32_t>& slots;
+  // What comes before the passes, or after them.
+  struct Stage {
+    void (*move)(const Signal<T>&, int64_t line_step, const WorkBlock<T>&);
+    std::optional<Postprocess<T>> postprocess;  // if this side is the spectrum of real data
+    bool pass_can_interleave;
     int points;
-    Way way = Way::staged;
-    bool is_prefetched = false;  // see Slots
+    std::vector<int32_t> positions;  // of each point of each block
   };
 
-  using Stage = void (*)(const Signal<T>&, int64_t line_step, const Slots<T>&);
+  // How lines get into the work space, or out of it.
+  enum class Transfer : uint8_t {
+    staged,  // a block at a time
+    joined,  // all blocks at once: each lane takes consecutive lines as if they were one
+    direct,  // lines side by side, which a pass or the post-processing takes as they are
+  };
 
-  void run_blocks(const Side& input, const Side& output, int blocks, int lanes, T* work) const;
-  void stage(Stage kernel, const Side& side, int blocks, int lanes, T* work) const;
-  void untangle(const Side& side, int blocks, int lanes, T* work) const;
-  Lookahead<T> lookahead(const Side& side, int blocks) const;
-  Slots<T> block_of(const Side& side, int block, int lanes, T* work) const;
+  // The input or the output of a run.
+  struct Side {
+    Side(const Stage& stage, const Lines<T>& lines);
 
-  const StagingKernels<T>* staging_;
+    const Stage& stage;
+    Lines<T> lines;
+    Transfer transfer;
+    bool is_prefetched;  // see WorkBlock
+  };
+
+  void run_blocks(Side& input, Side& output, int blocks, int lanes, T* work) const;
+  Endpoint<T> endpoint_of(const Side& side, int blocks) const;
+  void move(const Side& side, int blocks, int lanes, T* work) const;
+  void postprocess(const Side& side, int blocks, int lanes, T* work) const;
+
   LaneTransform<T> lanes_;
-  std::optional<Untangling<T>> untangling_;
   int blocks_;
-
-  // The slot of each point of each block.
-  int input_points_;
-  int output_points_;
-  std::vector<int32_t> input_slots_;
-  std::vector<int32_t> output_slots_;
+  Stage load_;
+  Stage store_;
 };
 
 }  // namespace planish::cpu::fft

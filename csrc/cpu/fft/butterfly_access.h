@@ -1,12 +1,12 @@
 // Reads and writes the points of one butterfly, for the FFT's *_simd.cpp files.
 #pragma once
 
+#include "cpu/fft/complex_vec.h"
 #include "cpu/fft/pass_kernels.h"
-#include "cpu/fft/slots.h"
 
 namespace planish::cpu::PLANISH_ISA {
 
-enum class Form : uint8_t { slots, interleaved };
+using fft::Form;
 
 // Which butterfly of a pass.
 struct Place {
@@ -14,8 +14,8 @@ struct Place {
   int block;
 
   template <class T>
-  PLANISH_INLINE T* start_in(const fft::Walk<T>& walk) const {
-    return walk.base + walk.starts[butterfly] * walk.unit + block * walk.block_step;
+  PLANISH_INLINE T* start_in(const fft::ButterflyLayout<T>& layout) const {
+    return layout.base + layout.starts[butterfly] * layout.unit + block * layout.block_step;
   }
 };
 
@@ -39,11 +39,11 @@ class Reader {
                place.block * pass.ahead.block_step),
         ahead_step_(pass.ahead.point_step) {}
 
-  PLANISH_INLINE Slot<T> operator()(int point) {
-    prefetch_slot(std::exchange(ahead_, ahead_ + opaque(ahead_step_)));
+  PLANISH_INLINE ComplexVec<T> operator()(int point) {
+    prefetch_vec(std::exchange(ahead_, ahead_ + opaque(ahead_step_)));
     const T* source = first_ + point * step_;
-    const Slot<T> value =
-        Source == Form::slots ? load_slot(source, to_imaginary_) : load_interleaved(source);
+    const ComplexVec<T> value =
+        Source == Form::split ? load_split(source, to_imaginary_) : load_interleaved(source);
     return Twiddled && point > 0 ? value * twiddles_[point - 1] : value;
   }
 
@@ -67,10 +67,10 @@ class Writer {
         to_imaginary_(pass.target.to_imaginary),
         scale_(pass.scale) {}
 
-  PLANISH_INLINE void operator()(int point, Slot<T> value) const {
+  PLANISH_INLINE void operator()(int point, ComplexVec<T> value) const {
     T* target = point == 0 ? first_ : origin_ + point * step_;
-    if constexpr (Target == Form::slots) {
-      store_slot(target, value, to_imaginary_);
+    if constexpr (Target == Form::split) {
+      store_split(target, value, to_imaginary_);
     } else {
       store_interleaved(target, scaled(value, scale_));
     }

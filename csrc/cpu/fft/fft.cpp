@@ -1,11 +1,12 @@
-// Shares a problem's lines among threads.
+// Shares a problem's lines among threads. Those with gaps between their points that are too few or
+// too long to be done side by side, as the channels of interleaved stereo are, are buffered: a part
+// of the batch at a time is copied to dense rows, transformed there, and copied out.
 #include "cpu/fft/fft.h"
 
 #include "core/arithmetic.h"
 #include "core/parallel.h"
 #include "core/trace.h"
-#include "cpu/fft/signals.h"
-#include "cpu/fft/slabs.h"
+#include "cpu/elements/elements.h"
 #include "cpu/fft/transform.h"
 
 namespace planish::cpu::fft {
@@ -15,16 +16,14 @@ using fourier::Operand;
 using fourier::Problem;
 
 // Under this size, setting up a copy costs more than reading points one by one.
-constexpr int64_t kSmallestRegrouped = 1024;
+constexpr int64_t kSmallestBuffered = 1024;
 
-template <class T>
-std::pair<Signal<T>, Signal<T>> signals_of(const Problem& problem) {
-  Signal<T> input = signal_of<T>(problem.input, problem.axis, problem.points_in());
-  Signal<T> output = signal_of<T>(problem.output, problem.axis, problem.points_out());
-  output.scale = static_cast<T>(problem.scale);
-  adapt_to_real(problem.kind, problem.length, input, output);
-  return {input, output};
-}
+// A buffer stays in level 2 cache if it can. But it takes enough lines to fill the lanes, unless
+// they are too long for that, and to take whole cache lines from lines that are side by side.
+constexpr int64_t kBufferPoints = 16384;
+constexpr int64_t kFullWidth = 16;
+
+constexpr double kPointNanoseconds = 2;
 
 // The batch axis whose lines are done together: the innermost, unless it is too short to fill
 // the lanes and another is longer.
@@ -48,7 +47,10 @@ void run_lines(const Problem& problem) {
   const int64_t output_step = runs.strides[0][run_axis] * output_parts;
   const int64_t input_step = runs.strides[1][run_axis] * input_parts;
 
-  const std::pair<Signal<T>, Signal<T>> signals = signals_of<T>(problem);
+  Signal<T> input = signal_of<T>(problem.input, problem.axis, problem.points_in());
+  Signal<T> output = signal_of<T>(problem.output, problem.axis, problem.points_out());
+  output.scale = static_cast<T>(problem.scale);
+  adapt_to_real(problem.kind, problem.length, input, output);
   const int strided_sides =
       is_strided(problem.input, problem.axis) + is_strided(problem.output, problem.axis);
   const auto transform = Transform<T>::get(
@@ -63,8 +65,8 @@ void run_lines(const Problem& problem) {
       const int64_t stop = std::min(end, (run + 1) * groups_in_run);
       const int64_t line = (begin - run * groups_in_run) * group;
       const auto [to, from] = runs.offsets_at(run);
-      transform->run({signals.first.moved(from * input_parts + line * input_step), input_step},
-                     {signals.second.moved(to * output_parts + line * output_step), output_step},
+      transform->run({input.moved(from * input_parts + line * input_step), input_step},
+                     {output.moved(to * output_parts + line * output_step), output_step},
                      std::min((stop - begin) * group, run_length - line));
       begin = stop;
     }
@@ -75,12 +77,96 @@ void run_lines(const Problem& problem) {
   parallel_for_nested(groups, transform->nanoseconds(), run_groups);
 }
 
+struct Buffered {
+  bool input;
+  bool output;
+};
+
+// A box of lines from the two innermost axes of a batch.
+struct Box {
+  int64_t outer;
+  int64_t inner;
+};
+
+Box largest_box(Box whole, int64_t length, bool is_side_by_side) {
+  const int64_t fitting = kBufferPoints / length;
+  if (fitting == 0 && !is_side_by_side) return {1, 1};
+  const int64_t inner = std::min(whole.inner, std::max(fitting - fitting % kFullWidth, kFullWidth));
+  return {std::clamp<int64_t>(fitting / inner, 1, whole.outer), inner};
+}
+
+// The arrays have the axes outer, inner and points.
+template <class T>
+void run_box(Problem problem, const Array& input, const Array& output, Buffered buffered) {
+  Array source = input;
+  if (buffered.input) {
+    source = Array::empty(input.shape(), input.dtype());
+    convert(input, source, false);
+  }
+  Array target = output;
+  if (buffered.output) {
+    const bool in_place =
+        buffered.input && source.shape() == output.shape() && source.dtype() == output.dtype();
+    target = in_place ? source : Array::empty(output.shape(), output.dtype());
+  }
+  problem.axis = 2;
+  problem.input = {&source};
+  problem.output = {&target};
+  run_lines<T>(problem);
+  if (buffered.output) convert(target, output, false);
+}
+
+template <class T>
+void run_buffered(const Problem& problem, Buffered buffered) {
+  trace_algorithm("slabs");
+  const Untraced each_box;
+  const Array& input = *problem.input.array;
+  const Array& output = *problem.output.array;
+  Dims lines = output.shape();
+  lines[problem.axis] = 1;
+
+  // Operand 0 decides which lines are neighbours.
+  const Dims& leading = (buffered.input ? input : output).strides();
+  Loop<3> batch = coalesce<3>(lines, {&leading, &input.strides(), &output.strides()});
+  if (batch.shape.size() == 1) {
+    batch.shape.insert(0, 1);
+    for (Dims& strides : batch.strides) strides.insert(0, 0);
+  }
+  const int last = batch.shape.size() - 1;
+  const Box whole = {batch.shape[last - 1], batch.shape[last]};
+  const bool is_side_by_side = std::abs(batch.strides[0][last]) < std::abs(leading[problem.axis]);
+  const Box full = largest_box(whole, problem.length, is_side_by_side);
+  const Box count = {ceil_div(whole.outer, full.outer), ceil_div(whole.inner, full.inner)};
+
+  const auto run_boxes = [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      const int64_t plane = index / (count.outer * count.inner);
+      const Box first = {index / count.inner % count.outer * full.outer,
+                         index % count.inner * full.inner};
+      const Box box = {std::min(full.outer, whole.outer - first.outer),
+                       std::min(full.inner, whole.inner - first.inner)};
+      const int64_t line = (plane * whole.outer + first.outer) * whole.inner + first.inner;
+      const auto view = [&](const Array& array, int operand, int64_t points) {
+        const Dims& steps = batch.strides[operand];
+        return array.with_layout({{box.outer, box.inner, points},
+                                  {steps[last - 1], steps[last], array.strides()[problem.axis]},
+                                  array.offset() + batch.offsets_at(line)[operand]});
+      };
+      run_box<T>(problem, view(input, 1, problem.points_in()),
+                 view(output, 2, problem.points_out()), buffered);
+    }
+  };
+  const int64_t boxes = batch.size() / (whole.outer * whole.inner) * count.outer * count.inner;
+  const auto points = static_cast<double>(full.outer * full.inner * problem.length);
+  parallel_for_nested(boxes, kPointNanoseconds * points, run_boxes);
+}
+
 // Strided lines are left as they are if enough of them lie side by side to fill the lanes.
 template <class T>
-Regrouped what_to_regroup(const Problem& problem) {
-  const Regrouped strided = {is_strided(problem.input, problem.axis),
-                             is_strided(problem.output, problem.axis)};
-  if (!(strided.input || strided.output) || problem.output.array->size() < kSmallestRegrouped ||
+Buffered what_to_buffer(const Problem& problem) {
+  const Buffered strided = {is_strided(problem.input, problem.axis),
+                            is_strided(problem.output, problem.axis)};
+  if (!(strided.input || strided.output) || problem.output.array->size() < kSmallestBuffered ||
       problem.input.array->size() == 0 || problem.output.imaginary != nullptr) {
     return {};
   }
@@ -91,28 +177,24 @@ Regrouped what_to_regroup(const Problem& problem) {
     return 2 * at_once <= Machine::here<T>().lanes ||
            std::abs(strides.back()) > std::abs(operand.array->strides()[problem.axis]);
   };
-  const Regrouped lacking = {strided.input && lacks_neighbours(problem.input, batch.strides[1]),
-                             strided.output && lacks_neighbours(problem.output, batch.strides[0])};
-  // Slabs that suit one side would take the other's neighbours away.
+  const Buffered lacking = {strided.input && lacks_neighbours(problem.input, batch.strides[1]),
+                            strided.output && lacks_neighbours(problem.output, batch.strides[0])};
+  // Buffers that suit one side would take the other's neighbours away.
   const bool would_spoil = strided.input && strided.output && lacking.input != lacking.output;
-  return would_spoil ? Regrouped{} : lacking;
+  return would_spoil ? Buffered{} : lacking;
 }
 
 template <class T>
 void run_in(const Problem& problem) {
-  const Regrouped regrouped = what_to_regroup<T>(problem);
-  if (regrouped.input || regrouped.output) return run_in_slabs(problem, regrouped, run_lines<T>);
+  const Buffered buffered = what_to_buffer<T>(problem);
+  if (buffered.input || buffered.output) return run_buffered<T>(problem, buffered);
   run_lines<T>(problem);
 }
 
 }  // namespace
 
 void run(const Problem& problem) {
-  if (problem.output.part_type() == DType::float64) {
-    run_in<double>(problem);
-  } else {
-    run_in<float>(problem);
-  }
+  (problem.output.part_type() == DType::float64 ? run_in<double> : run_in<float>)(problem);
 }
 
 void transform_table(std::span<Complex<double>> table) {

@@ -1,4 +1,5 @@
-// What the FFT's kernels take that work in the caller's memory. pass_kernels.h says what a slot is.
+// The FFT's load and store stages, which move points between the caller's memory and the work space
+// that the passes run in (pass_kernels.h).
 #pragma once
 
 #include <cstddef>
@@ -9,7 +10,7 @@
 
 namespace planish::cpu::fft {
 
-// A line of complex points in the caller's memory. Steps count parts, not bytes.
+// A line of complex points in the caller's memory. Steps count real and imaginary parts.
 template <class T>
 struct Signal {
   std::byte* re;
@@ -22,10 +23,11 @@ struct Signal {
   int64_t re_length;
   int64_t im_length;
 
+  // What a load or a store does on the way.
   T scale = 1;                          // of what is written
   const Complex<T>* factors = nullptr;  // one for each point, on reading or writing
-  const T* window = nullptr;  // one for each part, where read_lines reads consecutive parts
-  bool halves_first = false;  // point 0 reads as half of its real part
+  const T* weights = nullptr;  // one for each part, where read_lines reads consecutive parts
+  bool halves_first = false;   // point 0 reads as half of its real part
 
   static constexpr DType kNativePart = sizeof(T) == 8 ? DType::float64 : DType::float32;
 
@@ -51,7 +53,7 @@ struct Signal {
   // Whether its first `length` points are whole Complex<T> values that need nothing done to them.
   bool is_plain(int64_t length) const {
     return part == kNativePart && im == re + sizeof(T) && im_length >= length &&
-           factors == nullptr && window == nullptr && !halves_first;
+           factors == nullptr && weights == nullptr && !halves_first;
   }
 
   bool is_dense(int64_t length) const { return step == 2 && is_plain(length); }
@@ -72,60 +74,59 @@ struct Lines {
   Lines from(int64_t line) const { return {signal.moved(line * line_step), line_step}; }
 };
 
-// Where the points of a transform are in a block of slots.
+// The work space of one transform in each lane. Point p is the complex vector at positions[p].
 template <class T>
-struct Slots {
+struct WorkBlock {
   T* work;
-  const int32_t* of_point;
+  const int32_t* positions;
   int points;
   int lanes;                   // how many are in use
   bool is_prefetched = false;  // a pass prefetches the next rows, so that staging need not
 };
 
-// The `turn` of untangle() for bin k is fine[k % kFineTurns] * coarse[k / kFineTurns], counting k
-// from 1. The parts of `fine` are apart.
-inline constexpr int kFineTurns = 1024;
-
+// Each converts and pads as it goes.
 template <class T>
-struct Turns {
-  Complex<T> first;  // for bin 0
+struct StagingKernels {
+  // Lane l is the line that lies l * line_step further on.
+  void (*read_lines)(const Signal<T>&, int64_t line_step, const WorkBlock<T>&);
+  void (*write_lines)(const Signal<T>&, int64_t line_step, const WorkBlock<T>&);
+
+  // Lane l of point p is the signal's point first + p * pitch + l.
+  void (*read_columns)(const Signal<T>&, int64_t first, int64_t pitch, const WorkBlock<T>&);
+  void (*write_columns)(const Signal<T>&, int64_t first, int64_t pitch, const WorkBlock<T>&);
+
+  // One of the two has parts of type T.
+  void (*copy_line)(const Signal<T>& from, const Signal<T>& to, int64_t length);
+};
+
+inline constexpr int kFineTwiddles = 1024;
+
+// The post-processing of a real transform of length 2 * half (postprocess.h). Bin k + 1 has the
+// twiddle fine[k % kFineTwiddles] * coarse[k / kFineTwiddles].
+template <class T>
+struct RealArguments {
+  int64_t half;
+  bool to_real;
+  Complex<T> first;  // the twiddle of bin 0
   const T* fine_re;
   const T* fine_im;
   const Complex<T>* coarse;
 };
 
-// Kernels that move data between signals and slots, converting and padding as they go.
 template <class T>
-struct StagingKernels {
-  // Lane l is the line that lies l * line_step further on.
-  void (*read_lines)(const Signal<T>&, int64_t line_step, const Slots<T>&);
-  void (*write_lines)(const Signal<T>&, int64_t line_step, const Slots<T>&);
-
-  // Lane l of point p is the signal's point first + p * pitch + l.
-  void (*read_columns)(const Signal<T>&, int64_t first, int64_t pitch, const Slots<T>&);
-  void (*write_columns)(const Signal<T>&, int64_t first, int64_t pitch, const Slots<T>&);
-};
-
-// Kernels that work along one line, or on the lines in a block of slots.
-template <class T>
-struct LineKernels {
-  // One of the two has parts of type T.
-  void (*copy_line)(const Signal<T>& from, const Signal<T>& to, int64_t length);
-
+struct RealKernels {
   // `to` gets the conjugates of `from`, last first.
   void (*reflect)(Complex<T>* from, Complex<T>* to, int64_t count);
 
-  // In each of `count` lines, untangles bins k and half - k for k from `begin` to `end`, where
-  // begin - 1 is a multiple of kFineTurns. The range from 1 also takes bins 0 and `half`, which
-  // exists on the spectrum's side only. `to` has parts of type T and no scale, and may be `from`.
-  void (*untangle_lines)(const Lines<T>& from, const Lines<T>& to, int count, const Turns<T>&,
-                         bool to_real, int64_t half, int64_t begin, int64_t end);
+  // Bins k and half - k of each of `count` lines, for k from `begin` to `end`, where begin - 1 is a
+  // multiple of kFineTwiddles. The range from 1 also takes bins 0 and `half`, which exists on the
+  // spectrum's side only. `to` has parts of type T and no scale, and may be `from`.
+  void (*postprocess_lines)(const RealArguments<T>&, const Lines<T>& from, const Lines<T>& to,
+                            int count, int64_t begin, int64_t end);
 
-  // The same for all bins, of which `slots` has half + 1. They stay there, unless `spectra` is
-  // given: plain lines that are side by side and fill the lanes, which are then read or written
-  // directly.
-  void (*untangle_slots)(const Slots<T>& slots, const Turns<T>&, bool to_real,
-                         const Signal<T>* spectra);
+  // All half + 1 bins of a block. They stay there, unless `spectra` is given: plain lines that are
+  // side by side and fill the lanes, which are then read or written directly.
+  void (*postprocess_block)(const RealArguments<T>&, const WorkBlock<T>&, const Signal<T>* spectra);
 };
 
 }  // namespace planish::cpu::fft

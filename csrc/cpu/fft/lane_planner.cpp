@@ -11,13 +11,13 @@ using namespace fourier;
 
 constexpr double kTwiddleOperations = 4;
 
-// Of loading and storing a slot, by the level of cache that it is in.
+// Of loading and storing a complex vector, by the level of cache that it is in.
 constexpr double kTrafficCost[] = {4, 8, 16};
 
-// Slots and their tables are indexed by 32-bit integers.
+// Points and their tables are indexed by 32-bit integers.
 constexpr int64_t kLongestLaneTransform = 1 << 24;
 
-// For each slot.
+// For each point.
 double pass_cost(const Machine& machine, int radix, bool first, int level) {
   double cost = (butterfly_operations(radix) + (first ? 0 : kTwiddleOperations)) / 2;
   if (has_kernel(radix)) {
@@ -79,25 +79,25 @@ LanePlan LanePlanner::search(int64_t length) {
 
   const int level = machine_.level_of(length);
   auto smooth = static_cast<int>(length);
-  double per_slot = 0;
+  double per_point = 0;
   for (const int64_t prime : primes) {
     smooth /= static_cast<int>(prime);
-    per_slot += plan_prime(static_cast<int>(prime)).cost + kTrafficCost[level] / 4;
+    per_point += plan_prime(static_cast<int>(prime)).cost + kTrafficCost[level] / 4;
   }
   std::vector<int> radices;
   if (smooth > 1) {
     const Split first = split(smooth, level, true);
-    per_slot += first.cost;
+    per_point += first.cost;
     radices.push_back(first.radix);
     for (int rest = smooth / first.radix; rest > 1; rest /= radices.back()) {
       radices.push_back(later_passes(rest, level).radix);
     }
     std::ranges::sort(radices, std::greater());
   }
-  // The primes go second, since their kernels can only read and write slots.
+  // The primes go second, since their kernels can only read and write split points.
   radices.insert(radices.begin() + (smooth > 1 ? 1 : 0), primes.begin(), primes.end());
   const double calls = kCallCost * static_cast<double>(radices.size());
-  return {std::move(radices), length, per_slot * static_cast<double>(length) + calls};
+  return {std::move(radices), length, per_point * static_cast<double>(length) + calls};
 }
 
 PrimePlan LanePlanner::search_prime(int prime) {

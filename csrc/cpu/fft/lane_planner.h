@@ -1,6 +1,8 @@
-// Chooses the passes of a transform in each lane. Costs are in cycles of a core that does two
-// vector operations a cycle and stores a slot in four. They only rank plans. The constants, here
-// and in line_planner.cpp, were fitted to timings of rival plans on a Zen 4.
+// Chooses the radices of a transform in each lane: the factors of its length n that minimise
+//   n * sum over passes of (max(arithmetic, traffic) + min(arithmetic, traffic) / 4).
+// Costs are in cycles of a core that does two vector operations a cycle and stores a complex vector
+// in four. They only rank plans. The constants, here and in line_planner.cpp, were fitted to
+// timings of rival plans on a Zen 4.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +19,7 @@ namespace planish::cpu::fft {
 struct Machine {
   int lanes;
   int registers;
-  int slot_bytes;
+  int vec_bytes;
 
   // This CPU, for transforms in precision T.
   template <class T>
@@ -26,9 +28,9 @@ struct Machine {
     return {passes.lanes, passes.registers, passes.lanes * static_cast<int>(sizeof(Complex<T>))};
   }
 
-  // The level of cache that holds this many slots, from 0; or 2 for any further one.
-  int level_of(int64_t slots) const {
-    return slots * slot_bytes <= 32 << 10 ? 0 : slots * slot_bytes <= 768 << 10 ? 1 : 2;
+  // The level of cache that holds this many complex vectors, from 0; or 2 for any further one.
+  int level_of(int64_t points) const {
+    return points * vec_bytes <= 32 << 10 ? 0 : points * vec_bytes <= 768 << 10 ? 1 : 2;
   }
 };
 
@@ -49,7 +51,7 @@ struct LanePlan {
 // A pass of a prime radix with no kernel of its own.
 struct PrimePlan {
   std::optional<LanePlan> convolution;  // for Rader's algorithm, unless the direct sum is cheaper
-  double cost = kNever;                 // for each slot
+  double cost = kNever;                 // for each point
 };
 
 // Remembers its answers, since the lengths that one search asks about share most of their factors.
@@ -65,7 +67,7 @@ class LanePlanner {
   bool can_convolve(int64_t length);
 
  private:
-  // The cheapest passes of a product: the radix of one, and the cost of all for each slot.
+  // The cheapest passes of a product: the radix of one, and the cost of all for each point.
   struct Split {
     int radix = 1;
     double cost = kNever;

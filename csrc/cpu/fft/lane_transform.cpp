@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/fft/filters.h"
 #include "core/fft/numbers.h"
 #include "cpu/isa.h"
 
 namespace planish::cpu::fft {
 namespace {
 
-using fourier::rounded;
+using namespace fourier;
 
 // Where `point` lies before the first pass: its digits, reversed.
 int position_of(int point, const std::vector<int>& radices, int length) {
@@ -28,6 +29,20 @@ Prefetches<T> prefetches_of(const Lookahead<T>& ahead, int radix, int butterflie
   return {ahead.base, ahead.step, butterflies * ahead.step, ahead.block_step};
 }
 
+template <class T>
+std::vector<Complex<T>> summed_roots(int prime) {
+  const Roots circle(prime, false);
+  std::vector<Complex<T>> roots;
+  for (int group = 1; group <= prime / 2; group += kPrimeOutputsAtOnce) {
+    for (int pair = 1; pair <= prime / 2; ++pair) {
+      for (int output = group; output < group + kPrimeOutputsAtOnce; ++output) {
+        roots.push_back(rounded<T>(circle.at(pair * output % prime)));
+      }
+    }
+  }
+  return roots;
+}
+
 }  // namespace
 
 template <class T>
@@ -40,12 +55,12 @@ LaneTransform<T>::LaneTransform(const LanePlan& plan, bool inverse)
   const int first_radix = plan.radices.front();
   const int gap = first_radix % 2 == 0 ? 1 : 0;
   for (int position = 0; position <= length_; ++position) {
-    output_slots_.push_back(position + position / first_radix * gap);
+    output_positions_.push_back(position + position / first_radix * gap);
   }
   for (int point = 0; point < length_; ++point) {
-    input_slots_.push_back(output_slots_[position_of(point, plan.radices, length_)]);
+    input_positions_.push_back(output_positions_[position_of(point, plan.radices, length_)]);
   }
-  input_slots_.push_back(output_slots_.back());
+  input_positions_.push_back(output_positions_.back());
   counting_.resize(length_ / std::min(first_radix, plan.radices.back()));
   std::iota(counting_.begin(), counting_.end(), 0);
 
@@ -59,18 +74,18 @@ LaneTransform<T>::LaneTransform(const LanePlan& plan, bool inverse)
 // A pass that joins transforms of `span` points, `radix` at a time.
 template <class T>
 auto LaneTransform<T>::make_pass(int radix, int span) const -> Pass {
-  Pass pass{radix, length_ / radix, span == 1 ? 1 : output_slots_[span]};
-  if (!has_kernel(radix)) pass.prime.emplace(radix);
+  Pass pass{radix, length_ / radix, span == 1 ? 1 : output_positions_[span]};
+  if (!has_kernel(radix)) prepare_prime(pass);
   if (span == 1) {
-    pass.starts.assign(input_slots_.begin(), input_slots_.begin() + pass.butterflies);
+    pass.starts.assign(input_positions_.begin(), input_positions_.begin() + pass.butterflies);
     return pass;
   }
-  const fourier::Roots roots(span * radix, inverse_);
+  const Roots roots(span * radix, inverse_);
   pass.starts.reserve(pass.butterflies);
   pass.twiddles.reserve(pass.butterflies * (radix - 1));
   for (int butterfly = 0; butterfly < pass.butterflies; ++butterfly) {
     const int bin = butterfly % span;
-    pass.starts.push_back(output_slots_[butterfly / span * span * radix + bin]);
+    pass.starts.push_back(output_positions_[butterfly / span * span * radix + bin]);
     for (int point = 1; point < radix; ++point) {
       pass.twiddles.push_back(rounded<T>(roots.at(point * bin)));
     }
@@ -79,30 +94,74 @@ auto LaneTransform<T>::make_pass(int radix, int span) const -> Pass {
 }
 
 template <class T>
+void LaneTransform<T>::prepare_prime(Pass& pass) {
+  const std::optional<LanePlan> plan =
+      LanePlanner(Machine::here<T>()).plan_prime(pass.radix).convolution;
+  if (!plan) {
+    pass.factors = summed_roots<T>(pass.radix);
+    return;
+  }
+  pass.powers = generator_powers(pass.radix);
+  pass.convolution = std::make_shared<LaneTransform>(*plan, false);
+
+  // The filter is transformed in lane 0.
+  const LaneTransform& transform = *pass.convolution;
+  const int points = transform.length();
+  const Table<Complex<T>> taps = rader_taps<T>(pass.powers, points, false);
+  const Scratch work(transform.work_bytes());
+  const auto& staging = kernels<StagingKernels<T>>();
+  pass.factors.resize(points);
+  staging.read_columns(Signal<T>::of(taps.data(), points), 0, 1,
+                       {work.as<T>(), transform.input_positions(), points, 1});
+  run_in_place(transform, work.as<T>());
+  staging.write_columns(Signal<T>::of(pass.factors.data(), points), 0, 1,
+                        {work.as<T>(), transform.output_positions(), points, 1});
+}
+
+template <class T>
+void LaneTransform<T>::run_prime(const Pass& pass, const PassArguments<T>& arguments) {
+  const auto& primes = kernels<PrimeKernels<T>>();
+  if (!pass.convolution) return primes.summed(arguments, pass.factors.data());
+  const LaneTransform& transform = *pass.convolution;
+  const Scratch signal(transform.work_bytes());
+  const Scratch spectrum(transform.work_bytes());
+  primes.rader(arguments, {.powers = pass.powers.data(),
+                           .transform = &transform,
+                           .points = transform.length(),
+                           .input_positions = transform.input_positions(),
+                           .output_positions = transform.output_positions(),
+                           .filter = pass.factors.data(),
+                           .signal = signal.as<T>(),
+                           .spectrum = spectrum.as<T>()});
+}
+
+template <class T>
 size_t LaneTransform<T>::bytes() const {
-  size_t total = (input_slots_.size() + output_slots_.size() + counting_.size()) * sizeof(int32_t);
+  size_t total =
+      (input_positions_.size() + output_positions_.size() + counting_.size()) * sizeof(int32_t);
   for (const Pass& pass : passes_) {
-    total += pass.starts.capacity() * sizeof(int32_t) +
-             pass.twiddles.capacity() * sizeof(Complex<T>) + (pass.prime ? pass.prime->bytes() : 0);
+    total += (pass.starts.capacity() + pass.powers.capacity()) * sizeof(int32_t) +
+             (pass.twiddles.capacity() + pass.factors.capacity()) * sizeof(Complex<T>) +
+             (pass.convolution ? pass.convolution->bytes() : 0);
   }
   return total;
 }
 
 template <class T>
-void LaneTransform<T>::run(const LaneSource<T>& source, T* work, const LaneTarget<T>& target,
+void LaneTransform<T>::run(const Endpoint<T>& source, T* work, const Endpoint<T>& target,
                            int blocks) const {
-  using Form = typename LaneSource<T>::Form;
-  const int64_t block_size = work_slots() * slot_size();
+  const int64_t block_size = work_points() * vec_parts();
   for (const Pass& pass : passes_) {
-    const Walk<T> in_work{
-        work, pass.starts.data(), slot_size(), pass.step * slot_size(), block_size, lanes()};
-    const auto outside = [&](const auto& side) {
-      return Walk<T>{const_cast<T*>(side.base),    counting_.data(), side.step,
-                     pass.butterflies * side.step, side.block_step,  side.to_imaginary};
+    const ButterflyLayout<T> in_work{
+        work, pass.starts.data(), vec_parts(), pass.step * vec_parts(), block_size, lanes()};
+    const auto outside = [&](const Endpoint<T>& side) {
+      return ButterflyLayout<T>{side.base,       counting_.data(),
+                                side.step,       pass.butterflies * side.step,
+                                side.block_step, side.to_imaginary};
     };
     const bool is_first = &pass == &passes_.front();
     const bool is_last = &pass == &passes_.back();
-    const bool enters = is_first && source.form != Form::in_work;
+    const bool enters = is_first && source.base != nullptr;
     const bool leaves = is_last && target.base != nullptr;
     const Lookahead<T> ahead = is_first ? source.ahead : is_last ? target.ahead : Lookahead<T>{};
     const PassArguments<T> arguments{
@@ -118,9 +177,9 @@ void LaneTransform<T>::run(const LaneSource<T>& source, T* work, const LaneTarge
                                        : Prefetches<T>{work},
     };
     const bool reads_interleaved = enters && source.form == Form::interleaved;
-    const bool writes_interleaved = leaves && target.to_imaginary == 0;
-    if (pass.prime) {
-      pass.prime->run(arguments);
+    const bool writes_interleaved = leaves && target.form == Form::interleaved;
+    if (!pass.factors.empty()) {
+      run_prime(pass, arguments);
     } else if (is_first) {
       kernels_->radices[pass.radix].first[reads_interleaved][writes_interleaved](arguments);
     } else {

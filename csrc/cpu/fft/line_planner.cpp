@@ -10,27 +10,29 @@ namespace {
 
 using namespace fourier;
 
-constexpr double kTurnCost = 8;
-constexpr double kCheapestGridSlotCost = 22;  // of any grid, which spares searching hopeless ones
+constexpr double kTransposeCost = 8;
+constexpr double kCheapestFourStepVecCost =
+    22;  // of any matrix, which spares searching hopeless ones
 constexpr double kFilterCost = 5;
-constexpr double kStagedSlotCost = 8;  // a slot that a pass cannot read or write for itself
+constexpr double kStagedVecCost =
+    8;  // a complex vector that a pass cannot read or write for itself
 
-// What is left of a grid's cost where one kernel does its first step: if its blocks are whole, and
-// if the last one overlaps another.
-constexpr double kTurnedShare = 0.65;
-constexpr double kRaggedTurnedShare = 0.8;
+// What is left of a matrix's cost where one kernel does its first step: if its blocks are whole,
+// and if the last one overlaps another.
+constexpr double kFusedShare = 0.65;
+constexpr double kRaggedFusedShare = 0.8;
 
 // Rader's algorithm moves each point twice, one at a time and in no order. By the level of cache.
 constexpr double kPermutedPointCost[] = {3, 5, 16};
 
-GridPlan best_grid(LanePlanner& lanes, int64_t length, bool is_dense) {
+FourStepPlan best_four_step(LanePlanner& lanes, int64_t length, bool is_dense) {
   const Machine& machine = lanes.machine();
-  GridPlan best;
+  FourStepPlan best;
   const int64_t largest_prime = largest_prime_factor(length);
   if (largest_prime > kLargestPrimeRadix) return best;
   for (const int64_t rows : divisors(length)) {
     const int64_t columns = length / rows;
-    // Very uneven grids never win, and are slow to search.
+    // Very uneven matrices never win, and are slow to search.
     if (std::max(rows, columns) > std::max(1024 * std::min(rows, columns), largest_prime)) continue;
     const LanePlan& down = lanes.plan(rows);
     const LanePlan& along = lanes.plan(columns);
@@ -39,32 +41,32 @@ GridPlan best_grid(LanePlanner& lanes, int64_t length, bool is_dense) {
     const auto column_blocks = static_cast<double>(ceil_div(columns, machine.lanes));
     const auto row_blocks = static_cast<double>(ceil_div(rows, machine.lanes));
     double cost = kCallCost + column_blocks * down.cost + row_blocks * along.cost +
-                  column_blocks * row_blocks * machine.lanes * kTurnCost;
+                  column_blocks * row_blocks * machine.lanes * kTransposeCost;
     if (columns < machine.lanes || !has_kernel(down.radices.front())) {
-      cost += column_blocks * static_cast<double>(rows) * kStagedSlotCost;
+      cost += column_blocks * static_cast<double>(rows) * kStagedVecCost;
     }
     if (rows < machine.lanes || !has_kernel(along.radices.back())) {
-      cost += row_blocks * static_cast<double>(columns) * kStagedSlotCost;
+      cost += row_blocks * static_cast<double>(columns) * kStagedVecCost;
     }
-    if (is_dense && is_turned(machine, down, along)) {
-      cost *= columns % machine.lanes == 0 ? kTurnedShare : kRaggedTurnedShare;
+    if (is_dense && is_fused(machine, down, along)) {
+      cost *= columns % machine.lanes == 0 ? kFusedShare : kRaggedFusedShare;
     }
     if (cost < best.cost) best = {down, along, cost};
   }
   return best;
 }
 
-double convolution_cost(const Machine& machine, const GridPlan& grid) {
-  if (grid.cost == kNever) return kNever;
-  return 2 * grid.cost + kFilterCost * static_cast<double>(grid.length()) / machine.lanes;
+double convolution_cost(const Machine& machine, const FourStepPlan& matrix) {
+  if (matrix.cost == kNever) return kNever;
+  return 2 * matrix.cost + kFilterCost * static_cast<double>(matrix.length()) / machine.lanes;
 }
 
 }  // namespace
 
-bool is_turned(const Machine& machine, const LanePlan& down, const LanePlan& along) {
+bool is_fused(const Machine& machine, const LanePlan& down, const LanePlan& along) {
   const int rows = down.radices.front();
-  const size_t bytes = rows * along.length * machine.slot_bytes / machine.lanes;
-  return down.radices.size() == 1 && has_kernel(rows) && can_turn(rows, machine.lanes) &&
+  const size_t bytes = rows * along.length * machine.vec_bytes / machine.lanes;
+  return down.radices.size() == 1 && has_kernel(rows) && can_fuse(rows, machine.lanes) &&
          along.length >= machine.lanes && has_kernel(along.radices.back()) &&
          bytes <= kLargestFullTwiddleBytes;
 }
@@ -72,13 +74,13 @@ bool is_turned(const Machine& machine, const LanePlan& down, const LanePlan& alo
 LinePlan plan_line(LanePlanner& lanes, int64_t length, int64_t points_used, bool is_dense) {
   using enum LinePlan::Algorithm;
   const Machine& machine = lanes.machine();
-  const GridPlan direct = best_grid(lanes, length, is_dense);
-  LinePlan best{grid, direct, direct.cost};
+  const FourStepPlan direct = best_four_step(lanes, length, is_dense);
+  LinePlan best{four_step, direct, direct.cost};
   const int64_t largest_prime = largest_prime_factor(length);
   if (largest_prime <= kLargestTwiddledRadix) return best;
 
   const auto consider = [&](LinePlan::Algorithm algorithm, int64_t points, double extra_cost) {
-    const GridPlan convolution = best_grid(lanes, points, false);
+    const FourStepPlan convolution = best_four_step(lanes, points, false);
     const double cost = convolution_cost(machine, convolution) + extra_cost;
     if (cost < best.cost) best = {algorithm, convolution, cost};
   };
@@ -88,9 +90,9 @@ LinePlan plan_line(LanePlanner& lanes, int64_t length, int64_t points_used, bool
     consider(rader, length - 1, point_cost * static_cast<double>(length));
   }
 
-  const double chirp_cost = kStagedSlotCost * static_cast<double>(2 * points_used) / machine.lanes;
+  const double chirp_cost = kStagedVecCost * static_cast<double>(2 * points_used) / machine.lanes;
   for (const int64_t padded : convolution_lengths(points_used - 1)) {
-    const double least = 2 * kCheapestGridSlotCost * static_cast<double>(padded) / machine.lanes;
+    const double least = 2 * kCheapestFourStepVecCost * static_cast<double>(padded) / machine.lanes;
     if (least + chirp_cost < best.cost) consider(bluestein, padded, chirp_cost);
   }
   return best;

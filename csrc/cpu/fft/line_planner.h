@@ -1,4 +1,6 @@
-// Chooses how to transform one line by itself, from a cost model and without measuring.
+// Chooses how to transform one line by itself: the cheapest four-step transform, which costs
+//   ceil(columns / lanes) * cost(rows) + ceil(rows / lanes) * cost(columns) + the transposition,
+// or a convolution by two of them, if the length has a large prime factor.
 #pragma once
 
 #include "cpu/fft/lane_planner.h"
@@ -6,7 +8,7 @@
 namespace planish::cpu::fft {
 
 // One line seen as a matrix: transforms down its columns, then along its rows.
-struct GridPlan {
+struct FourStepPlan {
   LanePlan down;
   LanePlan along;
   double cost = kNever;
@@ -17,15 +19,15 @@ struct GridPlan {
 // A twiddle for every point saves a multiplication, and is kept while it stays in level 2 cache.
 inline constexpr size_t kLargestFullTwiddleBytes = 64 << 10;
 
-// Whether one kernel can do a grid's whole first step, on dense lines.
-bool is_turned(const Machine& machine, const LanePlan& down, const LanePlan& along);
+// Whether one kernel can do the whole first step, on dense lines.
+bool is_fused(const Machine& machine, const LanePlan& down, const LanePlan& along);
 
-// One line of any length. Rader's and Bluestein's algorithms convolve, on `grid`.
+// One line of any length. Rader's and Bluestein's algorithms convolve, by `matrix`.
 struct LinePlan {
-  enum class Algorithm : uint8_t { grid, rader, bluestein };
+  enum class Algorithm : uint8_t { four_step, rader, bluestein };
 
   Algorithm algorithm;
-  GridPlan grid;
+  FourStepPlan matrix;
   double cost;
 };
 

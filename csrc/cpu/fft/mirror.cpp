@@ -1,4 +1,5 @@
-// The spectrum of real data is its own mirror image, conjugated.
+// The spectrum of real data is Hermitian: y[k] = conj(y[-k]), with k negated on every transformed
+// axis.
 #include "core/parallel.h"
 #include "cpu/fft/fft.h"
 #include "cpu/fft/kernels.h"
@@ -27,7 +28,7 @@ std::pair<int64_t, int64_t> offsets_of(const Array& spectrum, int64_t line, int 
 
 template <class T>
 void mirror_in(const Array& spectrum, int real_axis, std::bitset<kMaxRank> transformed) {
-  const auto reflect = kernels<LineKernels<T>>().reflect;
+  const auto reflect = kernels<RealKernels<T>>().reflect;
   auto* bins = spectrum.data<Complex<T>>();
   const int64_t length = spectrum.shape()[real_axis];
   const int64_t missing = (length - 1) / 2;  // in each line

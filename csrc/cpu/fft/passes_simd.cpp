@@ -1,4 +1,7 @@
-// The FFT's arithmetic: passes of butterflies over slots, and the turn between a grid's two steps.
+// The FFT's arithmetic. A butterfly of radix r, with the twiddles t of its pass, computes
+//   y[k] = sum over j < r of (t[j] x[j]) exp(-2 pi i j k / r)
+// in every lane. Between a four-step transform's steps comes (twiddles * matrix).T, by square
+// tiles.
 #include <algorithm>
 
 #include "common/butterflies.h"
@@ -20,117 +23,107 @@ void radix_pass(const PassArguments<T>& arguments) {
   });
 }
 
-// `Full` says that every row and lane of the square is in use.
-template <class T, bool Full, bool Factored>
-void turn_square(const TurnArguments<T>& turn, int square, int64_t first_row) {
-  constexpr int kSide = kLanes<T>;
-  const T* work = turn.work;
-  const int32_t* slots = turn.slots + first_row;
-  const T* twiddles = turn.twiddles + (Factored ? 0 : first_row * kSlotSize<T>);
-  Slot<T> factor{};
-  if (Factored) {
-    factor = load_slot(turn.square_slots + square * kSlotSize<T>) * turn.square_scalars[square];
-  }
-
-  Vec<T> re[kSide];
-  Vec<T> im[kSide];
-  PLANISH_UNROLL
-  for (int row = 0; row < kSide; ++row) {
-    Slot<T> value{};
-    if (Full || row < turn.rows) {
-      value =
-          load_slot(work + slots[row] * kSlotSize<T>) * load_slot(twiddles + row * kSlotSize<T>);
-      if (Factored) value = value * factor;
-    }
-    re[row] = value.re;
-    im[row] = value.im;
-  }
-
-  T* target = turn.target + square * turn.square_step;
-  const int columns = turn.columns;
-  const int64_t column_step = turn.column_step;
-  const auto store_columns = [&](Vec<T>* rows, T* part) __attribute__((always_inline)) {
-    transpose(rows);
+// Stores the first `columns` columns of a tile of complex vectors, `step` apart.
+template <class T>
+PLANISH_INLINE void store_transposed(const ComplexVec<T>* tile, T* target, int64_t step,
+                                     int columns) {
+  unrolled<2>([&](auto is_imaginary) __attribute__((always_inline)) {
+    Vec<T> rows[kLanes<T>];
     PLANISH_UNROLL
-    for (int column = 0; column < kSide; ++column, part += opaque(column_step)) {
-      if (Full || column < columns) store(part, rows[column]);
+    for (int row = 0; row < kLanes<T>; ++row)
+      rows[row] = is_imaginary ? tile[row].im : tile[row].re;
+    transpose(rows);
+    T* part = target + is_imaginary * kLanes<T>;
+    PLANISH_UNROLL
+    for (int column = 0; column < kLanes<T>; ++column) {
+      if (column < columns) store(part, rows[column]);
+      part += __builtin_constant_p(step) ? step : opaque(step);
     }
-  };
-  store_columns(re, target);
-  store_columns(im, target + kSide);
+  });
+}
+
+// `Full` says that every row and lane of the tile is in use.
+template <class T, bool Full, bool Factored>
+void transpose_tile(const TransposeArguments<T>& matrix, int tile, int64_t first_row) {
+  const T* work = matrix.work;
+  const int32_t* positions = matrix.positions + first_row;
+  const T* twiddles = matrix.twiddles + (Factored ? 0 : first_row * kVecParts<T>);
+  ComplexVec<T> factor{};
+  if (Factored) {
+    factor = load_split(matrix.tile_vectors + tile * kVecParts<T>) * matrix.tile_scalars[tile];
+  }
+
+  ComplexVec<T> rows[kLanes<T>];
+  PLANISH_UNROLL
+  for (int row = 0; row < kLanes<T>; ++row) {
+    rows[row] = ComplexVec<T>{};
+    if (!Full && row >= matrix.rows) continue;
+    rows[row] = load_split(work + positions[row] * kVecParts<T>) *
+                load_split(twiddles + row * kVecParts<T>);
+    if (Factored) rows[row] = rows[row] * factor;
+  }
+  store_transposed(rows, matrix.target + tile * matrix.tile_step, matrix.column_step,
+                   Full ? kLanes<T> : matrix.columns);
 }
 
 template <class T>
-void turn(const TurnArguments<T>& turn) {
-  const bool full = turn.rows >= kLanes<T> && turn.columns == kLanes<T>;
-  for (int square = 0; square * kLanes<T> < turn.rows; ++square) {
-    const int64_t row = opaque(std::max(0, std::min(square * kLanes<T>, turn.rows - kLanes<T>)));
+void twiddle_and_transpose(const TransposeArguments<T>& matrix) {
+  const bool full = matrix.rows >= kLanes<T> && matrix.columns == kLanes<T>;
+  for (int tile = 0; tile * kLanes<T> < matrix.rows; ++tile) {
+    const int64_t row = opaque(std::max(0, std::min(tile * kLanes<T>, matrix.rows - kLanes<T>)));
     if (!full) {
-      turn_square<T, false, false>(turn, square, row);
-    } else if (turn.square_slots != nullptr && square > 0) {
-      turn_square<T, true, true>(turn, square, row);
+      transpose_tile<T, false, false>(matrix, tile, row);
+    } else if (matrix.tile_vectors != nullptr && tile > 0) {
+      transpose_tile<T, true, true>(matrix, tile, row);
     } else {
-      turn_square<T, true, false>(turn, square, row);
+      transpose_tile<T, true, false>(matrix, tile, row);
     }
   }
-}
-
-// Transposes one part of a square of slots into consecutive slots.
-template <class T>
-PLANISH_INLINE void store_transposed(const Slot<T>* square, Vec<T> Slot<T>::* part, T* target) {
-  Vec<T> rows[kLanes<T>];
-  PLANISH_UNROLL
-  for (int row = 0; row < kLanes<T>; ++row) rows[row] = square[row].*part;
-  transpose(rows);
-  PLANISH_UNROLL
-  for (int column = 0; column < kLanes<T>; ++column)
-    store(target + column * kSlotSize<T>, rows[column]);
 }
 
 template <class T, int Rows>
-void turned_pass(const TurnedPassArguments<T>& arguments) {
+void fused_step(const FusedStepArguments<T>& arguments) {
   constexpr int kSide = kLanes<T>;
-  constexpr int kSquares = Rows / kSide;
-  const TurnedPassArguments<T> pass = arguments;  // a copy, which stores cannot alias
+  constexpr int kTiles = Rows / kSide;
+  const FusedStepArguments<T> pass = arguments;  // a copy, which stores cannot alias
   const int64_t blocks = ceil_div(pass.columns, kSide);
-  const int64_t square_step = blocks * kSide * kSlotSize<T>;
+  const int64_t tile_step = blocks * kSide * kVecParts<T>;
   for (int line = 0; line < pass.lines; ++line) {
     for (int64_t block = 0; block < blocks; ++block) {
       const int64_t column = opaque(std::min<int64_t>(block * kSide, pass.columns - kSide));
       const T* first = pass.source + line * pass.line_step + 2 * column;
       const T* ahead = pass.ahead + line * pass.ahead_step + 2 * column * Rows;
-      const T* twiddles = pass.twiddles + block * Rows * kSlotSize<T>;
+      const T* twiddles = pass.twiddles + block * Rows * kVecParts<T>;
 
       // An inverse butterfly is also a forward one whose inputs are read backwards.
       const T* origin = pass.inverse ? first + Rows * 2 * pass.columns : first;
       const int64_t step = opaque(pass.inverse ? -2 * pass.columns : 2 * pass.columns);
-      Slot<T> rows[Rows];
+      ComplexVec<T> rows[Rows];
       Dft<Rows, T>::run(
           [&](int row) __attribute__((always_inline)) {
-            prefetch_slot(ahead + row * kSlotSize<T>);
+            prefetch_vec(ahead + row * kVecParts<T>);
             return load_interleaved(row == 0 ? first : origin + row * step);
           },
-          [&](int row, Slot<T> value) __attribute__((always_inline)) {
-            rows[row] = row == 0 ? value : value * load_slot(twiddles + row * kSlotSize<T>);
+          [&](int row, ComplexVec<T> value) __attribute__((always_inline)) {
+            rows[row] = row == 0 ? value : value * load_split(twiddles + row * kVecParts<T>);
           });
 
-      T* target = pass.target + line * kSquares * square_step + column * kSlotSize<T>;
+      T* target = pass.target + line * kTiles * tile_step + column * kVecParts<T>;
       PLANISH_UNROLL
-      for (int square = 0; square < kSquares; ++square, target += square_step) {
-        store_transposed(rows + square * kSide, &Slot<T>::re, target);
-        store_transposed(rows + square * kSide, &Slot<T>::im, target + kSide);
+      for (int tile = 0; tile < kTiles; ++tile, target += tile_step) {
+        store_transposed(rows + tile * kSide, target, kVecParts<T>, kSide);
       }
     }
   }
 }
 
 template <class T>
-void multiply(const T* source, const int32_t* source_slots, const T* factors, T* target,
-              const int32_t* target_slots, int count) {
+void multiply(const T* source, const int32_t* source_positions, const T* factors, T* target,
+              const int32_t* target_positions, int count) {
   for (int point = 0; point < count; ++point) {
-    const Slot<T> value = load_slot(source + source_slots[point] * kSlotSize<T>);
-    store_slot(target + target_slots[point] * kSlotSize<T>,
-               value * load_slot(factors + point * kSlotSize<T>));
+    const ComplexVec<T> value = load_split(source + source_positions[point] * kVecParts<T>);
+    store_split(target + target_positions[point] * kVecParts<T>,
+                value * load_split(factors + point * kVecParts<T>));
   }
 }
 
@@ -138,21 +131,21 @@ template <class T, int Radix>
 constexpr typename PassKernels<T>::Radix radix_kernels() {
   using enum Form;
   typename PassKernels<T>::Radix passes{};
-  passes.first[0][0] = radix_pass<T, Radix, slots, false, slots>;
-  passes.first[0][1] = radix_pass<T, Radix, slots, false, interleaved>;
-  passes.first[1][0] = radix_pass<T, Radix, interleaved, false, slots>;
+  passes.first[0][0] = radix_pass<T, Radix, split, false, split>;
+  passes.first[0][1] = radix_pass<T, Radix, split, false, interleaved>;
+  passes.first[1][0] = radix_pass<T, Radix, interleaved, false, split>;
   passes.first[1][1] = radix_pass<T, Radix, interleaved, false, interleaved>;
   if constexpr (Radix <= kLargestTwiddledRadix) {
-    passes.later[0] = radix_pass<T, Radix, slots, true, slots>;
-    passes.later[1] = radix_pass<T, Radix, slots, true, interleaved>;
+    passes.later[0] = radix_pass<T, Radix, split, true, split>;
+    passes.later[1] = radix_pass<T, Radix, split, true, interleaved>;
   }
-  if constexpr (can_turn(Radix, kLanes<T>)) passes.turned = turned_pass<T, Radix>;
+  if constexpr (can_fuse(Radix, kLanes<T>)) passes.fused_step = fused_step<T, Radix>;
   return passes;
 }
 
 template <class T, size_t... Index>
 constexpr PassKernels<T> pass_kernels(std::index_sequence<Index...> /*radices*/) {
-  PassKernels<T> all{kLanes<T>, kVectorRegisters, {}, turn<T>, multiply<T>};
+  PassKernels<T> all{kLanes<T>, kVectorRegisters, {}, twiddle_and_transpose<T>, multiply<T>};
   ((all.radices[kRadices[Index]] = radix_kernels<T, kRadices[Index]>()), ...);
   return all;
 }
@@ -164,14 +157,6 @@ constexpr PassKernels<T> kPassKernels =
 }  // namespace
 }  // namespace PLANISH_ISA
 
-template <>
-const fft::PassKernels<float>& kernels_for<fft::PassKernels<float>, PLANISH_ISA::kIsa>() {
-  return PLANISH_ISA::kPassKernels<float>;
-}
-
-template <>
-const fft::PassKernels<double>& kernels_for<fft::PassKernels<double>, PLANISH_ISA::kIsa>() {
-  return PLANISH_ISA::kPassKernels<double>;
-}
+PLANISH_DEFINE_KERNELS(fft::PassKernels, kPassKernels)
 
 }  // namespace planish::cpu

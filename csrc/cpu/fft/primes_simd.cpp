@@ -1,4 +1,6 @@
-// The FFT's passes of a prime radix that is known only at run time.
+// Butterflies of a prime radix p that is known only at run time: as the direct sum, with x[j] and
+// x[p - j] paired, or by Rader's algorithm (1968), for a generator g modulo p:
+//   y[g^-q] = x[0] + sum over r of x[g^r] exp(-2 pi i g^(r - q) / p), a circular convolution.
 #include "cpu/fft/butterfly_access.h"
 
 namespace planish::cpu {
@@ -11,9 +13,9 @@ using namespace fft;
 template <class T, class Body>
 PLANISH_INLINE void for_each_prime_butterfly(const PassArguments<T>& pass, const Body& body) {
   for_each_butterfly(pass, [&](Place place) {
-    const Writer<T, Form::slots> write(pass, place);
-    if (pass.twiddles == nullptr) return body(Reader<T, Form::slots, false>(pass, place), write);
-    body(Reader<T, Form::slots, true>(pass, place), write);
+    const Writer<T, Form::split> write(pass, place);
+    if (pass.twiddles == nullptr) return body(Reader<T, Form::split, false>(pass, place), write);
+    body(Reader<T, Form::split, true>(pass, place), write);
   });
 }
 
@@ -21,13 +23,13 @@ PLANISH_INLINE void for_each_prime_butterfly(const PassArguments<T>& pass, const
 template <class T, class Read, class Write>
 void sum_butterfly(int prime, const Complex<T>* root, Read read, const Write write) {
   const int pairs = prime / 2;
-  Slot<T> sums[kLargestSummedPrime / 2];
-  Slot<T> differences[kLargestSummedPrime / 2];
-  const Slot<T> first = read(0);
-  Slot<T> total = first;
+  ComplexVec<T> sums[kLargestSummedPrime / 2];
+  ComplexVec<T> differences[kLargestSummedPrime / 2];
+  const ComplexVec<T> first = read(0);
+  ComplexVec<T> total = first;
   for (int pair = 0; pair < pairs; ++pair) {
-    const Slot<T> low = read(pair + 1);
-    const Slot<T> high = read(prime - 1 - pair);
+    const ComplexVec<T> low = read(pair + 1);
+    const ComplexVec<T> high = read(prime - 1 - pair);
     sums[pair] = low + high;
     differences[pair] = low - high;
     total = total + sums[pair];
@@ -35,8 +37,8 @@ void sum_butterfly(int prime, const Complex<T>* root, Read read, const Write wri
   write(0, total);
 
   for (int group = 1; group <= pairs; group += kPrimeOutputsAtOnce) {
-    Slot<T> even[kPrimeOutputsAtOnce] = {};
-    Slot<T> odd[kPrimeOutputsAtOnce] = {};
+    ComplexVec<T> even[kPrimeOutputsAtOnce] = {};
+    ComplexVec<T> odd[kPrimeOutputsAtOnce] = {};
     for (int pair = 0; pair < pairs; ++pair) {
       PLANISH_UNROLL
       for (int output = 0; output < kPrimeOutputsAtOnce; ++output, ++root) {
@@ -57,25 +59,25 @@ void sum_butterfly(int prime, const Complex<T>* root, Read read, const Write wri
 template <class T, class Read, class Write>
 void rader_butterfly(int prime, const RaderArguments<T> rader, Read read, const Write write) {
   const auto input = [&](T* work, int point) {
-    return work + rader.input_slots[point] * kSlotSize<T>;
+    return work + rader.input_positions[point] * kVecParts<T>;
   };
   const auto output = [&](const T* work, int point) {
-    return load_slot(work + rader.output_slots[point] * kSlotSize<T>);
+    return load_split(work + rader.output_positions[point] * kVecParts<T>);
   };
 
-  const Slot<T> first = read(0);
+  const ComplexVec<T> first = read(0);
   for (int point = 0; point < rader.points; ++point) {
-    store_slot(input(rader.signal, point),
-               point < prime - 1 ? read(rader.powers[point]) : Slot<T>{});
+    store_split(input(rader.signal, point),
+                point < prime - 1 ? read(rader.powers[point]) : ComplexVec<T>{});
   }
   run_in_place(*rader.transform, rader.signal);
 
   // What is added to bin 0 of the product is added to every output.
-  const Slot<T> sum = output(rader.signal, 0);
+  const ComplexVec<T> sum = output(rader.signal, 0);
   write(0, first + sum);
-  store_slot(input(rader.spectrum, 0), first + sum * rader.filter[0]);
+  store_split(input(rader.spectrum, 0), first + sum * rader.filter[0]);
   for (int bin = 1; bin < rader.points; ++bin) {
-    store_slot(input(rader.spectrum, bin), output(rader.signal, bin) * rader.filter[bin]);
+    store_split(input(rader.spectrum, bin), output(rader.signal, bin) * rader.filter[bin]);
   }
   run_in_place(*rader.transform, rader.spectrum);
 
@@ -102,14 +104,6 @@ constexpr PrimeKernels<T> kPrimeKernels = {summed<T>, rader<T>};
 }  // namespace
 }  // namespace PLANISH_ISA
 
-template <>
-const fft::PrimeKernels<float>& kernels_for<fft::PrimeKernels<float>, PLANISH_ISA::kIsa>() {
-  return PLANISH_ISA::kPrimeKernels<float>;
-}
-
-template <>
-const fft::PrimeKernels<double>& kernels_for<fft::PrimeKernels<double>, PLANISH_ISA::kIsa>() {
-  return PLANISH_ISA::kPrimeKernels<double>;
-}
+PLANISH_DEFINE_KERNELS(fft::PrimeKernels, kPrimeKernels)
 
 }  // namespace planish::cpu

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "cpu/fft/complex_vec.h"
 #include "cpu/fft/kernels.h"
-#include "cpu/fft/slots.h"
 #include "cpu/narrow.h"
 
 namespace planish::cpu::PLANISH_ISA {
@@ -45,7 +45,8 @@ class SignalAccess {
   }
 
   // One point in each lane, `step` apart, as it is stored.
-  PLANISH_INLINE Slot<T> read(int64_t offset, int64_t step, int re_count, int im_count) const {
+  PLANISH_INLINE ComplexVec<T> read(int64_t offset, int64_t step, int re_count,
+                                    int im_count) const {
     const std::byte* re = signal_.re + offset * kPartBytes;
     if (step == 2 && is_interleaved() && re_count - im_count <= 1) {
       const int count = re_count + im_count;
@@ -62,7 +63,7 @@ class SignalAccess {
 
   // Scales what it writes.
   PLANISH_INLINE void write(int64_t offset, int64_t step, int re_count, int im_count,
-                            Slot<T> value) const {
+                            ComplexVec<T> value) const {
     value = scaled(value, signal_.scale);
     std::byte* re = signal_.re + offset * kPartBytes;
     if (step == 2 && is_interleaved() && re_count == im_count) {
@@ -79,11 +80,11 @@ class SignalAccess {
   }
 
   // `count` neighbouring points from `first`, with the signal's padding and factors.
-  PLANISH_INLINE Slot<T> read_points(int64_t first, int count) const {
+  PLANISH_INLINE ComplexVec<T> read_points(int64_t first, int count) const {
     const int re_count = std::min(count, count_under(signal_.re_length, first));
     const int im_count = std::min(count, count_under(signal_.im_length, first));
-    if (re_count == 0) return Slot<T>{};
-    Slot<T> value = read(first * signal_.step, signal_.step, re_count, im_count);
+    if (re_count == 0) return ComplexVec<T>{};
+    ComplexVec<T> value = read(first * signal_.step, signal_.step, re_count, im_count);
     if (first == 0 && signal_.halves_first) {
       const Vec<T> is_first = {1};
       value = {is_first > 0 ? value.re / 2 : value.re, is_first > 0 ? Vec<T>{} : value.im};
@@ -91,30 +92,30 @@ class SignalAccess {
     return with_factors(value, first);
   }
 
-  PLANISH_INLINE void write_points(int64_t first, int count, Slot<T> value) const {
+  PLANISH_INLINE void write_points(int64_t first, int count, ComplexVec<T> value) const {
     const int re_count = std::min(count, count_under(signal_.re_length, first));
     const int im_count = std::min(count, count_under(signal_.im_length, first));
     if (re_count == 0) return;
     write(first * signal_.step, signal_.step, re_count, im_count, with_factors(value, first));
   }
 
-  // The slot's worth of parts from `offset`.
+  // A complex vector's worth of parts from `offset`.
   PLANISH_INLINE void prefetch(int64_t offset) const {
-    prefetch_slot(reinterpret_cast<const T*>(signal_.re + offset * kPartBytes));
+    prefetch_vec(reinterpret_cast<const T*>(signal_.re + offset * kPartBytes));
   }
 
   // The kWidth points from `first`, if they are close together.
   PLANISH_INLINE void prefetch_points(int64_t first) const {
     if (first >= signal_.re_length) return;
     prefetch(first * signal_.step);
-    if (signal_.factors != nullptr) prefetch_slot(&signal_.factors[first].re);
+    if (signal_.factors != nullptr) prefetch_vec(&signal_.factors[first].re);
   }
 
  private:
   static constexpr bool kIsNative = kPartBytes == sizeof(T);
 
   // Tables of factors are padded, so a whole vector can be read from any point.
-  PLANISH_INLINE Slot<T> with_factors(Slot<T> value, int64_t first) const {
+  PLANISH_INLINE ComplexVec<T> with_factors(ComplexVec<T> value, int64_t first) const {
     if (signal_.factors == nullptr) return value;
     return value * load_interleaved(&signal_.factors[first].re);
   }
@@ -173,6 +174,11 @@ class SignalAccess {
 
   fft::Signal<T> signal_;  // a copy, which stores cannot alias
 };
+
+template <class T>
+PLANISH_INLINE T* point_in(const fft::WorkBlock<T>& block, int64_t point) {
+  return block.work + block.positions[point] * kVecParts<T>;
+}
 
 template <class T>
 using NativeAccess = SignalAccess<T, fft::Signal<T>::kNativePart>;

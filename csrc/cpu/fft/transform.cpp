@@ -7,17 +7,18 @@ namespace planish::cpu::fft {
 namespace {
 
 // Cycles, as in lane_planner.h.
-constexpr double kUntangledSlotCost = 5;   // in slots; along a line the shuffles add half
-constexpr double kStridedPointCost = 4;    // of one side of a line that is moved point by point
-constexpr double kTransposedSlotCost = 7;  // of moving a slot between rows and work space
-constexpr double kCopiedSlotCost = 2;      // the same for lines side by side
-constexpr double kBlockCost = 60;          // the calls and branches around one block of lines
+constexpr double kPostprocessedVecCost = 5;  // in work space; along a line the shuffles add half
+constexpr double kStridedPointCost = 4;      // of one side of a line that is moved point by point
+constexpr double kTransposedVecCost = 7;  // of moving a complex vector between rows and work space
+constexpr double kCopiedVecCost = 2;      // the same for lines side by side
+constexpr double kBlockCost = 60;         // the calls and branches around one block of lines
 
-// A grid's passes are a few butterflies long, so one ends before the next can overlap with it.
+// A four-step transform's passes are a few butterflies long, so one ends before the next can
+// overlap with it.
 constexpr double kShortPassPenalty = 1.45;
 
 // Short lines are done this many bytes at a time, which spreads the cost of a call.
-constexpr size_t kBundleBytes = 16 << 10;
+constexpr size_t kBytesInCall = 16 << 10;
 
 // The lines of a block that fills a multiple of this overflow the sets of the level 1 cache.
 constexpr size_t kConflictingBytes = 64 << 10;
@@ -54,48 +55,49 @@ template <class T>
 Transform<T>::Transform(const TransformKey& key) {
   const bool is_halved = key.kind != Kind::complex && key.length % 2 == 0;
   points_ = is_halved ? key.length / 2 : key.length;
-  if (is_halved) untangling_.emplace(key.kind, points_, key.inverse);
+  if (is_halved) postprocess_.emplace(key.kind, points_, key.inverse);
 
   const Machine machine = Machine::here<T>();
   const auto points = static_cast<double>(points_);
-  const double untangle_cost = is_halved ? points * kUntangledSlotCost : 0;
+  const double postprocess_cost = is_halved ? points * kPostprocessedVecCost : 0;
   const int64_t bins = key.kind == Kind::complex || is_halved ? points_ : points_ / 2 + 1;
 
   LanePlanner planner(machine);
   const LinePlan line =
       plan_line(planner, points_, points_ + bins, bins == points_ && key.strided_sides == 0);
-  const double along_cost = kShortPassPenalty * line.cost + 1.5 * untangle_cost / machine.lanes +
+  const double along_cost = kShortPassPenalty * line.cost + 1.5 * postprocess_cost / machine.lanes +
                             key.strided_sides * points * kStridedPointCost;
   nanoseconds_ = along_cost * kNanosecondsPerCycle;
 
   if (key.lines_at_once > 0) {
     const LanePlan& lanes = planner.plan(points_);
     const bool conflicts = points_ * sizeof(Complex<T>) * machine.lanes % kConflictingBytes == 0;
-    const double transposed = kTransposedSlotCost * (conflicts ? 2 : 1);
-    const double moves = key.strided_sides * kCopiedSlotCost + (2 - key.strided_sides) * transposed;
-    const double across_cost = lanes.cost + kBlockCost + untangle_cost + points * moves;
+    const double transposed = kTransposedVecCost * (conflicts ? 2 : 1);
+    const double moves = key.strided_sides * kCopiedVecCost + (2 - key.strided_sides) * transposed;
+    const double across_cost = lanes.cost + kBlockCost + postprocess_cost + points * moves;
     if (across_cost < along_cost * key.lines_at_once) {
-      across_.emplace(lanes, key.inverse, untangling_, key.strided_sides > 0);
+      across_.emplace(lanes, key.inverse, postprocess_, key.strided_sides > 0);
       nanoseconds_ = across_cost * kNanosecondsPerCycle;
       return;
     }
   }
   const int64_t outputs = key.kind == Kind::from_real ? bins : points_;
-  bundle_ = static_cast<int>(std::max<int64_t>(kBundleBytes / (points_ * sizeof(Complex<T>)), 1));
-  along_ = LineTransform<T>::make(line, points_, outputs, key.inverse);
+  lines_in_call_ =
+      static_cast<int>(std::max<int64_t>(kBytesInCall / (points_ * sizeof(Complex<T>)), 1));
+  along_.emplace(line, points_, outputs, key.inverse);
 }
 
 template <class T>
 size_t Transform<T>::bytes() const {
   return sizeof(*this) + (across_ ? across_->bytes() : along_->bytes()) +
-         (untangling_ ? untangling_->bytes() : 0);
+         (postprocess_ ? postprocess_->bytes() : 0);
 }
 
 template <class T>
 void Transform<T>::run(const Lines<T>& input, const Lines<T>& output, int64_t count) const {
   if (across_) return across_->run(input, output, count);
-  for (int64_t line = 0; line < count; line += bundle_) {
-    const auto lines = static_cast<int>(std::min<int64_t>(count - line, bundle_));
+  for (int64_t line = 0; line < count; line += lines_in_call_) {
+    const auto lines = static_cast<int>(std::min<int64_t>(count - line, lines_in_call_));
     run_along(input.from(line), output.from(line), lines, count - line - lines);
   }
 }
@@ -104,15 +106,15 @@ void Transform<T>::run(const Lines<T>& input, const Lines<T>& output, int64_t co
 template <class T>
 void Transform<T>::run_along(const Lines<T>& input, const Lines<T>& output, int count,
                              int64_t following) const {
-  if (!untangling_) return along_->run(input, output, count, following);
+  if (!postprocess_) return along_->run(input, output, count, following);
   Lines<T> unscaled = output;
   unscaled.signal.scale = 1;
-  if (untangling_->comes_first()) {
-    untangling_->run(input, unscaled, count);
+  if (postprocess_->comes_first()) {
+    postprocess_->run(input, unscaled, count);
     along_->run(unscaled, output, count, following);
   } else {
     along_->run(input, output, count, following);
-    untangling_->run(unscaled, unscaled, count);
+    postprocess_->run(unscaled, unscaled, count);
   }
 }
 

@@ -1,3 +1,4 @@
+// Chooses between a line in each lane and one line at a time, by their planners' costs.
 #pragma once
 
 #include <memory>
@@ -7,6 +8,39 @@
 #include "cpu/fft/line_transform.h"
 
 namespace planish::cpu::fft {
+
+// The first `length` points of the operand's first line.
+template <class T>
+Signal<T> signal_of(const fourier::Operand& operand, int axis, int64_t length) {
+  const Array& array = *operand.array;
+  Signal<T> signal{.re = array.data(),
+                   .im = operand.imaginary != nullptr ? operand.imaginary->data() : array.data(),
+                   .part = operand.part_type(),
+                   .step = array.strides()[axis] * operand.parts_per_element(),
+                   .re_length = length,
+                   .im_length = operand.has_imaginary() ? length : 0};
+  if (operand.is_interleaved()) signal.im += sizeof(T);
+  return signal;
+}
+
+// Even samples as real parts, and odd ones as imaginary parts.
+template <class T>
+Signal<T> in_pairs(Signal<T> real) {
+  real.im = real.moved(real.step).re;
+  real.step *= 2;
+  real.im_length = real.re_length / 2;
+  real.re_length -= real.im_length;
+  return real;
+}
+
+// Turns the plain input and output of a transform into those of the complex one under it.
+template <class T>
+void adapt_to_real(fourier::Kind kind, int64_t length, Signal<T>& input, Signal<T>& output) {
+  output.scale *= static_cast<T>(fourier::real_scale(kind, length));
+  if (kind == fourier::Kind::from_real && length % 2 == 0) input = in_pairs(input);
+  if (kind == fourier::Kind::to_real && length % 2 == 0) output = in_pairs(output);
+  if (kind == fourier::Kind::to_real && length % 2 != 0) input.halves_first = true;
+}
 
 // What a Transform is chosen and cached by.
 struct TransformKey {
@@ -46,12 +80,12 @@ class Transform {
 
   int64_t points_;  // of the complex transform
   double nanoseconds_;
-  int bundle_ = 1;                           // lines in each run_along()
-  std::optional<Untangling<T>> untangling_;  // for a real transform of even length
+  int lines_in_call_ = 1;                      // of run_along()
+  std::optional<Postprocess<T>> postprocess_;  // for a real transform of even length
 
   // One of these two.
   std::optional<BatchTransform<T>> across_;
-  std::unique_ptr<const LineTransform<T>> along_;
+  std::optional<LineTransform<T>> along_;
 };
 
 }  // namespace planish::cpu::fft

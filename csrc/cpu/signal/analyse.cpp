@@ -1,10 +1,11 @@
-// A short-time transform, a vector's width of frames at a time. They are windowed as they are read
-// into the lanes, and reduced there, so nothing leaves the cache unfinished. The frames of all
-// clips are counted through, so that short clips fill the lanes too.
+// A short-time transform:
+//   y[:, f] = reduce(rfft(window * padded[start + f * hop :][:n_fft]))
+// a vector's width of frames at a time. The window is the weights of the FFT's load stage, and the
+// spectra are reduced in the lanes, so nothing leaves the cache unfinished. The frames of all clips
+// are counted through, so that short clips fill the lanes too.
 #include "core/arithmetic.h"
 #include "core/parallel.h"
 #include "core/trace.h"
-#include "cpu/fft/signals.h"
 #include "cpu/fft/transform.h"
 #include "cpu/signal/clips.h"
 #include "cpu/signal/kernels.h"
@@ -98,7 +99,7 @@ class Analyser {
     if (is_reduced_ && rows.count < lanes_) std::fill_n(bins, bins_ * pitch, Complex<T>{1, 1});
 
     fft::Signal<T> frames = fft::Signal<T>::of(rows.first, rows.length);
-    frames.window = window;
+    frames.weights = window;
     spectra.signal.scale = static_cast<T>(framing_.scale);
     fft::adapt_to_real(Kind::from_real, framing_.length, frames, spectra.signal);
     transform_->run({frames, rows.pitch}, spectra, rows.count);
@@ -142,9 +143,8 @@ void set_levels_in(const Array& mels) {
   const int64_t count = mels.size() / mels.shape()[0];
   parallel_for(mels.shape()[0], kLevelNanoseconds * static_cast<double>(count),
                [&](int64_t begin, int64_t end) {
-                 for (T* clip = mels.data<T>() + begin * count; begin < end;
-                      ++begin, clip += count) {
-                   simd.set_whisper_levels(clip, count, simd.peak(clip, count));
+                 for (int64_t clip = begin; clip < end; ++clip) {
+                   simd.set_whisper_levels(mels.data<T>() + clip * count, count);
                  }
                });
 }

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "common/padding.h"
-#include "cpu/fft/signals.h"
+#include "cpu/fft/transform.h"
 #include "cpu/isa.h"
 #include "cpu/signal/kernels.h"
 
@@ -65,7 +65,7 @@ class Clips {
       fft::Signal<T> run = whole.moved(std::max<int64_t>(first, 0) * whole.step);
       run.step *= step;
       run.re_length = first < 0 ? 0 : length;
-      kernels<fft::LineKernels<T>>().copy_line(run, fft::Signal<T>::of(target, length), length);
+      kernels<fft::StagingKernels<T>>().copy_line(run, fft::Signal<T>::of(target, length), length);
       target += length;
       position += length;
     }

@@ -52,8 +52,7 @@ struct Kernels {
   void (*divide)(const T* sums, const T* envelope, T least_envelope, int64_t count, T* output,
                  int64_t step);
 
-  T (*peak)(const T* values, int64_t count);
-  void (*set_whisper_levels)(T* values, int64_t count, T peak);
+  void (*set_whisper_levels)(T* clip, int64_t count);
 };
 
 }  // namespace planish::cpu::signal

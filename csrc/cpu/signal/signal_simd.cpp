@@ -1,3 +1,6 @@
+// What surrounds the FFT in a short-time transform, on a frame in each lane or along a frame:
+//   powers = abs(bins) ** exponent; mels = filters @ powers; levels = scale * log(max(mels, floor))
+//   sums[r * hop :][:n] += window * frames[r]; envelope[r * hop :][:n] += window ** 2
 #include "cpu/elements/series.h"
 #include "cpu/fft/signal_access.h"
 #include "cpu/signal/kernels.h"
@@ -105,45 +108,29 @@ void divide(const T* sums, const T* envelope, T least_envelope, int64_t count, T
 }
 
 template <class T>
-T peak(const T* values, int64_t count) {
+void set_whisper_levels(T* values, int64_t count) {
   Vec<T> peaks = splat<Vec<T>>(values[0]);
   int64_t index = 0;
   for (; index + kLanes<T> <= count; index += kLanes<T>) {
     peaks = spectrogram::peak_of(load<Vec<T>>(values + index), peaks);
   }
   for (; index < count; ++index) peaks = spectrogram::peak_of(splat<Vec<T>>(values[index]), peaks);
-  Vec<T> highest = peaks;
   for (int lane = 0; lane < kLanes<T>; ++lane) {
-    highest = spectrogram::peak_of(splat<Vec<T>>(peaks[lane]), highest);
+    peaks = spectrogram::peak_of(splat<Vec<T>>(peaks[lane]), peaks);
   }
-  return highest[0];
-}
-
-template <class T>
-void set_whisper_levels(T* values, int64_t count, T peak) {
-  for (int64_t index = 0; index < count; index += kLanes<T>) {
-    const Vec<T> powers = load_some(values + index, count - index);
+  for (index = 0; index < count; index += kLanes<T>) {
     store_some(values + index, 1, count - index,
-               spectrogram::whisper_level(powers, splat<Vec<T>>(peak)));
+               spectrogram::whisper_level(load_some(values + index, count - index), peaks));
   }
 }
 
 template <class T>
-constexpr signal::Kernels<T> kKernels = {
-    kLanes<T>, window_frames<T>,     reduce<T>, overlap_add<T>, divide<T>,
-    peak<T>,   set_whisper_levels<T>};
+constexpr signal::Kernels<T> kKernels = {kLanes<T>,      window_frames<T>, reduce<T>,
+                                         overlap_add<T>, divide<T>,        set_whisper_levels<T>};
 
 }  // namespace
 }  // namespace PLANISH_ISA
 
-template <>
-const signal::Kernels<float>& kernels_for<signal::Kernels<float>, PLANISH_ISA::kIsa>() {
-  return PLANISH_ISA::kKernels<float>;
-}
-
-template <>
-const signal::Kernels<double>& kernels_for<signal::Kernels<double>, PLANISH_ISA::kIsa>() {
-  return PLANISH_ISA::kKernels<double>;
-}
+PLANISH_DEFINE_KERNELS(signal::Kernels, kKernels)
 
 }  // namespace planish::cpu

@@ -1,10 +1,11 @@
-// An inverse short-time transform. A thread takes a stretch of the output, and slides a short
-// buffer of sums along it, adding a vector's width of frames at a time. It starts with the frames
-// before its stretch that reach into it, so each sample is the same sum whoever makes it.
+// An inverse short-time transform, by weighted overlap-add (Griffin and Lim, 1984):
+//   x = overlap_add(window * irfft(y[:, f])) / overlap_add(window ** 2)
+// A thread takes a stretch of the output, and slides a short buffer of sums along it, adding a
+// vector's width of frames at a time. It starts with the frames before its stretch that reach into
+// it, so each sample is the same sum whoever makes it.
 #include "core/arithmetic.h"
 #include "core/parallel.h"
 #include "core/trace.h"
-#include "cpu/fft/signals.h"
 #include "cpu/fft/transform.h"
 #include "cpu/signal/kernels.h"
 #include "cpu/signal/signal.h"

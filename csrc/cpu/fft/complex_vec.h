@@ -1,4 +1,4 @@
-// Slots in registers, for the FFT's *_simd.cpp files.
+// One complex number in each lane, in registers, for the FFT's *_simd.cpp files.
 #pragma once
 
 #include "common/complex.h"
@@ -7,25 +7,25 @@
 namespace planish::cpu::PLANISH_ISA {
 
 template <class T>
-using Slot = Complex<Vec<T>>;
+using ComplexVec = Complex<Vec<T>>;
 
-// The parts in one slot.
+// The real and imaginary parts in one.
 template <class T>
-inline constexpr int64_t kSlotSize = 2 * kLanes<T>;
+inline constexpr int64_t kVecParts = 2 * kLanes<T>;
 
 template <class T>
-PLANISH_INLINE Slot<T> load_slot(const T* source, int64_t to_imaginary = kLanes<T>) {
+PLANISH_INLINE ComplexVec<T> load_split(const T* source, int64_t to_imaginary = kLanes<T>) {
   return {load<Vec<T>>(source), load<Vec<T>>(source + to_imaginary)};
 }
 
 template <class T>
-PLANISH_INLINE void store_slot(T* target, Slot<T> slot, int64_t to_imaginary = kLanes<T>) {
-  store(target, slot.re);
-  store(target + to_imaginary, slot.im);
+PLANISH_INLINE void store_split(T* target, ComplexVec<T> value, int64_t to_imaginary = kLanes<T>) {
+  store(target, value.re);
+  store(target + to_imaginary, value.im);
 }
 
-// Hides a stride from the compiler, once in each turn of a loop. It would otherwise work out all
-// of its multiples beforehand and keep them on the stack, which slows a butterfly by a quarter.
+// Hides a stride from the compiler, once in each iteration of a loop. It would otherwise work out
+// all of its multiples beforehand and keep them on the stack, which slows a butterfly by a quarter.
 PLANISH_INLINE int64_t opaque(int64_t stride) {
   asm volatile("" : "+r"(stride));
   return stride;
@@ -35,7 +35,7 @@ PLANISH_INLINE int64_t opaque(int64_t stride) {
 inline constexpr int kSecondLevel = 2;
 
 template <class T>
-PLANISH_INLINE void prefetch_slot(const T* source) {
+PLANISH_INLINE void prefetch_vec(const T* source) {
   __builtin_prefetch(source, 0, kSecondLevel);
   if (kVectorBytes == 64) __builtin_prefetch(source + kLanes<T>, 0, kSecondLevel);
 }
@@ -49,21 +49,21 @@ PLANISH_INLINE Complex<V> deinterleave(V low, V high) {
 
 // The first or the second of those two vectors.
 template <int Half, class V>
-PLANISH_INLINE V interleave(Complex<V> slot) {
-  return shuffle(slot.re, slot.im, [](int lane) {
+PLANISH_INLINE V interleave(Complex<V> value) {
+  return shuffle(value.re, value.im, [](int lane) {
     return lane % 2 * kLanesOf<V> + Half * kLanesOf<V> / 2 + lane / 2;
   });
 }
 
 template <class T>
-PLANISH_INLINE Slot<T> load_interleaved(const T* source) {
+PLANISH_INLINE ComplexVec<T> load_interleaved(const T* source) {
   return deinterleave(load<Vec<T>>(source), load<Vec<T>>(source + kLanes<T>));
 }
 
 template <class T>
-PLANISH_INLINE void store_interleaved(T* target, Slot<T> slot) {
-  store(target, interleave<0>(slot));
-  store(target + kLanes<T>, interleave<1>(slot));
+PLANISH_INLINE void store_interleaved(T* target, ComplexVec<T> value) {
+  store(target, interleave<0>(value));
+  store(target + kLanes<T>, interleave<1>(value));
 }
 
 }  // namespace planish::cpu::PLANISH_ISA

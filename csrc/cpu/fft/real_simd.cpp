@@ -1,0 +1,189 @@
+// The post-processing of a real FFT (postprocess.h), along a line or in a block of work space.
+#include "common/real_spectrum.h"
+#include "cpu/fft/signal_access.h"
+
+namespace planish::cpu {
+namespace PLANISH_ISA {
+namespace {
+
+using namespace fft;
+
+// Bins 0 and `half` of a real signal are real, and what they hold besides is ignored.
+template <class V, class T>
+PLANISH_INLINE BinPair<V> postprocess_ends(const RealArguments<T>& real, Complex<V> first,
+                                           Complex<V> last) {
+  if (real.to_real) return untangle<V>({first.re, V{}}, {last.re, V{}}, real.first);
+  const BinPair<V> bins = untangle(first, first, real.first);
+  return {{bins.low.re, V{}}, {bins.high.re, V{}}};
+}
+
+// The twiddles of a number, or a vector, of bins from `bin`.
+template <class V, class T>
+PLANISH_INLINE Complex<V> twiddles_from(const RealArguments<T>& real, int64_t bin) {
+  const int64_t fine = (bin - 1) % kFineTwiddles;
+  const Complex<V> twiddles = {load<V>(real.fine_re + fine), load<V>(real.fine_im + fine)};
+  return bin <= kFineTwiddles ? twiddles : twiddles * real.coarse[(bin - 1) / kFineTwiddles];
+}
+
+// The kLanes<T> bins from `first` of a dense line, forwards or backwards.
+template <class T>
+struct DenseBins {
+  T* parts;
+
+  PLANISH_INLINE ComplexVec<T> read(int64_t first) const {
+    return load_interleaved(parts + 2 * first);
+  }
+  PLANISH_INLINE void write(int64_t first, ComplexVec<T> bins) const {
+    store_interleaved(parts + 2 * first, bins);
+  }
+
+  // Reversing as part of the other shuffle is free.
+  PLANISH_INLINE ComplexVec<T> read_backwards(int64_t first) const {
+    const auto low = load<Vec<T>>(parts + 2 * first);
+    const auto high = load<Vec<T>>(parts + 2 * first + kLanes<T>);
+    return {shuffle(low, high, [](int lane) { return 2 * (kLanes<T> - lane) - 2; }),
+            shuffle(low, high, [](int lane) { return 2 * (kLanes<T> - lane) - 1; })};
+  }
+  PLANISH_INLINE void write_backwards(int64_t first, ComplexVec<T> bins) const {
+    constexpr auto pick = [](int part) { return (part % 2 + 1) * kLanes<T> - 1 - part / 2; };
+    store(parts + 2 * first, shuffle(bins.re, bins.im, pick));
+    store(parts + 2 * first + kLanes<T>,
+          shuffle(bins.re, bins.im, [](int part) { return decltype(pick){}(part + kLanes<T>); }));
+  }
+};
+
+template <class V>
+PLANISH_INLINE Complex<V> reversed(Complex<V> bins) {
+  return {reverse(bins.re), reverse(bins.im)};
+}
+
+// The same of any line.
+template <class T, class Access>
+struct AnyBins {
+  Access access;
+
+  PLANISH_INLINE ComplexVec<T> read(int64_t first) const {
+    return access.read_points(first, kLanes<T>);
+  }
+  PLANISH_INLINE void write(int64_t first, ComplexVec<T> bins) const {
+    access.write_points(first, kLanes<T>, bins);
+  }
+  PLANISH_INLINE ComplexVec<T> read_backwards(int64_t first) const { return reversed(read(first)); }
+  PLANISH_INLINE void write_backwards(int64_t first, ComplexVec<T> bins) const {
+    write(first, reversed(bins));
+  }
+};
+
+template <class T>
+void reflect(Complex<T>* from, Complex<T>* to, int64_t count) {
+  if (count < kLanes<T>) {
+    for (int64_t bin = 0; bin < count; ++bin) to[count - 1 - bin] = conjugate(from[bin]);
+    return;
+  }
+  for (int64_t bin = 0; bin < count; bin += kLanes<T>) {
+    const int64_t first = std::min(bin, count - kLanes<T>);
+    const ComplexVec<T> bins = DenseBins<T>{&from->re}.read(first);
+    DenseBins<T>{&to->re}.write_backwards(count - kLanes<T> - first, conjugate(bins));
+  }
+}
+
+// `source` and `target` move whole vectors of the lines that `from` and `to` describe.
+template <class T, class Access, class Source, class Target>
+PLANISH_INLINE void postprocess_line(const RealArguments<T> real, const Access& from,
+                                     const NativeAccess<T>& to, const Source source,
+                                     const Target target, int64_t bin, int64_t end) {
+  constexpr int kWidth = kLanes<T>;
+  const int64_t half = real.half;
+  const bool has_ends = bin == 1;
+
+  // A vector may overlap its own mirror image, but must not reach bins that are done.
+  for (; bin < end && bin + kWidth - 1 <= half - bin; bin += kWidth) {
+    const int64_t mirror = half - bin - (kWidth - 1);
+    const BinPair<Vec<T>> bins =
+        untangle(source.read(bin), source.read_backwards(mirror), twiddles_from<Vec<T>>(real, bin));
+    target.write(bin, bins.low);
+    target.write_backwards(mirror, bins.high);
+  }
+
+  // The fewer than kWidth bins from `bin` to its mirror image.
+  if (const int count = static_cast<int>(half - 2 * bin + 1); bin < end) {
+    const ComplexVec<T> low = from.read_points(bin, count);
+    ComplexVec<T> high{};
+    for (int lane = 0; lane < count; ++lane) {
+      high.re[lane] = low.re[count - 1 - lane];
+      high.im[lane] = low.im[count - 1 - lane];
+    }
+    to.write_points(bin, count, untangle(low, high, twiddles_from<Vec<T>>(real, bin)).low);
+  }
+
+  if (!has_ends) return;
+  const BinPair<Vec<T>> ends =
+      postprocess_ends(real, from.read_points(0, 1), from.read_points(half, real.to_real));
+  to.write_points(0, 1, ends.low);
+  to.write_points(half, !real.to_real, ends.high);
+}
+
+template <class T>
+void postprocess_lines(const RealArguments<T>& real, const Lines<T>& from, const Lines<T>& to,
+                       int count, int64_t begin, int64_t end) {
+  const bool is_dense = from.signal.is_dense(real.half + real.to_real) &&
+                        to.signal.is_dense(real.half + !real.to_real);
+  for (int line = 0; line < count; ++line) {
+    const Signal<T> input = from.from(line).signal;
+    const Signal<T> output = to.from(line).signal;
+    const NativeAccess<T> target(output);
+    if (is_dense) {
+      postprocess_line(real, NativeAccess<T>(input), target, DenseBins<T>{input.parts()},
+                       DenseBins<T>{output.parts()}, begin, end);
+      continue;
+    }
+    with_access(input, [&]<class Access>(const Access source) {
+      postprocess_line(real, source, target, AnyBins<T, Access>{source},
+                       AnyBins<T, NativeAccess<T>>{target}, begin, end);
+    });
+  }
+}
+
+template <class T, class Get, class Put>
+PLANISH_INLINE void postprocess_all(const RealArguments<T> real, const Get& get, const Put& put) {
+  const auto half = static_cast<int>(real.half);
+  const BinPair<Vec<T>> ends = postprocess_ends(real, get(0), get(real.to_real ? half : 0));
+  put(0, ends.low);
+  put(half, ends.high);
+  for (int bin = 1; 2 * bin <= half; ++bin) {
+    const BinPair<Vec<T>> bins = untangle(get(bin), get(half - bin), twiddles_from<T>(real, bin));
+    put(bin, bins.low);
+    put(half - bin, bins.high);
+  }
+}
+
+template <class T>
+void postprocess_block(const RealArguments<T>& real, const WorkBlock<T>& where,
+                       const Signal<T>* spectra) {
+  const WorkBlock<T> block = where;
+  const auto get = [&](int bin) { return load_split(point_in(block, bin)); };
+  const auto put = [&](int bin, ComplexVec<T> value) { store_split(point_in(block, bin), value); };
+  if (spectra == nullptr) return postprocess_all(real, get, put);
+
+  const auto row_of = [parts = spectra->parts(), step = spectra->step](int bin) {
+    prefetch_vec(parts + bin * step + kVecParts<T> + kLanes<T> - 2);  // what the next lines add
+    return parts + bin * step;
+  };
+  if (real.to_real) {
+    postprocess_all(real, [&](int bin) { return load_interleaved(row_of(bin)); }, put);
+  } else {
+    postprocess_all(real, get, [&, scale = spectra->scale](int bin, ComplexVec<T> value) {
+      store_interleaved(row_of(bin), scaled(value, scale));
+    });
+  }
+}
+
+template <class T>
+constexpr RealKernels<T> kRealKernels = {reflect<T>, postprocess_lines<T>, postprocess_block<T>};
+
+}  // namespace
+}  // namespace PLANISH_ISA
+
+PLANISH_DEFINE_KERNELS(fft::RealKernels, kRealKernels)
+
+}  // namespace planish::cpu
