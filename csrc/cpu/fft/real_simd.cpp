@@ -37,6 +37,16 @@ struct DenseBins {
     store_interleaved(parts + 2 * first, bins);
   }
 
+  PLANISH_INLINE Complex<T> read_one(int64_t bin) const {
+    return load<Complex<T>>(parts + 2 * bin);
+  }
+  PLANISH_INLINE void write_one(int64_t bin, Complex<T> value) const {
+    store(parts + 2 * bin, value);
+  }
+  PLANISH_INLINE NativeAccess<T> access(int64_t bins) const {
+    return NativeAccess<T>(Signal<T>::of(reinterpret_cast<Complex<T>*>(parts), bins));
+  }
+
   // Reversing as part of the other shuffle is free.
   PLANISH_INLINE ComplexVec<T> read_backwards(int64_t first) const {
     const auto low = load<Vec<T>>(parts + 2 * first);
@@ -60,16 +70,19 @@ PLANISH_INLINE Complex<V> reversed(Complex<V> bins) {
 // The same of any line.
 template <class T, class Access>
 struct AnyBins {
-  Access access;
+  using Bins = ComplexVec<T>;
 
-  PLANISH_INLINE ComplexVec<T> read(int64_t first) const {
-    return access.read_points(first, kLanes<T>);
+  Access line;
+
+  PLANISH_INLINE Bins read(int64_t first) const { return line.read_points(first, kLanes<T>); }
+  PLANISH_INLINE void write(int64_t first, Bins bins) const {
+    line.write_points(first, kLanes<T>, bins);
   }
-  PLANISH_INLINE void write(int64_t first, ComplexVec<T> bins) const {
-    access.write_points(first, kLanes<T>, bins);
-  }
-  PLANISH_INLINE ComplexVec<T> read_backwards(int64_t first) const { return reversed(read(first)); }
-  PLANISH_INLINE void write_backwards(int64_t first, ComplexVec<T> bins) const {
+  PLANISH_INLINE Bins read_one(int64_t bin) const { return line.read_points(bin, 1); }
+  PLANISH_INLINE void write_one(int64_t bin, Bins value) const { line.write_points(bin, 1, value); }
+  PLANISH_INLINE const Access& access(int64_t /*bins*/) const { return line; }
+  PLANISH_INLINE Bins read_backwards(int64_t first) const { return reversed(read(first)); }
+  PLANISH_INLINE void write_backwards(int64_t first, Bins bins) const {
     write(first, reversed(bins));
   }
 };
@@ -87,14 +100,18 @@ void reflect(Complex<T>* from, Complex<T>* to, int64_t count) {
   }
 }
 
-// `source` and `target` move whole vectors of the lines that `from` and `to` describe.
-template <class T, class Access, class Source, class Target>
-PLANISH_INLINE void postprocess_line(const RealArguments<T> real, const Access& from,
-                                     const NativeAccess<T>& to, const Source source,
-                                     const Target target, int64_t bin, int64_t end) {
+template <class T, class Source, class Target>
+void postprocess_line(const RealArguments<T>& arguments, const Source source, const Target target,
+                      int64_t bin, int64_t end) {
   constexpr int kWidth = kLanes<T>;
+  const RealArguments<T> real = arguments;  // a copy, which stores cannot alias
   const int64_t half = real.half;
-  const bool has_ends = bin == 1;
+  if (bin == 1) {
+    const auto ends =
+        postprocess_ends(real, source.read_one(0), source.read_one(real.to_real ? half : 0));
+    target.write_one(0, ends.low);
+    if (!real.to_real) target.write_one(half, ends.high);
+  }
 
   // A vector may overlap its own mirror image, but must not reach bins that are done.
   for (; bin < end && bin + kWidth - 1 <= half - bin; bin += kWidth) {
@@ -104,23 +121,18 @@ PLANISH_INLINE void postprocess_line(const RealArguments<T> real, const Access& 
     target.write(bin, bins.low);
     target.write_backwards(mirror, bins.high);
   }
+  if (bin >= end) return;
 
   // The fewer than kWidth bins from `bin` to its mirror image.
-  if (const int count = static_cast<int>(half - 2 * bin + 1); bin < end) {
-    const ComplexVec<T> low = from.read_points(bin, count);
-    ComplexVec<T> high{};
-    for (int lane = 0; lane < count; ++lane) {
-      high.re[lane] = low.re[count - 1 - lane];
-      high.im[lane] = low.im[count - 1 - lane];
-    }
-    to.write_points(bin, count, untangle(low, high, twiddles_from<Vec<T>>(real, bin)).low);
+  const int count = static_cast<int>(half - 2 * bin + 1);
+  const ComplexVec<T> low = source.access(half).read_points(bin, count);
+  ComplexVec<T> high{};
+  for (int lane = 0; lane < count; ++lane) {
+    high.re[lane] = low.re[count - 1 - lane];
+    high.im[lane] = low.im[count - 1 - lane];
   }
-
-  if (!has_ends) return;
-  const BinPair<Vec<T>> ends =
-      postprocess_ends(real, from.read_points(0, 1), from.read_points(half, real.to_real));
-  to.write_points(0, 1, ends.low);
-  to.write_points(half, !real.to_real, ends.high);
+  target.access(half).write_points(bin, count,
+                                   untangle(low, high, twiddles_from<Vec<T>>(real, bin)).low);
 }
 
 template <class T>
@@ -129,17 +141,14 @@ void postprocess_lines(const RealArguments<T>& real, const Lines<T>& from, const
   const bool is_dense = from.signal.is_dense(real.half + real.to_real) &&
                         to.signal.is_dense(real.half + !real.to_real);
   for (int line = 0; line < count; ++line) {
-    const Signal<T> input = from.from(line).signal;
-    const Signal<T> output = to.from(line).signal;
-    const NativeAccess<T> target(output);
     if (is_dense) {
-      postprocess_line(real, NativeAccess<T>(input), target, DenseBins<T>{input.parts()},
-                       DenseBins<T>{output.parts()}, begin, end);
+      postprocess_line(real, DenseBins<T>{from.signal.parts() + line * from.line_step},
+                       DenseBins<T>{to.signal.parts() + line * to.line_step}, begin, end);
       continue;
     }
-    with_access(input, [&]<class Access>(const Access source) {
-      postprocess_line(real, source, target, AnyBins<T, Access>{source},
-                       AnyBins<T, NativeAccess<T>>{target}, begin, end);
+    const AnyBins<T, NativeAccess<T>> target{NativeAccess<T>(to.from(line).signal)};
+    with_access(from.from(line).signal, [&]<class Access>(const Access source) {
+      postprocess_line(real, AnyBins<T, Access>{source}, target, begin, end);
     });
   }
 }

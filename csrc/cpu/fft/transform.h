@@ -33,7 +33,7 @@ Signal<T> in_pairs(Signal<T> real) {
   return real;
 }
 
-// Turns the plain input and output of a transform into those of the complex one under it.
+// Makes the plain input and output of a transform those of the complex one under it.
 template <class T>
 void adapt_to_real(fourier::Kind kind, int64_t length, Signal<T>& input, Signal<T>& output) {
   output.scale *= static_cast<T>(fourier::real_scale(kind, length));
