@@ -74,9 +74,8 @@ def main() -> None:
         # In a process of its own, since a child's peak memory starts at its parent's.
         with ProcessPoolExecutor(1) as pool:
             size = pool.submit(write_model, source, arguments.gigabytes).result()
-        print(
-            f"| {size / 1e9:.1f} GB | seconds | until it is on the disk | peak MB |\n|---|---|---|---|"
-        )
+        print(f"| {size / 1e9:.1f} GB | seconds | until it is on the disk | peak MB |")
+        print("|---|---|---|---|")
         report("cp -R", ["cp", "-R", source, target], target)
         for format in arguments.formats:
             command = [sys.executable, "-m", "planish", "convert", source, target, "--to", format]

@@ -145,7 +145,7 @@ def fp8_config(jobs: list[Job], side: int, config: dict[str, Any]) -> dict[str, 
     matrices = [job.source.name for job in jobs if job.kept_because and len(job.source.shape) >= 2]
     skipped |= {name.removesuffix(".weight") for name in matrices if name.endswith(".weight")}
     skipped |= expert_modules(matrices) - expert_modules(converted)
-    quantization = {
+    quantization: dict[str, Any] = {
         "quant_method": "fp8",
         "fmt": "e4m3",
         "activation_scheme": "dynamic",
