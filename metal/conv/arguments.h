@@ -52,12 +52,14 @@ struct ConvArguments {
   float post_alpha;
 };
 
-// Overlap-save cuts the kernel, dilated, into `count` runs of `length` frames.
-struct ConvSegments {
-  uint32_t count;
-  uint32_t length;
-  uint32_t hop;      // the frames that a block makes
-  uint32_t partner;  // how many frames later the block in the imaginary part starts
+// How overlap-save cuts a line into blocks (conv/blocks.h).
+struct ConvBlocks {
+  int64_t in_line;
+  int64_t first_row;  // of a dispatch of conv/large_blocks.metal
+  uint32_t rows;
+  uint32_t length;     // a power of two, from kBlockTile
+  uint32_t hop;        // the results that each makes
+  uint32_t sequences;  // the dilation, or fewer if not all of them have results
 };
 
 // The bits of the function constant kFlags.
@@ -70,6 +72,7 @@ enum ConvFlag {
   kOutputChannelsFastest = 32,
   kInputsFillFours = 64,  // a group's input channels are a multiple of four
   kInputInFours = 128,    // and each four can be read as one aligned vector
+  kIsLongSum = 256,       // its pieces are added with compensation
 };
 
 // The orders in which weights are packed. A column is an output channel and a phase.
@@ -78,7 +81,7 @@ enum ConvForm {
   kFoldedTileForm,  // the same with one tap, whose inputs are [tap][input]
   kLineForm,        // [group][column][input][tap, padded to a multiple of 4]
   kColumnForm,      // [input][tap][group][column]
-  kSpectrumForm,    // [group][column][input][segment][bin], complex
+  kSpectrumForm,    // [group][output][phase][input][bin], the lower half of a spectrum
 };
 
 enum ConvSize {
@@ -87,9 +90,21 @@ enum ConvSize {
   kStripValues = 576,  // the floats of threadgroup memory through which one tile's sums leave
   kRunFrames = 8,      // what one thread computes, in the kernels that do not use tiles
   kMostStageTaps = 32,
-  kSpectrumBins = 4096,
-  kSpectrumThreads = 256,
-  kSummedBlocks = kSpectrumThreads / 32 * kRunFrames,  // by a threadgroup of conv_sum_spectra
+  kBlockTile = 4096,  // the values that a threadgroup of overlap-save holds
+  kBlockThreads = 256,
+  kBlockSlots = kBlockTile / kBlockThreads,
+  kSummedBins = 4 * kBlockThreads,  // by a threadgroup of conv_sum_spectra
+  kExponents = 256,                 // of a float32, and one for each thread
+  kHistogramCopies = 8,
+  kOutlierWords = kExponents * kHistogramCopies,
 };
+
+// Each spectrum starts on a line of the cache.
+constexpr int64_t spectrum_pitch(uint32_t length) { return length / 2 + 16; }
+
+// The threadgroups that cut a large block. One thread adds up a count from each.
+constexpr uint32_t strips_of(uint32_t length) {
+  return length / kBlockTile < 256 ? length / kBlockTile : 256;
+}
 
 }  // namespace planish

@@ -26,34 +26,29 @@ PLANISH_INLINE void transform(thread Value* values, device const float2* roots,
   metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
   PLANISH_UNROLL
   for (uint k = 0; k < kRadix; ++k) {
-    const uint place = k * kSpectrumThreads + t;
+    const uint place = k * kBlockThreads + t;
     exchange[place] = as_pair(k == 0 ? values[0] : values[k] * as_value(roots[place]));
   }
   metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
   PLANISH_UNROLL
   for (uint i = 0; i < kRadix; ++i) {
-    values[i] = as_value(exchange[high * kSpectrumThreads + i * kRadix + low]);
+    values[i] = as_value(exchange[high * kBlockThreads + i * kRadix + low]);
   }
 
   dft<16>(values);
   metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
   PLANISH_UNROLL
   for (uint k = 0; k < kRadix; ++k) {
-    const Value root = as_value(roots[kSpectrumBins + k * kRadix + low]);
-    exchange[k * kSpectrumThreads + low * kRadix + (high ^ low)] =
+    const Value root = as_value(roots[kBlockTile + k * kRadix + low]);
+    exchange[k * kBlockThreads + low * kRadix + (high ^ low)] =
         as_pair(k == 0 ? values[0] : values[k] * root);
   }
   metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
   PLANISH_UNROLL
   for (uint i = 0; i < kRadix; ++i) {
-    values[i] = as_value(exchange[high * kSpectrumThreads + i * kRadix + (low ^ i)]);
+    values[i] = as_value(exchange[high * kBlockThreads + i * kRadix + (low ^ i)]);
   }
   dft<16>(values);
-}
-
-PLANISH_INLINE void store_spectrum(device float2* spectrum, thread const Value* values, uint t) {
-  PLANISH_UNROLL
-  for (uint i = 0; i < kRadix; ++i) spectrum[t + i * kSpectrumThreads] = as_pair(values[i]);
 }
 
 }  // namespace planish

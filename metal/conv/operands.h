@@ -27,6 +27,19 @@ inline bool has(uint flag) { return (kFlags & flag) != 0; }
 
 inline uint blocks_of(uint count, uint block) { return (count + block - 1) / block; }
 
+// For a long sum this is Kahan's: what one addition loses goes into the next.
+struct RunningSum {
+  float total;
+  float excess;
+
+  void add(float value) thread {
+    const float corrected = has(kIsLongSum) ? value - excess : value;
+    const float next = total + corrected;
+    excess = metal::isfinite(next) ? (next - total) - corrected : 0.0f;
+    total = next;
+  }
+};
+
 // Columns are numbered so that neighbours are neighbours in the result too.
 struct Column {
   uint output;
@@ -168,6 +181,12 @@ inline long first_weight(constant ConvArguments& args, uint group, uint column, 
   const Column place = column_at(column, args.outputs);
   return args.weights.offset + group * args.weights.group + place.output * args.weights.output +
          input * args.weights.input + place.phase;
+}
+
+// Which of the weights' spectra is that of a column's first input.
+inline long first_spectrum(constant ConvArguments& args, uint group, uint column) {
+  const Column place = column_at(column, args.outputs);
+  return ((long(group) * args.outputs + place.output) * kPhases + place.phase) * args.inputs;
 }
 
 }  // namespace planish

@@ -7,7 +7,7 @@
 #include <metal_stdlib>
 
 #include "conv/tile_input.h"
-#include "conv/tile_product.h"
+#include "conv/tile_sums.h"
 
 using namespace metal;
 using namespace planish;
@@ -87,9 +87,8 @@ PLANISH_INLINE OutputLine line_at(Operands<T> operands, TilePlace place, uint co
 
 // Strips of 16 frames by all columns, with a lane for each column.
 template <class T, int Frames>
-PLANISH_INLINE void write_across(thread const TileProduct<T, Frames>& product, Operands<T> operands,
+PLANISH_INLINE void write_across(thread const TileSums<T, Frames>& tile, Operands<T> operands,
                                  TilePlace place, threadgroup float* strip, uint lane) {
-  constexpr uint kPitch = kTileColumns + 1;
   const bool writes = lane < place.columns;
   const uint column = writes ? place.first_column + lane : 0;
   const OutputLine line = line_at(operands, place, column, 0);
@@ -97,13 +96,13 @@ PLANISH_INLINE void write_across(thread const TileProduct<T, Frames>& product, O
   for (int i = 0; i < Frames / 16; ++i) {
     if (i > 0) wait_for_strips();
     PLANISH_UNROLL
-    for (int j = 0; j < kTileColumns / 8; ++j) product.store(i, j, strip + 8 * j, kPitch);
+    for (int j = 0; j < kTileColumns / 8; ++j) tile.store(i, j, strip + 8 * j, kAcrossPitch, lane);
     wait_for_strips();
     for (uint first = 0; writes && first < 16; first += kBatch) {
       float sums[kBatch];
       PLANISH_UNROLL
       for (uint k = 0; k < kBatch; ++k)
-        sums[k] = sum_of_strips(strip + (first + k) * kPitch + lane);
+        sums[k] = sum_of_strips(strip + (first + k) * kAcrossPitch + lane);
       if (kItems == 1) operands.template write_run<kBatch>(line, 16 * i + first, 1, sums);
       PLANISH_UNROLL
       for (uint k = 0; kItems > 1 && k < kBatch; ++k) {
@@ -116,7 +115,7 @@ PLANISH_INLINE void write_across(thread const TileProduct<T, Frames>& product, O
 
 // Strips of all frames by 8 columns, with the lanes along the frames.
 template <class T, int Frames>
-PLANISH_INLINE void write_along(thread const TileProduct<T, Frames>& product, Operands<T> operands,
+PLANISH_INLINE void write_along(thread const TileSums<T, Frames>& tile, Operands<T> operands,
                                 TilePlace place, threadgroup float* strip, uint lane) {
   constexpr uint kPitch = 9;
   constexpr uint kRows = Frames / 32;  // for each lane
@@ -125,7 +124,7 @@ PLANISH_INLINE void write_along(thread const TileProduct<T, Frames>& product, Op
   for (int j = 0; j < kTileColumns / 8; ++j) {
     if (j > 0) wait_for_strips();
     PLANISH_UNROLL
-    for (int i = 0; i < Frames / 16; ++i) product.store(i, j, strip + 16 * i * kPitch, kPitch);
+    for (int i = 0; i < Frames / 16; ++i) tile.store(i, j, strip + 16 * i * kPitch, kPitch, lane);
     wait_for_strips();
     for (uint first = 8 * j; first < min(8u * j + 8, place.columns); first += kColumns) {
       OutputLine lines[kColumns];
@@ -180,8 +179,9 @@ kernel void conv_per_tap(device const T* x [[buffer(0)]], device const T* weight
       blocks_of(kFoldedInputs > 0 ? args.taps * args.inputs : args.inputs, kTileDepth);
   const ulong first_step = (ulong(group) * tiles + tile) * chunks * taps;
 
-  TileProduct<T, Frames> product;
-  product.clear();
+  threadgroup float* strip = reinterpret_cast<threadgroup float*>(memory) + team * kStripValues;
+  TileSums<T, Frames> sums;
+  sums.clear();
   for (uint tap = 0; tap < taps; tap += kStageTaps) {
     for (uint chunk = 0; chunk < chunks; chunk += kStageChunks) {
       const uint staged_chunks = min(kStageChunks, chunks - chunk);
@@ -192,24 +192,27 @@ kernel void conv_per_tap(device const T* x [[buffer(0)]], device const T* weight
       threadgroup_barrier(mem_flags::mem_threadgroup);
       if (has_work) {
         const ulong step = first_step + ulong(chunk) * taps + tap;
-        add_stage(product,
+        add_stage(sums.product,
                   reinterpret_cast<threadgroup const T*>(memory) + frame_team * Frames * kTileDepth,
                   weights + step * (kTileColumns * kTileDepth), depth_team, staged_chunks,
                   min(kStageTaps, taps - tap), taps, args.dilation);
       }
       threadgroup_barrier(mem_flags::mem_threadgroup);
+      if (has(kIsLongSum)) {
+        sums.end_piece(strip, lane);
+        threadgroup_barrier(mem_flags::mem_threadgroup);
+      }
     }
   }
 
   const uint first_column = tile * kTileColumns;
   const TilePlace place = {group, first_column,
                            has_work && depth_team == 0 ? columns - first_column : 0, team_frame};
-  threadgroup float* strip = reinterpret_cast<threadgroup float*>(memory) + team * kStripValues;
   // The phases of a channel are neighbours in a channels-first result.
   if (has(kOutputChannelsFastest) || kPhases >= 4) {
-    write_across(product, operands, place, strip, lane);
+    write_across(sums, operands, place, strip, lane);
   } else {
-    write_along(product, operands, place, strip, lane);
+    write_along(sums, operands, place, strip, lane);
   }
 }
 

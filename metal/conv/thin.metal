@@ -29,7 +29,7 @@ constant uint kShortWindow = 128;
 
 // read(i) is the input i frames after the one at the run's first tap.
 template <class Read>
-PLANISH_INLINE void add_taps(thread float* totals, thread const float* weights, uint taps,
+PLANISH_INLINE void add_taps(thread RunningSum* totals, thread const float* weights, uint taps,
                              Read read) {
   float sums[kRunFrames] = {};
   const ulong window = ulong(kRunFrames - 1) * kStride + ulong(taps - 1) * kDilation + 1;
@@ -56,7 +56,7 @@ PLANISH_INLINE void add_taps(thread float* totals, thread const float* weights, 
     }
   }
   PLANISH_UNROLL
-  for (uint frame = 0; frame < kRunFrames; ++frame) totals[frame] += sums[frame];
+  for (uint frame = 0; frame < kRunFrames; ++frame) totals[frame].add(sums[frame]);
 }
 
 // Calls stage(first input, first tap, taps) over a whole group, with `taps` known at
@@ -93,7 +93,7 @@ struct LineStage {
   device const vec<T, 4>* weights;  // of the column
   threadgroup float* lines;
   uint lane;
-  thread float* totals;
+  thread RunningSum* totals;
 
   // Makes a batch of reads before it uses any of them.
   PLANISH_INLINE void stage(uint first_input, uint first_tap, uint taps) const thread {
@@ -164,17 +164,18 @@ kernel void conv_sliding(
   const uint group = column / kColumns;
   threadgroup float* line = memory + team * kStageInputs * line_pitch();
   const OutputLine result = operands.output_line(group, column % kColumns, first_frame + lane);
-  float totals[kRunFrames] = {};
+  RunningSum totals[kRunFrames] = {};
   for_each_stage(LineStage<T>{operands, group, args.input_start + first_frame * kStride,
                               weights + ulong(column) * kInputs * blocks_of(kTaps, 4), line, lane,
                               totals});
 
   PLANISH_UNROLL
-  for (uint i = 0; i < kRunFrames; ++i) line[spaced(kRunFrames) * lane + i] = totals[i];
+  for (uint i = 0; i < kRunFrames; ++i) line[spaced(kRunFrames) * lane + i] = totals[i].total;
   simdgroup_barrier(mem_flags::mem_threadgroup);
+  float sums[kRunFrames];
   PLANISH_UNROLL
-  for (uint i = 0; i < kRunFrames; ++i) totals[i] = line[spaced(32 * i) + spaced(lane)];
-  operands.template write_run<kRunFrames>(result, 0, 32, totals);
+  for (uint i = 0; i < kRunFrames; ++i) sums[i] = line[spaced(32 * i) + spaced(lane)];
+  operands.template write_run<kRunFrames>(result, 0, 32, sums);
 }
 
 template <class T>
@@ -191,7 +192,7 @@ struct ColumnStage {
   uint group;
   long start;
   device const T* weights;  // of the column
-  thread float* totals;
+  thread RunningSum* totals;
 
   PLANISH_INLINE void operator()(uint input, uint first_tap, uint taps) const thread {
     float factors[kMostStageTaps];
@@ -226,10 +227,13 @@ kernel void conv_depthwise(device const T* x [[buffer(0)]], device const T* weig
 
   const uint group = column / kColumns;
   const OutputLine result = operands.output_line(group, column % kColumns, first_frame);
-  float totals[kRunFrames] = {};
+  RunningSum totals[kRunFrames] = {};
   for_each_stage(ColumnStage<T>{operands, group, args.input_start + first_frame * kStride,
                                 weights + column, totals});
-  operands.template write_run<kRunFrames>(result, 0, 1, totals);
+  float sums[kRunFrames];
+  PLANISH_UNROLL
+  for (uint i = 0; i < kRunFrames; ++i) sums[i] = totals[i].total;
+  operands.template write_run<kRunFrames>(result, 0, 1, sums);
 }
 
 // clang-format off

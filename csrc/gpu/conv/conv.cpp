@@ -8,6 +8,7 @@
 #include "core/trace.h"
 #include "gpu/context.h"
 #include "gpu/conv/plan.h"
+#include "gpu/fft/launch.h"
 
 namespace planish::gpu::conv {
 namespace {
@@ -18,6 +19,9 @@ using planish::conv::Signal;
 // Keeps each dispatch within the limits of a grid, and its thread positions within 32 bits.
 constexpr int64_t kMostFrameBlocks = 1 << 22;
 constexpr int64_t kMostOtherBlocks = 65535;
+
+// Of each of the three arrays of scratch that large blocks take, unless one row is larger.
+constexpr int64_t kScratchValues = 16 << 20;
 
 // The table that transform() in conv/block_transform.h reads.
 struct Roots {
@@ -30,9 +34,9 @@ std::shared_ptr<const Roots> roots_on(Context& context) {
   Cache& cache = made_once([] { return new Cache("convolution roots", 1 << 20); });
   const Device device = context.device();
   return cache.get<Roots>(key_of(device), [&] {
-    constexpr int radix = kSpectrumBins / kSpectrumThreads;
+    constexpr int radix = kBlockTile / kBlockThreads;
     std::vector<std::complex<float>> roots;
-    for (const int length : {int{kSpectrumBins}, int{kSpectrumThreads}}) {
+    for (const int length : {int{kBlockTile}, int{kBlockThreads}}) {
       for (int k = 0; k < radix; ++k) {
         for (int j = 0; j < length / radix; ++j) {
           roots.emplace_back(std::polar(1.0, -2 * std::numbers::pi * j * k / length));
@@ -77,12 +81,12 @@ ConvArguments describe(const Job& job, const Pass& pass) {
 
 // Calls dispatch(groups) for each piece of a grid, with `arguments` set to where it starts.
 template <class Dispatch>
-void cover_grid(int64_t frame_blocks, int64_t column_blocks, int64_t items, int64_t most_items,
+void cover_grid(int64_t frame_blocks, int64_t column_blocks, int64_t items,
                 ConvArguments& arguments, const Dispatch& dispatch) {
   const auto piece = [](int64_t left, int64_t most) {
     return static_cast<uint32_t>(std::min(left, most));
   };
-  for (int64_t item = 0; item < items; item += most_items) {
+  for (int64_t item = 0; item < items; item += kMostOtherBlocks) {
     for (int64_t column = 0; column < column_blocks; column += kMostOtherBlocks) {
       for (int64_t frame = 0; frame < frame_blocks; frame += kMostFrameBlocks) {
         arguments.first_item_block = item;
@@ -90,13 +94,41 @@ void cover_grid(int64_t frame_blocks, int64_t column_blocks, int64_t items, int6
         arguments.first_frame_block = frame;
         dispatch(Size3{piece(frame_blocks - frame, kMostFrameBlocks),
                        piece(column_blocks - column, kMostOtherBlocks),
-                       piece(items - item, most_items)});
+                       piece(items - item, kMostOtherBlocks)});
       }
     }
   }
 }
 
+// Room for the lower halves of spectra, along a new last axis.
+Array empty_spectra(Context& context, Dims shape, uint32_t length) {
+  shape.push_back(spectrum_pitch(length));
+  return context.empty(shape, DType::complex64).slice(shape.size() - 1, 0, length / 2 + 1);
+}
+
+void transform(fourier::Kind kind, const Array& input, const Array& output, uint32_t length,
+               double scale = 1) {
+  const bool inverse = kind == fourier::Kind::to_real;
+  fft::launch({.problem = {kind, inverse, length, input.rank() - 1, scale, {&input}, {&output}},
+               .is_step = true});
+}
+
+// They are scaled for the inverse transform.
+Array spectra_of_weights(Context& context, const Job& job, const Pass& pass, uint32_t length) {
+  const planish::conv::Shape& shape = job.filter.shape;
+  const ConvWeights place = describe(job, pass).weights;
+  const Array taps = job.filter.weight.with_layout(
+      {{shape.groups, shape.outputs, pass.phases, shape.inputs, pass.taps},
+       {place.group, place.output, 1, place.input, place.tap},
+       place.offset});
+  Array spectra =
+      empty_spectra(context, {shape.groups, shape.outputs, pass.phases, shape.inputs}, length);
+  transform(fourier::Kind::from_real, taps, spectra, length, 1.0 / length);
+  return spectra;
+}
+
 Array pack(Context& context, const Job& job, const Pass& pass, const Plan& plan) {
+  if (plan.form == kSpectrumForm) return spectra_of_weights(context, job, pass, plan.blocks.length);
   struct Packing {
     KernelSpec spec;
   };
@@ -107,42 +139,54 @@ Array pack(Context& context, const Job& job, const Pass& pass, const Plan& plan)
   const Array& weight = job.filter.weight;
   ConvArguments arguments = describe(job, pass);
 
-  if (plan.form == kSpectrumForm) {
-    Array spectra = context.empty({plan.packed_values}, DType::complex64);
-    const Size3 groups{static_cast<uint32_t>(plan.packed_values / kSpectrumBins)};
-    context.dispatch(*planned.kernel, {groups, threads, plan.threadgroup_bytes},
-                     {buffer_of(weight), buffer_of(spectra), bytes_of(arguments),
-                      buffer_of(roots_on(context)->table), bytes_of(plan.segments)});
-    return spectra;
-  }
   Array packed = context.empty({plan.packed_values}, weight.dtype());
   arguments.frames = plan.packed_values;
-  cover_grid(ceil_div(plan.packed_values, threads.x), 1, 1, 1, arguments, [&](Size3 groups) {
+  cover_grid(ceil_div(plan.packed_values, threads.x), 1, 1, arguments, [&](Size3 groups) {
     context.dispatch(*planned.kernel, {groups, threads},
                      {buffer_of(weight), buffer_of(packed), bytes_of(arguments)});
   });
   return packed;
 }
 
-// The sums of overlap-save for a grid of `blocks`, as spectra.
-Array sum_spectra(Context& context, const Job& job, const Pass& pass, const Plan& plan,
-                  Size3 blocks, const Argument& weights, const Argument& pre,
-                  const ConvArguments& arguments) {
-  const Size3 threads{kSpectrumThreads};
-  const Size3 read{blocks.x + plan.segments.count - 1, static_cast<uint32_t>(job.x.channels),
-                   blocks.z};
-  const Array inputs = context.empty({read.z, read.y, read.x, kSpectrumBins}, DType::complex64);
-  context.dispatch(*context.kernel(input_spectra_spec(job, pass)),
-                   {read, threads, plan.threadgroup_bytes},
-                   {buffer_of(*job.x.array), buffer_of(inputs), bytes_of(arguments),
-                    buffer_of(roots_on(context)->table), bytes_of(plan.segments), pre});
+// What the last step of large blocks reads.
+struct BlockResults {
+  Array sums;
+  Array peaks;
+  Array limits;
+};
 
-  Array sums = context.empty({blocks.z, blocks.y, blocks.x, kSpectrumBins}, DType::complex64);
-  blocks.x = ceil_div(blocks.x, kSummedBlocks) * kSpectrumBins / kSimdWidth;
-  context.dispatch(
-      *context.kernel(sum_spectra_spec(pass)), {blocks, threads},
-      {buffer_of(inputs), weights, buffer_of(sums), bytes_of(arguments), bytes_of(plan.segments)});
-  return sums;
+BlockResults correlate_blocks(Context& context, const Job& job, const Pass& pass,
+                              const ConvBlocks& blocks, const Argument& weights,
+                              const Argument& pre) {
+  const auto launch = [&](const KernelSpec& spec, int64_t groups, uint32_t threadgroup_bytes,
+                          std::initializer_list<Argument> arguments) {
+    context.dispatch(*context.kernel(spec),
+                     {{static_cast<uint32_t>(groups)}, {kBlockThreads}, threadgroup_bytes},
+                     arguments);
+  };
+  const ConvArguments arguments = describe(job, pass);
+  const uint32_t length = blocks.length;
+  const int64_t read = blocks.rows * job.filter.shape.inputs;
+  const int64_t made = blocks.rows * job.filter.shape.outputs * pass.phases;
+
+  const Array values = context.empty({std::max(read, made), length}, DType::float32);
+  const Array peaks = context.empty({read, length / kBlockTile}, DType::uint32);
+  const Array counts = context.empty({read, strips_of(length), kExponents}, DType::uint32);
+  const Array limits = context.empty({read}, DType::uint32);
+  launch(cutting_spec(job, pass), read * strips_of(length), kOutlierBytes,
+         {buffer_of(*job.x.array), buffer_of(values), buffer_of(peaks), buffer_of(counts), pre,
+          bytes_of(arguments), bytes_of(blocks)});
+  launch(step_spec(job, pass, "conv_take_outliers"), read, 0,
+         {buffer_of(values), buffer_of(peaks), buffer_of(counts), buffer_of(limits),
+          bytes_of(blocks)});
+
+  const Array spectra = empty_spectra(context, {read}, length);
+  const Array sums = empty_spectra(context, {made}, length);
+  transform(fourier::Kind::from_real, values.slice(0, 0, read), spectra, length);
+  launch(step_spec(job, pass, "conv_sum_spectra"), made * ceil_div(length / 2 + 1, kSummedBins), 0,
+         {buffer_of(spectra), weights, buffer_of(sums), bytes_of(arguments), bytes_of(blocks)});
+  transform(fourier::Kind::to_real, sums, values.slice(0, 0, made), length);
+  return {values, peaks, limits};
 }
 
 void run_pass(Context& context, const Job& job, const Pass& pass) {
@@ -153,9 +197,12 @@ void run_pass(Context& context, const Job& job, const Pass& pass) {
 
   // The numbering of columns follows the result's layout, so each has its own packing.
   const Filter& filter = job.filter;
-  const int form = 2 * plan.form + (pass.phases > 1 && job.y.has_channels_fastest() ? 1 : 0);
-  const Argument packed = buffer_of(
-      filter.packed.get(pass.index, form, [&] { return pack(context, job, pass, plan); }));
+  const int numbering = pass.phases > 1 && job.y.has_channels_fastest() ? 1 : 0;
+  const int form =
+      plan.form == kSpectrumForm ? static_cast<int>(plan.blocks.length) : 2 * plan.form + numbering;
+  const Array packed_weights =
+      filter.packed.get(pass.index, form, [&] { return pack(context, job, pass, plan); });
+  const Argument packed = buffer_of(packed_weights);
 
   const auto or_packed = [&](const std::optional<Array>& array) {
     return array ? buffer_of(*array) : packed;
@@ -168,23 +215,35 @@ void run_pass(Context& context, const Job& job, const Pass& pass) {
   const Argument post = or_packed(filter.post.channel_alphas);
 
   ConvArguments arguments = describe(job, pass);
-  const int64_t most_items = plan.summed_items > 0 ? plan.summed_items : kMostOtherBlocks;
-  cover_grid(plan.frame_blocks, plan.column_blocks, plan.item_blocks, most_items, arguments,
-             [&](Size3 groups) {
-               const Geometry geometry{groups, {plan.spec.threads}, plan.threadgroup_bytes};
-               if (plan.form != kSpectrumForm) {
-                 return context.dispatch(
-                     *planned.kernel, geometry,
-                     {x, packed, bias, residual, y, pre, post, bytes_of(arguments)});
-               }
-               std::optional<Array> sums;
-               if (plan.summed_items > 0)
-                 sums = sum_spectra(context, job, pass, plan, groups, packed, pre, arguments);
-               context.dispatch(*planned.kernel, geometry,
-                                {x, or_packed(sums), bias, residual, y, pre, post,
-                                 bytes_of(arguments), buffer_of(filter.weight),
-                                 buffer_of(roots_on(context)->table), bytes_of(plan.segments)});
-             });
+  if (plan.has_large_blocks) {
+    ConvBlocks blocks = plan.blocks;
+    const int64_t columns = filter.shape.outputs * pass.phases;
+    const int64_t rows = job.y.batch * filter.shape.groups * blocks.in_line;
+    const int64_t together = std::max<int64_t>(
+        kScratchValues / blocks.length / std::max(filter.shape.inputs, columns), 1);
+    for (; blocks.first_row < rows; blocks.first_row += together) {
+      blocks.rows = std::min(together, rows - blocks.first_row);
+      const BlockResults made = correlate_blocks(context, job, pass, blocks, packed, pre);
+      const Size3 groups{
+          static_cast<uint32_t>(blocks.rows * columns * ceil_div(blocks.hop, kBlockTile))};
+      context.dispatch(*planned.kernel, {groups, {kBlockThreads}, plan.threadgroup_bytes},
+                       {x, buffer_of(made.sums), bias, residual, y, pre, post, bytes_of(arguments),
+                        buffer_of(filter.weight), bytes_of(blocks), buffer_of(made.peaks),
+                        buffer_of(made.limits)});
+    }
+    return;
+  }
+  cover_grid(plan.frame_blocks, plan.column_blocks, plan.item_blocks, arguments, [&](Size3 groups) {
+    const Geometry geometry{groups, {plan.spec.threads}, plan.threadgroup_bytes};
+    if (plan.form != kSpectrumForm) {
+      return context.dispatch(*planned.kernel, geometry,
+                              {x, packed, bias, residual, y, pre, post, bytes_of(arguments)});
+    }
+    context.dispatch(
+        *planned.kernel, geometry,
+        {x, packed, bias, residual, y, pre, post, bytes_of(arguments), buffer_of(filter.weight),
+         bytes_of(plan.blocks), buffer_of(roots_on(context)->table)});
+  });
 }
 
 }  // namespace

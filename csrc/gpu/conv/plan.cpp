@@ -32,7 +32,8 @@ double tile_time(const Job& job, const Pass& pass) {
 double thin_time(const Job& job, const Pass& pass) {
   const int64_t inputs = job.filter.shape.inputs;
   const double lines = frames_of(job, pass) * columns_of(job, pass) * inputs;
-  const double staging = inputs > 1 ? scattering(job, lines * pass.stride) : 0;
+  const double staging =
+      scattered_time(lines * pass.stride, inputs > 1 && job.x.has_channels_fastest());
   return std::max(lines * (pass.taps + 4 * pass.stride) / kThinProducts + staging,
                   inputs * ceil_div(pass.taps, kMostStageTaps) * kStageWait);
 }

@@ -10,6 +10,8 @@ namespace planish::gpu::conv {
 using planish::conv::Job;
 using planish::conv::Pass;
 
+inline constexpr uint32_t kOutlierBytes = (kBlockTile + kOutlierWords) * sizeof(float);
+
 struct Plan {
   std::string_view algorithm;  // as trace() reports it
   KernelSpec spec;
@@ -24,17 +26,17 @@ struct Plan {
   int64_t packed_values = 0;
 
   // For kSpectrumForm.
-  ConvSegments segments = {};
-  // If not 0, conv_input_spectra and conv_sum_spectra run first, on this many items at a time.
-  int64_t summed_items = 0;
+  ConvBlocks blocks = {};
+  bool has_large_blocks = false;  // and `spec` is the last of their steps
 };
 
 Plan choose_plan(const Job& job, const Pass& pass, uint32_t max_threads);
 
-KernelSpec input_spectra_spec(const Job& job, const Pass& pass);
-KernelSpec sum_spectra_spec(const Pass& pass);
+// The other steps of metal/conv/large_blocks.metal.
+KernelSpec cutting_spec(const Job& job, const Pass& pass);
+KernelSpec step_spec(const Job& job, const Pass& pass, std::string_view entry);
 
-// The shader that makes the plan's form of the weights.
+// The shader that makes a form of the weights, other than their spectra.
 KernelSpec packing_spec(const Job& job, const Pass& pass, ConvForm form, uint32_t max_threads);
 
 }  // namespace planish::gpu::conv

@@ -1,73 +1,85 @@
-// Cuts a pass into the blocks of metal/conv/overlap_save.metal.
+// Cuts a pass into the blocks of overlap-save (metal/conv/blocks.h): pairs of 4096 frames for one
+// kernel, or large ones of a few times the filter's length, whichever is quicker.
+#include <bit>
 #include <cmath>
 
 #include "core/arithmetic.h"
 #include "gpu/conv/specs.h"
+#include "gpu/fft/planner.h"
 
 namespace planish::gpu::conv {
 namespace {
 
-using planish::conv::Segments;
-
 constexpr Entries kOverlapSave = {"conv_overlap_save_float32", "conv_overlap_save_float16",
                                   "conv_overlap_save_bfloat16"};
+constexpr Entries kJoinBlocks = {"conv_join_blocks_float32", "conv_join_blocks_float16",
+                                 "conv_join_blocks_bfloat16"};
 
-constexpr uint32_t kSpectrumBytes = kSpectrumBins * 2 * sizeof(float);
-constexpr int64_t kMostSpectraBytes = 64 << 20;
+// The weights' spectra may take 64 MiB, or else four values for each tap.
+constexpr double kUsualSpectraValues = 16 << 20;
+constexpr int64_t kMostValuesForTap = 4;
 
-// Of input and sums, in scratch: 64 MiB for several items, and up to 512 MiB for one.
-constexpr double kUsualStoredSpectra = 2048;
-constexpr double kMostStoredSpectra = 16384;
+// Past this many times the filter's length, a longer block saves next to nothing.
+constexpr int64_t kLongestInFilters = 16;
 
 // In each microsecond.
 constexpr double kTransforms = 60;
-constexpr double kSummedTerms = 600;
+constexpr double kMovedValues = 330e3;  // read and written
+constexpr double kSummedTerms = 300e3;
 
-// For each transform, and for each run of segments that conv_sum_spectra adds.
+// For each transform of a pair, and for each step of large blocks.
 constexpr double kTransformWait = 2.5;
-constexpr double kSumWait = 0.7;
+constexpr double kStepWait = 4;
 
-// How overlap-save cuts a pass into blocks, and how long they take.
-struct Blocks {
-  int64_t count;  // of pairs, in each line
-  ConvSegments segments;
-  double time;
-  int64_t summed_items = 0;
+struct Choice {
+  ConvBlocks blocks;
+  bool is_large;
+  double time = INFINITY;
 };
 
-ConvSegments describe(const Segments& segments, int64_t hop, int64_t partner) {
-  return {static_cast<uint32_t>(segments.count), static_cast<uint32_t>(segments.length),
-          static_cast<uint32_t>(hop), static_cast<uint32_t>(partner)};
+// `together` blocks count as one.
+ConvBlocks cut(const Pass& pass, int64_t length, int64_t together) {
+  const int64_t results = (pass.frames - 1) * pass.stride + 1;
+  const int64_t sequences = std::min(pass.dilation, results);
+  const int64_t in_sequence = ceil_div(results, pass.dilation);
+  const int64_t hop = length + 1 - pass.taps;
+  return {.in_line = sequences * ceil_div(in_sequence, together * hop),
+          .length = static_cast<uint32_t>(length),
+          .hop = static_cast<uint32_t>(together == 1 ? std::min(hop, in_sequence) : hop),
+          .sequences = static_cast<uint32_t>(sequences)};
 }
 
-double transform_time(const Job& job, double each_item) {
-  const double transforms = each_item * job.y.batch;
-  return transforms / kTransforms + scattering(job, transforms * 2 * int{kSpectrumBins});
+// Reads with a dilation or from channels-last data use a part of each sector.
+double reading_time(const Job& job, const Pass& pass, double values) {
+  return scattered_time(values, pass.dilation > 1 || job.x.has_channels_fastest());
 }
 
-// Each transforms all that it needs.
-Blocks lone_blocks(const Job& job, const Pass& pass, const Segments& segments, double columns) {
-  const int64_t count = ceil_div(pass.frames, 2 * segments.hop());
-  const double transforms = job.filter.shape.inputs * segments.count + 1;
-  return {count, describe(segments, segments.hop(), segments.hop()),
-          std::max(transform_time(job, columns * count * transforms), transforms * kTransformWait)};
+// How often the library's FFT reads and writes a real line.
+int fft_passes(int64_t length) { return length <= 1 << 15 ? 1 : length <= 1 << 22 ? 2 : 3; }
+
+Choice pairs_of_blocks(const Job& job, const Pass& pass) {
+  // A thread keeps the limit of one input.
+  const int64_t inputs = job.filter.shape.inputs;
+  if (pass.taps >= kBlockTile || inputs > kBlockThreads) return {};
+  const ConvBlocks blocks = cut(pass, kBlockTile, 2);
+  const double pairs = static_cast<double>(job.y.batch) * job.filter.shape.groups *
+                       columns_of(job, pass) * blocks.in_line;
+  const double work = pairs * (inputs + 1) / kTransforms +
+                      reading_time(job, pass, pairs * (inputs + 1) * 2 * int{kBlockTile});
+  return {blocks, false, std::max(work, (inputs + 1) * kTransformWait)};
 }
 
-// These share the spectra of their input, and so lie a segment apart.
-Blocks summed_blocks(const Job& job, const Pass& pass, const Segments& segments, double columns) {
-  const int64_t hop = segments.count > 1 ? segments.length : segments.hop();
-  const int64_t count = ceil_div(pass.frames, 2 * hop);
-  const double stored =
-      static_cast<double>(job.x.channels) * (count + segments.count - 1) + columns * count;
+Choice large_blocks(const Job& job, const Pass& pass, int64_t length) {
+  const ConvBlocks blocks = cut(pass, length, 1);
   const double inputs = job.filter.shape.inputs;
-  const double terms =
-      columns * job.y.batch * round_up(count, kRunFrames) * inputs * (segments.count + 1);
-  const double summing =
-      std::max(terms / kSummedTerms, inputs * ceil_div(segments.count, kRunFrames) * kSumWait);
-  const double time = transform_time(job, stored) + summing + 4 * kTransformWait;
-  return {count, describe(segments, hop, count * hop),
-          stored > kMostStoredSpectra ? INFINITY : time,
-          static_cast<int64_t>(std::ceil(kUsualStoredSpectra / stored))};
+  const double columns = columns_of(job, pass);
+  const double values =
+      static_cast<double>(job.y.batch) * job.filter.shape.groups * blocks.in_line * length;
+  const double moved = values * (inputs + columns);
+  return {blocks, true,
+          moved * (fft_passes(length) + 1.5) / kMovedValues + reading_time(job, pass, moved) +
+              values / 2 * inputs * columns / kSummedTerms +
+              (4 + 2 * fft_passes(length)) * kStepWait};
 }
 
 }  // namespace
@@ -76,30 +88,42 @@ std::optional<Plan> plan_overlap_save(const Job& job, const Pass& pass, uint32_t
                                       double direct_time) {
   const ConvAlgorithm asked = job.filter.algorithm;
   const bool is_allowed = asked == ConvAlgorithm::automatic || asked == ConvAlgorithm::fft;
-  if (!is_allowed || pass.stride > 1 || pass.taps < 2 || max_threads < kSpectrumThreads) return {};
+  if (!is_allowed || pass.taps < 2 || max_threads < kBlockThreads) return {};
 
-  const Segments segments = planish::conv::segments_of(pass, kSpectrumBins);
   const int64_t columns = job.filter.shape.groups * columns_of(job, pass);
-  const double spectra = static_cast<double>(columns) * job.filter.shape.inputs * segments.count;
-  if (spectra * kSpectrumBytes > kMostSpectraBytes) return {};
+  const double filters = static_cast<double>(columns) * job.filter.shape.inputs;
+  Choice best;
+  const auto consider = [&](Choice choice) {
+    const int64_t length = choice.blocks.length;
+    if (filters * length > kUsualSpectraValues && length > kMostValuesForTap * pass.taps) return;
+    if (!job.filter.is_reused) {
+      choice.time += fft_passes(length) * (filters * length / kMovedValues + kTransformWait);
+    }
+    if (choice.time < best.time) best = choice;
+  };
+  consider(pairs_of_blocks(job, pass));
+  const int64_t shortest = std::max<int64_t>(std::bit_ceil<uint64_t>(pass.taps), kBlockTile);
+  const int64_t longest =
+      std::min(std::max(kLongestInFilters * pass.taps, shortest), fft::kLongestTransform);
+  for (int64_t length = shortest; length <= longest; length *= 2) {
+    consider(large_blocks(job, pass, length));
+  }
+  if (best.time == INFINITY || (asked != ConvAlgorithm::fft && best.time > direct_time)) return {};
 
-  const Blocks blocks =
-      std::ranges::min(lone_blocks(job, pass, segments, columns),
-                       summed_blocks(job, pass, segments, columns), {}, &Blocks::time);
-  const double packing = job.filter.is_reused ? 0 : spectra / kTransforms + kTransformWait;
-  if (asked != ConvAlgorithm::fft && blocks.time + packing > direct_time) return {};
-
+  const bool is_dilated = pass.dilation > 1;
   return Plan{.algorithm = "overlap_save",
-              .spec = make_spec(job, pass, "conv/overlap_save", kOverlapSave, kSpectrumThreads, 128,
-                                {spectra == columns, blocks.summed_items > 0}),
-              .threadgroup_bytes = kSpectrumBytes,
-              .frame_blocks = blocks.count,
+              .spec = best.is_large
+                          ? make_spec(job, pass, "conv/large_blocks", kJoinBlocks, kBlockThreads,
+                                      80, {is_dilated})
+                          : make_spec(job, pass, "conv/overlap_save", kOverlapSave, kBlockThreads,
+                                      128, {is_dilated, job.filter.shape.inputs == 1}),
+              .threadgroup_bytes = best.is_large ? kOutlierBytes : kMaxThreadgroupBytes,
+              .frame_blocks = best.blocks.in_line,
               .column_blocks = columns,
               .item_blocks = job.y.batch,
               .form = kSpectrumForm,
-              .packed_values = static_cast<int64_t>(spectra) * kSpectrumBins,
-              .segments = blocks.segments,
-              .summed_items = blocks.summed_items};
+              .blocks = best.blocks,
+              .has_large_blocks = best.is_large};
 }
 
 }  // namespace planish::gpu::conv

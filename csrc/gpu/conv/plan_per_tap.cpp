@@ -21,6 +21,9 @@ constexpr int64_t kMostTeams = 8;
 // Rows of overlap are rounded up to this, so that similar kernels share a pipeline.
 constexpr int64_t kOverlapMultiple = 4;
 
+// A team's steps of 16 terms in each piece of a long sum: float32; half types.
+constexpr int64_t kStepsInPiece[] = {8, 64};
+
 // The SIMD-groups of a threadgroup, along each axis.
 struct Teams {
   int64_t tile_frames;
@@ -48,8 +51,8 @@ int64_t items_together(int64_t batch, int64_t frames) {
 
 // For `lines` of `rows` by `tiles`, and at most `most` teams.
 Teams choose_teams(int64_t lines, int64_t rows, int64_t tiles, int64_t chunks, int64_t usual,
-                   int64_t most) {
-  const bool is_large = lines * tiles * ceil_div(rows, 64) >= kTeamsToFill && rows > 32;
+                   int64_t most, bool is_long) {
+  const bool is_large = !is_long && lines * tiles * ceil_div(rows, 64) >= kTeamsToFill && rows > 32;
   Teams teams{is_large ? 64 : 32, 1, 1, 1};
   const int64_t frame_tiles = ceil_div(rows, teams.tile_frames);
   while (lines * tiles * frame_tiles * teams.depth < kTeamsToFill / 2 &&
@@ -66,8 +69,8 @@ Teams choose_teams(int64_t lines, int64_t rows, int64_t tiles, int64_t chunks, i
 }
 
 // The fewest that cause no spills.
-uint32_t registers_for(const Job& job, const Teams& teams) {
-  if (job.y.array->dtype() == DType::float32) return 168;
+uint32_t registers_for(const Job& job, const Pass& pass, const Teams& teams) {
+  if (job.y.array->dtype() == DType::float32 || is_long_sum(job, pass)) return 168;
   return teams.tile_frames == 64 ? 128 : 96;
 }
 
@@ -97,29 +100,35 @@ Plan plan_per_tap(const Job& job, const Pass& pass, uint32_t max_threads) {
   const int64_t items = items_together(job.y.batch, pass.frames);
   const int64_t item_blocks = ceil_div(job.y.batch, items);
   const bool is_wide = job.y.array->dtype() != DType::float32 && tiles >= kMostTeams;
-  const Teams teams = choose_teams(item_blocks * shape.groups, pass.frames * items, tiles, chunks,
-                                   is_wide ? kMostTeams : kUsualTeams,
-                                   std::min<int64_t>(max_threads / kSimdWidth, kMostTeams));
+  const Teams teams =
+      choose_teams(item_blocks * shape.groups, pass.frames * items, tiles, chunks,
+                   is_wide ? kMostTeams : kUsualTeams,
+                   std::min<int64_t>(max_threads / kSimdWidth, kMostTeams), is_long_sum(job, pass));
 
   // As many taps as leave room for a chunk for each team along the depth, and as stage no more
   // than they would one by one.
   const int64_t frames = teams.frames * teams.tile_frames;
   const int64_t row_bytes = kTileDepth * bits_of(job.y.array->dtype()) / 8;
   const int64_t most_rows = kMaxThreadgroupBytes / row_bytes;
-  Stage stage = stage_of(pass, items, frames, taps);
+  const int64_t most_steps = is_long_sum(job, pass)
+                                 ? kStepsInPiece[job.y.array->dtype() != DType::float32]
+                                 : taps * chunks;
+  Stage stage = stage_of(pass, items, frames, std::min(taps, most_steps));
   for (int64_t pieces = 2; stage.taps > 1; pieces += (pieces + 3) / 4) {
     if (stage.phases * stage.rows <= std::min(most_rows / teams.depth, stage.taps * frames)) break;
-    stage = stage_of(pass, items, frames, ceil_div(taps, pieces));
+    stage = stage_of(pass, items, frames, ceil_div(std::min(taps, most_steps), pieces));
   }
   const int64_t window = stage.phases * stage.rows;
-  const int64_t most_chunks = std::max(most_rows / window / teams.depth, int64_t{1}) * teams.depth;
+  const int64_t most_chunks =
+      std::clamp<int64_t>(most_rows / window / teams.depth, 1, most_steps / stage.taps) *
+      teams.depth;
   const int64_t stage_chunks = std::min(
       round_up(ceil_div(chunks, ceil_div(chunks, most_chunks)), teams.depth), most_rows / window);
 
   return {.algorithm = "per_tap",
           .spec = make_spec(job, pass, "conv/per_tap",
                             teams.tile_frames == 64 ? kLargeTiles : kSmallTiles,
-                            teams.count() * kSimdWidth, registers_for(job, teams),
+                            teams.count() * kSimdWidth, registers_for(job, pass, teams),
                             {stage.phases, stage.rows, is_folded ? shape.inputs : 0, items,
                              teams.frames, teams.columns, teams.depth, stage_chunks, stage.taps}),
           .threadgroup_bytes = static_cast<uint32_t>(std::max<int64_t>(

@@ -27,7 +27,7 @@ int64_t power_of_two_for(int64_t count, int64_t most) {
 // A plain depthwise layer fits in few, and then gains a tenth on an H100.
 uint32_t thin_registers(const Job& job, const Pass& pass) {
   const planish::conv::Filter& filter = job.filter;
-  if (filter.shape.inputs > 1) return 80;
+  if (filter.shape.inputs > 1 || is_long_sum(job, pass)) return 80;
   const bool is_plain =
       filter.pre.code + filter.post.code == 0 && filter.padding_mode == PaddingMode::zeros;
   return is_plain && pass.stride == 1 && pass.dilation == 1 && pass.taps <= kMostStageTaps ? 32

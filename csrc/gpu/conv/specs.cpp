@@ -5,10 +5,8 @@ namespace {
 
 using planish::conv::Signal;
 
-constexpr Entries kSpectra = {"conv_spectra_float32", "conv_spectra_float16",
-                              "conv_spectra_bfloat16"};
-constexpr Entries kInputSpectra = {"conv_input_spectra_float32", "conv_input_spectra_float16",
-                                   "conv_input_spectra_bfloat16"};
+constexpr Entries kCutBlocks = {"conv_cut_blocks_float32", "conv_cut_blocks_float16",
+                                "conv_cut_blocks_bfloat16"};
 constexpr Entries kPack = {"conv_pack_float32", "conv_pack_float16", "conv_pack_bfloat16"};
 
 // A frame stride that is a property of the layer, and at most this, is a function constant.
@@ -19,7 +17,7 @@ bool reads_in_fours(const Signal& x, const Shape& shape) {
   return x.channel_stride == 1 && all_steps % 4 == 0;
 }
 
-uint32_t flags_of(const Job& job) {
+uint32_t flags_of(const Job& job, const Pass& pass) {
   const planish::conv::Filter& filter = job.filter;
   return (filter.bias ? kHasBias : 0) | (job.residual ? kHasResidual : 0) |
          (filter.pre.channel_alphas ? kHasPreAlphas : 0) |
@@ -27,7 +25,8 @@ uint32_t flags_of(const Job& job) {
          (filter.shape.inputs % 4 == 0 ? kInputsFillFours : 0) |
          (job.x.has_channels_fastest() ? kInputChannelsFastest : 0) |
          (job.y.has_channels_fastest() ? kOutputChannelsFastest : 0) |
-         (reads_in_fours(job.x, filter.shape) ? kInputInFours : 0);
+         (reads_in_fours(job.x, filter.shape) ? kInputInFours : 0) |
+         (is_long_sum(job, pass) ? kIsLongSum : 0);
 }
 
 std::string_view entry_for(const Job& job, const Entries& entries) {
@@ -54,10 +53,10 @@ KernelSpec make_spec(const Job& job, const Pass& pass, std::string_view shader,
   };
   const planish::conv::Filter& filter = job.filter;
   const std::initializer_list<int64_t> shared = {
-      flags_of(job),      static_cast<int64_t>(filter.padding_mode),
-      filter.pre.code,    filter.post.code,
-      pass.stride,        pass.phases,
-      pass.output_step,   known_stride(job.x),
+      flags_of(job, pass), static_cast<int64_t>(filter.padding_mode),
+      filter.pre.code,     filter.post.code,
+      pass.stride,         pass.phases,
+      pass.output_step,    known_stride(job.x),
       known_stride(job.y)};
   spec.registers = registers;
   spec.constants.reserve(shared.size() + own.size());
@@ -66,21 +65,19 @@ KernelSpec make_spec(const Job& job, const Pass& pass, std::string_view shader,
   return spec;
 }
 
-KernelSpec input_spectra_spec(const Job& job, const Pass& pass) {
-  return make_spec(job, pass, "conv/overlap_save", kInputSpectra, kSpectrumThreads, 128, {});
+KernelSpec cutting_spec(const Job& job, const Pass& pass) {
+  return make_spec(job, pass, "conv/large_blocks", kCutBlocks, kBlockThreads, 64,
+                   {pass.dilation > 1});
 }
 
-KernelSpec sum_spectra_spec(const Pass& pass) {
-  return {"conv/overlap_save", "conv_sum_spectra", numbering(pass, 0), kSpectrumThreads};
+KernelSpec step_spec(const Job& job, const Pass& pass, std::string_view entry) {
+  return {"conv/large_blocks", entry, numbering(pass, flags_of(job, pass)), kBlockThreads};
 }
 
 KernelSpec packing_spec(const Job& job, const Pass& pass, ConvForm form, uint32_t max_threads) {
-  const std::vector<uint32_t> constants = numbering(pass, flags_of(job));
-  if (form == kSpectrumForm) {
-    return {"conv/overlap_save", entry_for(job, kSpectra), constants, kSpectrumThreads};
-  }
-  KernelSpec spec{"conv/pack", entry_for(job, kPack), constants, std::min(max_threads, 256U)};
-  spec.constants.push_back(form);
+  KernelSpec spec{"conv/pack", entry_for(job, kPack), numbering(pass, flags_of(job, pass)),
+                  std::min(max_threads, 256U)};
+  spec.constants.resize(10, form);
   return spec;
 }
 

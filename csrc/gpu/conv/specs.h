@@ -22,10 +22,18 @@ inline int64_t columns_of(const Job& job, const Pass& pass) {
   return job.filter.shape.outputs * pass.phases;
 }
 
+// Whether a direct sum is made in pieces, with compensation. That takes registers, which the layers
+// of a network are better off keeping. A half type's own rounding hides far more.
+inline bool is_long_sum(const Job& job, const Pass& pass) {
+  const int64_t terms = pass.taps * job.filter.shape.inputs;
+  if (job.y.array->dtype() != DType::float32) return terms > 16384;
+  return pass.taps > 256 || terms > 8192;
+}
+
 // What a kernel whose lanes run along frames loses on channels-last data.
-inline double scattering(const Job& job, double reads) {
+inline double scattered_time(double reads, bool are_scattered) {
   constexpr double kScatteredReads = 0.4e6;  // in each microsecond
-  return job.x.has_channels_fastest() ? reads / kScatteredReads : 0;
+  return are_scattered ? reads / kScatteredReads : 0;
 }
 
 // Entry points for float32, float16 and bfloat16.

@@ -76,8 +76,9 @@ class Launcher {
     return std::nullopt;
   }
 
+  std::string_view algorithm() const { return plan_.algorithm(); }
+
   void run() const {
-    trace_algorithm(plan_.algorithm());
     if (plan_.passes.size() == 1) {
       for_each_chunk(batch_, kMostLinesInDispatch, [&](const Chunk& chunk) {
         dispatch(0, chunk, bound(input_, chunk.offsets[1]), bound(output_, chunk.offsets[0]));
@@ -218,6 +219,7 @@ bool launch(const Job& job) {
     }
     const std::optional<uint32_t> limit = launcher.exceeded_limit();
     if (!limit) {
+      if (!job.is_step) trace_algorithm(launcher.algorithm());
       launcher.run();
       return true;
     }

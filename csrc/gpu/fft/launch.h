@@ -25,6 +25,7 @@ struct Job {
   Loop<2> batch = problem.batch();
   FrameStages stages{};
   uint16_t row_points = 0;  // as in Request
+  bool is_step = false;     // of another algorithm, whose name the trace gets
 };
 
 // Tiled stages and matrices need a group to hold a whole line. If it cannot, this queues nothing

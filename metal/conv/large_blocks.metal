@@ -1,0 +1,201 @@
+// Overlap-save with blocks of any length, as steps round the library's own FFT. A row is one block
+// of each channel of a group, and scratch is [row][channel][point]:
+//
+//   blocks = conv_take_outliers(conv_cut_blocks(x))
+//   sums = conv_sum_spectra(rfft(blocks), rfft(w))
+//   y = conv_join_blocks(irfft(sums))
+//
+// conv/blocks.h describes blocks, and conv/outliers.h what is kept out of the transforms.
+#include <metal_stdlib>
+
+#include "common/complex.h"
+#include "conv/outliers.h"
+
+using namespace metal;
+using namespace planish;
+
+struct Row {
+  long item;
+  uint group;
+  long first;  // as in conv/blocks.h
+};
+
+inline Row row_at(constant ConvArguments& args, constant ConvBlocks& blocks, uint index) {
+  const long row = blocks.first_row + index;
+  const long line = row / blocks.in_line;
+  return {line / args.groups, uint(line % args.groups),
+          first_of_block(args, blocks, row % blocks.in_line, blocks.hop)};
+}
+
+// A threadgroup copies one strip of a block, tile by tile. It notes the largest exponent of each
+// tile in `peaks`, and the strip's runs by exponent in `counts`.
+template <class T>
+kernel void conv_cut_blocks(device const T* x [[buffer(0)]], device float* scratch [[buffer(1)]],
+                            device uint* peaks [[buffer(2)]], device uint* counts [[buffer(3)]],
+                            device const float* pre_alphas [[buffer(4)]],
+                            constant ConvArguments& args [[buffer(5)]],
+                            constant ConvBlocks& blocks [[buffer(6)]],
+                            threadgroup float* shared [[threadgroup(0)]],
+                            uint strip [[threadgroup_position_in_grid]],
+                            uint t [[thread_index_in_threadgroup]]) {
+  const OutlierMemory memory = {shared};
+  const uint index = strip / strips_of(blocks.length);
+  const Row row = row_at(args, blocks, index / args.inputs);
+  const InputBlock<T> block = {{x, nullptr, nullptr, nullptr, pre_alphas, nullptr, &args, row.item},
+                               row.group * args.inputs + index % args.inputs,
+                               row.first};
+  const uint tiles = blocks.length / kBlockTile / strips_of(blocks.length);
+  uint count = 0;
+  for (uint tile = strip * tiles; tile < (strip + 1) * tiles; ++tile) {
+    const uint first = tile % (blocks.length / kBlockTile) * kBlockTile;
+    float values[kBlockSlots];
+    block.read(values, first + t);
+    PLANISH_UNROLL
+    for (uint i = 0; i < kBlockSlots; ++i) {
+      (scratch + long(tile) * kBlockTile + t)[i * kBlockThreads] = values[i];
+    }
+    const uint in_tile = count_runs(block, first, values, memory, t);
+    count += in_tile;
+    // A run that began in an earlier tile is not in the count.
+    const uint peak =
+        group_max(max(in_tile > 0 ? t : 0, exponent_of(values[0])), memory.words(), t);
+    if (t == 0) peaks[tile] = peak;
+  }
+  counts[strip * kExponents + t] = count;
+}
+
+// The first tile in [tile, end) that has outliers, or `end`.
+inline uint next_with_outliers(device const uint* peaks, uint limit, uint tile, uint end, uint t) {
+  for (; limit != kKeepsAll && tile < end; tile += 32) {
+    const bool is_found = tile + t % 32 < end && peaks[tile + t % 32] > limit;
+    const uint lanes = uint(simd_vote::vote_t(simd_ballot(is_found)));
+    if (lanes != 0) return tile + ctz(lanes);
+  }
+  return end;
+}
+
+// A threadgroup chooses the limit of one block, and puts zeros in place of its outliers.
+kernel void conv_take_outliers(device float* scratch [[buffer(0)]],
+                               device const uint* peaks [[buffer(1)]],
+                               device const uint* counts [[buffer(2)]],
+                               device uint* limits [[buffer(3)]],
+                               constant ConvBlocks& blocks [[buffer(4)]],
+                               uint block [[threadgroup_position_in_grid]],
+                               uint t [[thread_index_in_threadgroup]]) {
+  threadgroup uint words[32 + kExponents];
+  const uint strips = strips_of(blocks.length);
+  uint count = 0;
+  for (uint strip = 0; strip < strips; strip += kBlockSlots) {
+    PLANISH_UNROLL
+    for (uint i = strip; i < strip + kBlockSlots; ++i) {
+      count += i < strips ? counts[(block * strips + i) * kExponents + t] : 0;
+    }
+  }
+  const uint limit = choose_limit(count, words, t);
+  if (t == 0) limits[block] = limit;
+
+  const uint tiles = blocks.length / kBlockTile;
+  const uint end = (block + 1) * tiles;
+  for (uint tile = next_with_outliers(peaks, limit, block * tiles, end, t); tile < end;
+       tile = next_with_outliers(peaks, limit, tile + 1, end, t)) {
+    device float* own = scratch + long(tile) * kBlockTile + t;
+    float values[kBlockSlots];
+    PLANISH_UNROLL
+    for (uint i = 0; i < kBlockSlots; ++i) values[i] = own[i * kBlockThreads];
+    PLANISH_UNROLL
+    for (uint i = 0; i < kBlockSlots; ++i)
+      own[i * kBlockThreads] = unless_outlier(values[i], limit);
+  }
+}
+
+// sums[row][column] = sum(inputs[row][c] * conj(weights[column][c]) for c in range(inputs)).
+// Neighbouring threadgroups take the same bins, so that what they share stays in cache.
+kernel void conv_sum_spectra(device const float2* inputs [[buffer(0)]],
+                             device const float2* weights [[buffer(1)]],
+                             device float2* sums [[buffer(2)]],
+                             constant ConvArguments& args [[buffer(3)]],
+                             constant ConvBlocks& blocks [[buffer(4)]],
+                             uint block [[threadgroup_position_in_grid]],
+                             uint t [[thread_index_in_threadgroup]]) {
+  constexpr uint kBins = kSummedBins / kBlockThreads;
+  const uint columns = args.outputs * kPhases;
+  const uint line = block % (blocks.rows * columns);
+  const uint first = block / (blocks.rows * columns) * kSummedBins + t;
+  const long pitch = spectrum_pitch(blocks.length);
+  inputs += line / columns * args.inputs * pitch;
+  weights +=
+      first_spectrum(args, row_at(args, blocks, line / columns).group, line % columns) * pitch;
+
+  Complex<float> totals[kBins] = {};
+  for (uint input = 0; input < args.inputs; ++input, inputs += pitch, weights += pitch) {
+    PLANISH_UNROLL
+    for (uint i = 0; i < kBins; ++i) {
+      const uint bin = min(first + i * kBlockThreads, blocks.length / 2);
+      const float2 value = inputs[bin];
+      const float2 weight = weights[bin];
+      totals[i] =
+          totals[i] + Complex<float>{value.x, value.y} * Complex<float>{weight.x, -weight.y};
+    }
+  }
+  PLANISH_UNROLL
+  for (uint i = 0; i < kBins; ++i) {
+    const uint bin = first + i * kBlockThreads;
+    if (bin <= blocks.length / 2) sums[line * pitch + bin] = float2(totals[i].re, totals[i].im);
+  }
+}
+
+// A threadgroup adds the outliers' part to one tile of one column's results, and writes them.
+template <class T>
+kernel void conv_join_blocks(
+    device const T* x [[buffer(0)]], device const float* scratch [[buffer(1)]],
+    device const T* bias [[buffer(2)]], device const T* residual [[buffer(3)]],
+    device T* y [[buffer(4)]], device const float* pre_alphas [[buffer(5)]],
+    device const float* post_alphas [[buffer(6)]], constant ConvArguments& args [[buffer(7)]],
+    device const T* weights [[buffer(8)]], constant ConvBlocks& blocks [[buffer(9)]],
+    device const uint* peaks [[buffer(10)]], device const uint* limits [[buffer(11)]],
+    threadgroup float* shared [[threadgroup(0)]], uint block [[threadgroup_position_in_grid]],
+    uint t [[thread_index_in_threadgroup]]) {
+  const OutlierMemory memory = {shared};
+  const uint columns = args.outputs * kPhases;
+  const uint line = block / blocks_of(blocks.hop, kBlockTile);
+  const uint own_tile = block % blocks_of(blocks.hop, kBlockTile);
+  const uint first = own_tile * kBlockTile;
+  const uint count = min(blocks.hop - first, uint(kBlockTile));
+  const Row row = row_at(args, blocks, line / columns);
+  const Operands<T> operands = {x, bias, residual, y, pre_alphas, post_alphas, &args, row.item};
+
+  // Once all sums are NaN there is nothing to add, so those that are not results start as NaN.
+  float sums[kBlockSlots];
+  PLANISH_UNROLL
+  for (uint i = 0; i < kBlockSlots; ++i) {
+    const uint place = t + i * kBlockThreads;
+    sums[i] = place < count ? scratch[long(line) * blocks.length + first + place] : NAN;
+  }
+  const uint end = blocks_of(first + count + args.taps - 1, kBlockTile);
+  for (uint input = 0; input < args.inputs; ++input) {
+    const uint index = line / columns * args.inputs + input;
+    const uint limit = limits[index];
+    device const uint* own_peaks = peaks + index * (blocks.length / kBlockTile);
+    for (uint tile = next_with_outliers(own_peaks, limit, own_tile, end, t); tile < end;
+         tile = next_with_outliers(own_peaks, limit, tile + 1, end, t)) {
+      uint has_number = 0;
+      PLANISH_UNROLL
+      for (uint i = 0; i < kBlockSlots; ++i) has_number |= isnan(sums[i]) ? 0 : 1;
+      if (group_max(has_number, memory.words(), t) == 0) break;
+      add_outliers(sums, first, InputBlock<T>{operands, row.group * args.inputs + input, row.first},
+                   tile * kBlockTile, limit,
+                   taps_of(weights, args, row.group, line % columns, input), memory, t);
+    }
+  }
+  write_tile(operands, row.group, line % columns, row.first + first * dilation_of(args), count,
+             sums, t);
+}
+
+// clang-format off
+template [[host_name("conv_cut_blocks_float32")]] kernel decltype(conv_cut_blocks<float>) conv_cut_blocks<float>;
+template [[host_name("conv_cut_blocks_float16")]] kernel decltype(conv_cut_blocks<half>) conv_cut_blocks<half>;
+template [[host_name("conv_cut_blocks_bfloat16")]] kernel decltype(conv_cut_blocks<bfloat>) conv_cut_blocks<bfloat>;
+template [[host_name("conv_join_blocks_float32")]] kernel decltype(conv_join_blocks<float>) conv_join_blocks<float>;
+template [[host_name("conv_join_blocks_float16")]] kernel decltype(conv_join_blocks<half>) conv_join_blocks<half>;
+template [[host_name("conv_join_blocks_bfloat16")]] kernel decltype(conv_join_blocks<bfloat>) conv_join_blocks<bfloat>;
+// clang-format on
