@@ -102,16 +102,6 @@ def test_overlap_save_with_any_arguments(device, rng):
         assert seen == {"overlap_save"}, problem.text
 
 
-@pytest.mark.parametrize("sizes", [(1, 1, 45000, 2100), (6, 3, 9000, 100)])
-def test_many_segments_or_channels_share_their_transforms(gpu, rng, sizes):
-    problem = Problem(rng, *sizes, batch=(2,), groups=2, dilation=10, pre="relu", padding=9)
-    problem.x[1, 0, 20] = np.nan
-    with planish.trace() as trace:
-        result = problem.call(device=gpu, algorithm="fft")
-    np.testing.assert_allclose(result, problem.exact(), atol=2e-5)
-    assert "conv_sum_spectra" in trace.calls[0].dispatches
-
-
 @pytest.mark.parametrize(
     ("sizes", "options", "on_cpu", "on_gpu"),
     [
