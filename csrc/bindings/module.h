@@ -15,6 +15,7 @@ void bind_fft(nanobind::module_& module);
 void bind_metal_kernel(nanobind::module_& module);
 void bind_signal(nanobind::module_& module);
 void bind_runtime(nanobind::module_& module);
+void bind_tuning(nanobind::module_& module);
 
 // Defines a function whose parameters are all nanobind::handle, and lets each be None.
 template <class Result, class... Handles>

@@ -12,7 +12,8 @@ namespace {
 constexpr int64_t kWideBlockChannels = 512;
 constexpr int64_t kNarrowBlockChannels = 64;
 
-constexpr int64_t kBlockValues = 32 << 10;
+// A block's input takes an eighth of the second-level cache, in float.
+int64_t block_values(const CpuProfile& profile) { return profile.l2_bytes / 32; }
 
 // The most items that fill the sliding kernel's registers.
 constexpr int64_t kMostBlockItems = 128;
@@ -20,7 +21,10 @@ constexpr int64_t kMostBlockItems = 128;
 }  // namespace
 
 template <class T>
-void run_depthwise(const Job& job, const Pass& pass, const Plan& plan) {
+void run_depthwise(const Work& work) {
+  const Job& job = work.job;
+  const Pass& pass = work.pass;
+  const Plan& plan = work.plan;
   const Stages<T> stages(job);
   const int64_t all_channels = job.x.channels;
   const Array packed = packed_depthwise<T>(job.filter);
@@ -29,7 +33,7 @@ void run_depthwise(const Job& job, const Pass& pass, const Plan& plan) {
       all_channels, job.x.has_channels_fastest() ? kWideBlockChannels : kNarrowBlockChannels,
       stages.kernels().registers.lanes);
   const int64_t pitch = spread_pitch<T>(block_channels);
-  const int64_t most_rows = std::max(kBlockValues / pitch, 4 * pass.taps);
+  const int64_t most_rows = std::max(block_values(work.profile) / pitch, 4 * pass.taps);
   const int64_t block_frames = even_cut(pass.frames, most_rows / pass.stride / pass.phases, 16);
   const int64_t channel_blocks = ceil_div(all_channels, block_channels);
   const int64_t frame_blocks = ceil_div(pass.frames, block_frames);
@@ -74,7 +78,10 @@ void run_depthwise(const Job& job, const Pass& pass, const Plan& plan) {
 // A task takes all frames of some items. Its scratch is [channel][frame][item], which the sliding
 // kernel sees as a line for each channel.
 template <class T>
-void run_across_items(const Job& job, const Pass& pass, const Plan& plan) {
+void run_across_items(const Work& work) {
+  const Job& job = work.job;
+  const Pass& pass = work.pass;
+  const Plan& plan = work.plan;
   const Stages<T> stages(job);
   const Shape& shape = job.filter.shape;
   const planish::conv::WeightStrides strides = job.filter.weight_strides();
@@ -83,7 +90,8 @@ void run_across_items(const Job& job, const Pass& pass, const Plan& plan) {
   const int64_t block_outputs = std::min(shape.outputs, kItemsOutputs);
   const int64_t item_values = shape.inputs * window.frames() + block_outputs * results;
   const int64_t block_items =
-      even_cut(job.y.batch, std::min(kBlockValues / item_values, kMostBlockItems), kLineChannels);
+      even_cut(job.y.batch, std::min(block_values(work.profile) / item_values, kMostBlockItems),
+               kLineChannels);
   const int64_t blocks = shape.groups * ceil_div(job.y.batch, block_items);
   const OutputShares shares(shape, plan, blocks, kItemsOutputs);
   // Where frames follow one another both in the input and in the sums, they make one line.
@@ -137,9 +145,9 @@ void run_across_items(const Job& job, const Pass& pass, const Plan& plan) {
   });
 }
 
-template void run_depthwise<float>(const Job&, const Pass&, const Plan&);
-template void run_depthwise<double>(const Job&, const Pass&, const Plan&);
-template void run_across_items<float>(const Job&, const Pass&, const Plan&);
-template void run_across_items<double>(const Job&, const Pass&, const Plan&);
+template void run_depthwise<float>(const Work&);
+template void run_depthwise<double>(const Work&);
+template void run_across_items<float>(const Work&);
+template void run_across_items<double>(const Work&);
 
 }  // namespace planish::cpu::conv

@@ -3,98 +3,115 @@
 namespace planish::cpu::conv {
 namespace {
 
-// A block's input, planes and sums should leave room for weights in a 512 KiB second-level cache.
-constexpr int64_t kBlockBytes = 384 << 10;
-
-// Weights that do not stay in that cache are read again for each block, so it then takes more rows,
-// and more still when they come from memory. Its input is read slowly enough to lie anywhere.
-constexpr int64_t kLastCacheWeightBytes = 12 << 20;
-constexpr int64_t kLeastRowBlocks = 2;
-constexpr int64_t kLeastRowBlocksFromMemory = 6;
-
+// A block's frames, planes and sums take this share of the second-level cache, and leave the rest
+// to weights.
+constexpr double kBlockShareOfCache = 0.375;
 constexpr int64_t kMostFrames = 1024;
 
-// Tiles with a large dilation take this many neighbouring frames at a time, or more.
-constexpr int64_t kLeastWidth = 16;
+// Each block reads all weights, so it has at least this many register blocks of rows.
+constexpr int64_t kLeastRegisterBlocks = 2;
+constexpr int64_t kLeastRegisterBlocksFromMemory = 6;
+
+// With a large dilation, a block takes at least this many neighbouring frames at a time.
+constexpr int64_t kLeastLines = 16;
+
+// The library's last bits may depend on the sizes that it is given, so its blocks are cut for this
+// many threads, however many there are.
+constexpr int64_t kMatrixUnitThreads = 4;
 
 }  // namespace
 
-double operand_bytes(const Job& job) {
-  const double each_item =
-      static_cast<double>(job.x.channels) * job.x.frames + job.y.channels * job.y.frames;
-  return each_item * job.y.batch * bits_of(job.filter.weight.dtype()) / 8;
+double line_scratch(int64_t inputs, const Tile& tile, const Columns& columns, int64_t tiles) {
+  const double staged = tiles + tile.segments - 1;
+  return inputs * (staged * (tile.outputs + tile.planes) + tile.taps) +
+         tiles * (tile.outputs * columns.block_columns + tile.planes * columns.panel_columns);
 }
 
-double tile_scratch_bytes(const Job& job, const Pass& pass, const Tile& tile,
-                          const Columns& columns, int64_t lines, int64_t steps) {
-  const double inputs = static_cast<double>(pass.stride) * job.filter.shape.inputs;
-  const int64_t staged = steps + tile.segments - 1;
-  const double input = inputs * (staged * (tile.outputs + tile.planes) + tile.taps);
-  const double output =
-      steps * (tile.outputs * columns.slab_columns + tile.planes * columns.panel_columns);
-  return lines * (input + output) * bits_of(job.filter.weight.dtype()) / 8;
-}
+Blocking::Blocking(const Work& work, const Columns& columns, const Registers& registers)
+    : groups_(work.job.filter.shape.groups),
+      channel_blocks_(columns.blocks),
+      dilation_(work.pass.dilation) {
+  const int64_t frames = work.pass.frames;
+  const Tile* tile = work.plan.tile_or_null();
+  tile_outputs_ = tile != nullptr ? tile->outputs : 1;
+  shared_tiles_ = tile != nullptr ? tile->segments - 1 : 0;
+  const int64_t lines = tile != nullptr ? std::min(dilation_, frames) : frames;
+  whole_ = {work.job.y.batch, ceil_div(ceil_div(frames, lines), tile_outputs_), lines};
 
-Blocking::Blocking(const Job& job, const Pass& pass, const Plan& plan, const Columns& columns,
-                   const Registers& registers)
-    : pass_(pass),
-      groups_(job.filter.shape.groups),
-      slabs_(columns.slabs),
-      all_items_(job.y.batch) {
-  const bool has_tiles = plan.method == Method::tiles;
-  const Tile& tile = plan.tile;
-  tile_outputs_ = has_tiles ? tile.outputs : 1;
-  all_width_ = has_tiles ? std::min(pass.dilation, pass.frames) : pass.frames;
-  all_steps_ = has_tiles ? ceil_div(ceil_div(pass.frames, pass.dilation), tile.outputs) : 1;
-
-  // A row is a frame of the direct sum, or a tile.
-  const int64_t value_bytes = bits_of(job.filter.weight.dtype()) / 8;
-  const int64_t inputs = pass.stride * job.filter.shape.inputs;
-  const int64_t planes = has_tiles ? tile.planes : 0;
-  const int64_t row_bytes = value_bytes * (tile_outputs_ * (inputs + columns.slab_columns) +
-                                           planes * (inputs + columns.panel_columns));
-  const int64_t depth =
-      has_tiles ? planes * tile.segments * inputs : pass.taps * inputs / pass.stride;
-  const int64_t weight_bytes = value_bytes * depth * columns.slabs * columns.slab_columns;
-  const int64_t least_blocks =
-      weight_bytes > kLastCacheWeightBytes ? kLeastRowBlocksFromMemory : kLeastRowBlocks;
-  // Tiles that blocks share are transformed twice.
-  const int64_t overlap = has_tiles ? tile.segments - 1 : 0;
-  const int64_t row_blocks = std::min(kBlockBytes / row_bytes, kMostFrames / tile_outputs_);
-  const int64_t rows =
-      round_up(std::max({row_blocks, least_blocks * registers.rows, 2 * overlap}), registers.rows);
-
-  width_ = even_cut(all_width_, std::max(rows, kLeastWidth), has_tiles ? 1 : 2 * registers.rows);
-  steps_ = even_cut(all_steps_, std::max((rows + width_ / 2) / width_, 2 * overlap),
-                    width_ == 1 ? registers.rows : 1);
-  items_ = even_cut(all_items_, rows / (width_ * steps_));
-
-  const int64_t threads = tasks_wanted(plan);
-  const double allowed = std::max(operand_bytes(job) / threads, kFreeScratchBytes);
-  while (has_tiles && items_ * steps_ * width_ > registers.rows &&
-         tile_scratch_bytes(job, pass, tile, columns, items_ * width_, steps_) > allowed) {
-    // Where segments overlap, short lines would transform their input several times over.
-    int64_t& axis = items_ > 1                                             ? items_
-                    : width_ > 1 && (steps_ <= 2 * overlap || steps_ == 1) ? width_
-                                                                           : steps_;
-    axis = axis > 2 * registers.rows ? round_up(axis / 2, registers.rows) : ceil_div(axis, 2);
-  }
+  const bool has_matrix_unit = work.plan.multiplier == Multiplier::matrix_unit;
+  const int64_t register_rows = has_matrix_unit ? kMatrixUnitRows : registers.rows;
+  const int64_t threads = has_matrix_unit ? kMatrixUnitThreads : tasks_wanted(work.plan);
+  fit_in_cache(work, columns, register_rows);
+  if (tile != nullptr) fit_in_scratch(work, columns, register_rows, threads);
   count_blocks();
-  share_among(threads, least_blocks * registers.rows, registers.rows);
+  share_among(threads, register_rows);
 }
 
-// Splitting slabs stages the input again, but splitting rows reads the weights again.
-void Blocking::share_among(int64_t threads, int64_t least_rows, int64_t thinnest) {
+void Blocking::fit_in_cache(const Work& work, const Columns& columns, int64_t register_rows) {
+  const Tile* tile = work.plan.tile_or_null();
+  const int64_t value_bytes = work.problem.value_bytes;
+  const int64_t inputs = work.pass.stride * work.problem.shape.inputs;
+  const int64_t depth = tile != nullptr ? tile->planes * tile->segments * inputs
+                                        : work.pass.taps * work.problem.shape.inputs;
+  const int64_t weight_bytes = value_bytes * depth * columns.blocks * columns.block_columns;
+  const bool is_from_memory = 8 * weight_bytes > 3 * work.profile.last_cache_bytes;
+  least_rows_ = work.plan.multiplier == Multiplier::matrix_unit
+                    ? kLeastMatrixRows
+                    : register_rows *
+                          (is_from_memory ? kLeastRegisterBlocksFromMemory : kLeastRegisterBlocks);
+
+  const int64_t planes = tile != nullptr ? tile->planes : 0;
+  const int64_t row_bytes = value_bytes * (tile_outputs_ * (inputs + columns.block_columns) +
+                                           planes * (inputs + columns.panel_columns));
+  const auto cached_rows =
+      static_cast<int64_t>(kBlockShareOfCache * work.profile.l2_bytes / row_bytes);
+  const int64_t wanted = std::min(cached_rows, kMostFrames / tile_outputs_);
+  const int64_t rows = round_up(std::max({wanted, least_rows_, 2 * shared_tiles_}), register_rows);
+
+  // Lines first, then tiles, then items: that is the order of the frames in memory.
+  const int64_t lines =
+      even_cut(whole_.lines, std::max(rows, kLeastLines), tile != nullptr ? 1 : 2 * register_rows);
+  const int64_t tiles =
+      even_cut(whole_.tiles, std::max((rows + lines / 2) / lines, 2 * shared_tiles_),
+               lines == 1 ? register_rows : 1);
+  block_ = {even_cut(whole_.items, rows / (lines * tiles)), tiles, lines};
+}
+
+// Halves the block until the scratch of all threads is no larger than the operands.
+void Blocking::fit_in_scratch(const Work& work, const Columns& columns, int64_t register_rows,
+                              int64_t threads) {
+  const int64_t inputs = work.pass.stride * work.problem.shape.inputs;
+  const double allowed = std::max(work.problem.operand_bytes() / threads, kFreeScratchBytes);
+  const auto scratch_bytes = [&] {
+    return work.problem.value_bytes * block_.items * block_.lines *
+           line_scratch(inputs, work.plan.tile, columns, block_.tiles);
+  };
+  const int64_t least_rows = std::min<int64_t>(register_rows, 8);
+  while (block_.rows() > least_rows && scratch_bytes() > allowed) {
+    // Shorter lines would transform their shared tiles many times over.
+    const bool has_short_lines = block_.tiles <= std::max<int64_t>(2 * shared_tiles_, 1);
+    int64_t& side = block_.items > 1                      ? block_.items
+                    : block_.lines > 1 && has_short_lines ? block_.lines
+                                                          : block_.tiles;
+    side = side > 2 * register_rows ? round_up(side / 2, register_rows) : ceil_div(side, 2);
+  }
+}
+
+// Adds tasks until the threads have equal shares, or so many that it does not matter. Splitting
+// channels stages the input again, and splitting rows reads the weights again.
+void Blocking::share_among(int64_t threads, int64_t register_rows) {
+  const auto add_block = [](int64_t whole, int64_t blocks, int64_t& side) {
+    side = std::min(side - 1, ceil_div(whole, blocks + 1));
+  };
   while (tasks() < 4 * threads && tasks() % threads != 0) {
-    const bool has_spare_rows = items_ * steps_ * width_ >= 2 * least_rows;
-    if (!has_spare_rows && splits_ < slabs_) {
+    if (block_.rows() < 2 * least_rows_ && splits_ < channel_blocks_) {
       ++splits_;
-    } else if (items_ > 1) {
-      items_ = std::min(items_ - 1, ceil_div(all_items_, item_blocks_ + 1));
-    } else if (steps_ > 1) {
-      steps_ = std::min(steps_ - 1, ceil_div(all_steps_, step_blocks_ + 1));
-    } else if (width_ > thinnest) {
-      width_ = std::min(width_ - 1, ceil_div(all_width_, width_blocks_ + 1));
+    } else if (block_.items > 1) {
+      add_block(whole_.items, blocks_.items, block_.items);
+    } else if (block_.tiles > 1) {
+      add_block(whole_.tiles, blocks_.tiles, block_.tiles);
+    } else if (block_.lines > register_rows) {
+      add_block(whole_.lines, blocks_.lines, block_.lines);
     } else {
       return;
     }
@@ -103,25 +120,24 @@ void Blocking::share_among(int64_t threads, int64_t least_rows, int64_t thinnest
 }
 
 void Blocking::count_blocks() {
-  item_blocks_ = ceil_div(all_items_, items_);
-  step_blocks_ = ceil_div(all_steps_, steps_);
-  width_blocks_ = ceil_div(all_width_, width_);
+  blocks_ = {ceil_div(whole_.items, block_.items), ceil_div(whole_.tiles, block_.tiles),
+             ceil_div(whole_.lines, block_.lines)};
 }
 
 Task Blocking::task(int64_t index) const {
-  const int64_t across = take_axis(index, width_blocks_) * width_;
-  const int64_t step = take_axis(index, step_blocks_) * steps_;
-  const int64_t item = take_axis(index, item_blocks_) * items_;
+  const int64_t line = take_axis(index, blocks_.lines) * block_.lines;
+  const int64_t tile = take_axis(index, blocks_.tiles) * block_.tiles;
+  const int64_t item = take_axis(index, blocks_.items) * block_.items;
   const int64_t split = take_axis(index, splits_);
-  const int64_t first_slab = split * slabs_ / splits_;
+  const int64_t first_block = split * channel_blocks_ / splits_;
   return {.group = index,
-          .first_slab = first_slab,
-          .slabs = (split + 1) * slabs_ / splits_ - first_slab,
+          .first_block = first_block,
+          .blocks = (split + 1) * channel_blocks_ / splits_ - first_block,
           .first_item = item,
-          .items = std::min(items_, all_items_ - item),
-          .frames = {step * tile_outputs_ * pass_.dilation + across,
-                     std::min(width_, all_width_ - across),
-                     std::min(steps_, all_steps_ - step) * tile_outputs_}};
+          .items = std::min(block_.items, whole_.items - item),
+          .frames = {.first = tile * tile_outputs_ * dilation_ + line,
+                     .width = std::min(block_.lines, whole_.lines - line),
+                     .steps = std::min(block_.tiles, whole_.tiles - tile) * tile_outputs_}};
 }
 
 }  // namespace planish::cpu::conv

@@ -8,23 +8,26 @@ namespace {
 
 template <class T>
 void run_as(const Job& job) {
-  const Registers& registers = kernels<Kernels<T>>().registers;
-  if (const std::optional<Plan> plan = choose_whole_plan(job, registers)) {
-    trace_algorithm(plan->name());
-    return run_overlap_add<T>(job, *plan);
+  const CpuProfile& machine = profile();
+  const std::shared_ptr<const Plans> plans = plans_for(job, machine);
+  if (plans->whole) {
+    trace_algorithm(plans->whole->algorithm());
+    return run_overlap_add<T>(job, *plans->whole);
   }
-  for (int part = 0; part < std::ssize(job.filter.parts); ++part) {
+  for (int part = 0; part < std::ssize(plans->parts); ++part) {
     const Pass pass = job.pass(part);
     if (pass.frames == 0) continue;
-    const Plan plan = choose_plan(job, pass, registers);
-    trace_algorithm(plan.name());
+    const Plan& plan = plans->parts[part];
+    const Work work{job, pass, plan, plans->problem, machine};
+    trace_algorithm(plan.algorithm());
+    if (plan.multiplier == Multiplier::matrix_unit) trace_algorithm("matrix_unit");
     switch (plan.method) {
-      case Method::sliding: run_sliding<T>(job, pass, plan); break;
-      case Method::depthwise: run_depthwise<T>(job, pass, plan); break;
-      case Method::across_items: run_across_items<T>(job, pass, plan); break;
+      case Method::sliding: run_sliding<T>(work); break;
+      case Method::depthwise: run_depthwise<T>(work); break;
+      case Method::across_items: run_across_items<T>(work); break;
       case Method::overlap_save: run_overlap_save<T>(job, pass, plan); break;
       case Method::dots: run_dots<T>(job, pass, plan); break;
-      default: run_panels<T>(job, pass, plan);
+      default: run_panels<T>(work);
     }
   }
 }

@@ -1,50 +1,12 @@
-// A cycle here is the time of one vector multiply-add. The figures were fitted on Zen 4 with
-// AVX-512 and AVX2. Cores with narrower vectors do more of them at once, so the ratios carry over.
 #include "cpu/conv/costs.h"
 
 #include <cmath>
-#include <limits>
 
-#include "core/arithmetic.h"
 #include "cpu/conv/blocking.h"
+#include "cpu/conv/register_block.h"
 
 namespace planish::cpu::conv {
 namespace {
-
-constexpr double kMultipliedBytesPerNanosecond = 237;
-
-// For a vector of values.
-constexpr double kCopyCycles = 3.5;
-constexpr double kTransposeCycles = 9;
-
-// What narrower vectors make no quicker: a value that moves alone, a short row, and a call.
-constexpr double kSingleValueNanoseconds = 0.4;
-constexpr double kRowNanoseconds = 1;
-constexpr double kCallNanoseconds = 15;
-
-constexpr double kUnalignedLoadCycles = 2.4;
-constexpr double kSumStoreCycles = 8;
-constexpr double kPackedPlaneCycles = 5;
-constexpr double kLaneSumCycles = 5;
-// For a multiply-add in the kernels that load more than a product does.
-constexpr double kThinProductCycles = 1.15;
-constexpr double kUnsharedProductCycles = 1.8;
-// Moves take this many times as long where there are too few sums to hide the wait for memory.
-constexpr double kThinMoves = 1.5;
-
-// For one vector of channels, in or out, by kind of tile.
-constexpr double kTransformCycles[kTileKinds] = {28, 110, 300, 900};
-// For a long transform: for each vector of bins, and each doubling of their number.
-constexpr double kBinCycles = 5;
-// How many times as long it takes once it has outgrown the second-level cache.
-constexpr double kSpilledTransform = 1.4;
-
-// Weights stream from the last cache while they fit in it, and from memory after that.
-constexpr double kLastCacheBytes = 20e6;
-constexpr double kCacheReadCycles = 3.2;
-constexpr double kMemoryReadCycles = 11;
-// A block has about this many rows, which share each read of the weights.
-constexpr double kRowsPerRead = 32;
 
 // Transformed weights may take this much, or this many times the layer's own.
 constexpr double kTransformedBytes = 64e6;
@@ -58,11 +20,12 @@ constexpr int64_t kMostDotFrames = 96;
 constexpr int64_t kMostOverlapAddFrames = 36;
 constexpr int64_t kMostFewValues = 128 << 10;
 
-constexpr double kNever = std::numeric_limits<double>::infinity();
+// About how many rows a block has, when its weights do not stay in the second-level cache.
+constexpr double kRowsPerWeightRead = 32;
 
-double read_cycles(double all_bytes) {
-  return all_bytes > kLastCacheBytes ? kMemoryReadCycles : kCacheReadCycles;
-}
+constexpr double Steps::* kTileTransforms[kTileKinds] = {
+    &Steps::toom_cook_transform, &Steps::fft16_transform, &Steps::fft32_transform,
+    &Steps::fft64_transform};
 
 bool is_too_large(double transformed_bytes, double own_bytes) {
   return transformed_bytes > std::max(kTransformedBytes, kTransformedGrowth * own_bytes);
@@ -70,221 +33,261 @@ bool is_too_large(double transformed_bytes, double own_bytes) {
 
 }  // namespace
 
-Costs::Costs(const Job& job, const Pass& pass, const Registers& registers)
-    : job_(job),
-      pass_(pass),
-      shape_(job.filter.shape),
-      registers_(registers),
-      lanes_(registers.lanes),
-      batch_(static_cast<double>(job.y.batch)),
-      rows_(batch_ * pass.frames),
-      columns_(pass.phases * shape_.outputs),
-      vector_bytes_(lanes_ * bits_of(job.filter.weight.dtype()) / 8.0),
-      cycle_(vector_bytes_ / kMultipliedBytesPerNanosecond),
-      single_value_(kSingleValueNanoseconds / cycle_),
-      row_(kRowNanoseconds / cycle_),
-      call_(kCallNanoseconds / cycle_) {}
+StepCounter::StepCounter(const Problem& problem, const Part& part, const CpuProfile& profile)
+    : problem_(problem),
+      shape_(problem.shape),
+      part_(part),
+      profile_(profile),
+      registers_(
+          register_block(profile.vector_bytes, profile.vector_registers, problem.value_bytes)),
+      lanes_(registers_.lanes),
+      frames_(ceil_div(problem.first_phase + problem.y.frames, part.output_step)),
+      batch_(static_cast<double>(problem.batch)),
+      groups_(static_cast<double>(shape_.groups)),
+      rows_(batch_ * frames_),
+      columns_(part.phases * shape_.outputs) {}
 
-double Costs::per_tap() const {
-  const double depth = pass_.taps * shape_.inputs;
-  const double each_group = products(rows_, depth, 1) + channel_fast_moves(shape_.inputs, columns_);
-  return cycle_ * (shape_.groups * each_group + packing(depth, kCopyCycles));
+// One product of (frames) by (taps * inputs) by (columns).
+std::optional<Steps> StepCounter::per_tap(Multiplier multiplier) const {
+  const double depth = part_.taps * shape_.inputs;
+  const Steps moves = channels_last_moves(shape_.inputs, columns_);
+  return groups_ * (products(rows_, depth, 1, multiplier) + moves) + packing(depth, 0);
 }
 
-double Costs::tiles(const Tile& tile) const {
-  const int64_t inputs = pass_.stride * shape_.inputs;
+// A product for each plane, with a row for each tile, between two transforms. Frames a dilation
+// apart form a line, and each line is cut into tiles.
+std::optional<Steps> StepCounter::tiles(const Tile& tile, Multiplier multiplier) const {
+  const int64_t inputs = part_.stride * shape_.inputs;
   const double depth = tile.segments * inputs;
-  if (is_too_large(weight_bytes(depth * tile.planes), weight_bytes(pass_.taps * shape_.inputs)))
-    return kNever;
+  const double lines = batch_ * std::min(part_.dilation, frames_);
+  const int64_t line_tiles = ceil_div(ceil_div(frames_, part_.dilation), tile.outputs);
 
-  const int64_t steps = ceil_div(ceil_div(pass_.frames, pass_.dilation), tile.outputs);
-  const double across = batch_ * std::min(pass_.dilation, pass_.frames);
-  const double count = across * steps;
-  // The smallest block that fills the registers.
-  const int64_t least_steps = std::min(steps, registers_.rows);
-  const int64_t most_lines = registers_.rows / least_steps;
-  const auto least_lines = static_cast<int64_t>(std::min<double>(across, most_lines));
-  const Columns columns(shape_, pass_.phases, registers_);
-  if (tile_scratch_bytes(job_, pass_, tile, columns, least_lines, least_steps) >
-      std::max(operand_bytes(job_), kFreeScratchBytes))
-    return kNever;
-
-  const double transforms =
-      across * (steps + tile.segments - 1) * vectors(inputs) + count * vectors(columns_);
-  // Starting a segment takes about as long as one more input.
-  const double each_group = products(count, depth + tile.segments - 1, tile.planes) +
-                            transforms * kTransformCycles[tile.kind] + count * call_ +
-                            channel_fast_moves(shape_.inputs, columns_);
-  return cycle_ * (shape_.groups * each_group +
-                   packing(depth * tile.planes, tile.taps + kPackedPlaneCycles));
-}
-
-double Costs::depthwise() const {
-  const bool applies = shape_.inputs * shape_.outputs == 1 && pass_.phases <= kMostThinPhases;
-  if (!applies || pass_.taps > kMostDepthwiseTaps) return kNever;
-  const double sums = rows_ * pass_.phases * (kThinProductCycles * pass_.taps + kSumStoreCycles);
-  const double packing = job_.filter.is_reused ? 0 : shape_.taps * kTransposeCycles;
-  return cycle_ * (vectors(shape_.groups) * (sums + packing) +
-                   kThinMoves * channel_fast_moves(shape_.groups, shape_.groups * pass_.phases));
-}
-
-double Costs::across_items() const {
-  if (batch_ < 2) return kNever;
-  const auto window = static_cast<double>(Window(pass_, nullptr, pass_.frames, 1).frames());
-  const double results = static_cast<double>(pass_.frames) * pass_.phases;
-  const double values = shape_.inputs * window + std::min(shape_.outputs, kItemsOutputs) * results;
-  if (values * kLineChannels > kMostFewValues) return kNever;
-
-  const int64_t run = pass_.stride == 1 && pass_.phases == 1 ? pass_.frames : 1;
-  const double run_vectors = vectors(job_.y.batch * run);
-  const bool fills_registers =
-      run_vectors >= 3 ? shape_.outputs > 1 : std::min(shape_.outputs, registers_.rows) >= 8;
-  const double each_tap = fills_registers ? kThinProductCycles : kUnsharedProductCycles;
-  const double each_vector = pass_.taps * shape_.inputs * each_tap + kSumStoreCycles;
-  const double each_run = shape_.outputs * (run_vectors * each_vector + row_) + call_;
-  const auto moves = [&](const Signal& signal, double frames) {
-    const bool is_by_squares = signal.frame_stride == 1 && frames > 4;
-    const double each_item =
-        is_by_squares ? vectors(frames) * kTransposeCycles : frames * single_value_;
-    return kThinMoves * batch_ * each_item + 4 * call_;
-  };
-  const double all_moves =
-      shape_.inputs * moves(job_.x, window) + shape_.outputs * moves(job_.y, results);
-  return cycle_ * shape_.groups * (results / run * each_run + all_moves);
-}
-
-double Costs::sliding() const {
-  const bool by_phases = slides_by_phases(job_, pass_);
-  const int64_t together = by_phases ? pass_.phases : shape_.outputs;
-  const bool is_consecutive = pass_.stride == 1 && pass_.dilation == 1;
-  const bool shares_loads = together > 1 || (is_consecutive && pass_.taps > lanes_);
-  // Thin blocks wait on their own sums.
-  const double frame_vectors = std::max(vectors(pass_.frames), together < 8 ? 5.0 : 1.3);
-  const double each_tap = 0.1 + (shares_loads ? 1 : kUnalignedLoadCycles);
-  const double sums =
-      columns_ * frame_vectors * (pass_.taps * shape_.inputs * each_tap + kSumStoreCycles);
-
-  const auto line_cycles = [&](const Signal& signal, int64_t step, bool has_shuffles) {
-    if (step == 1 || signal.has_channels_fastest())
-      return move_cycles(signal, false, signal.channels);
-    return has_shuffles ? strided_cycles(step) : single_value_;
-  };
-  const double loads = std::min(pass_.stride, pass_.taps);
-  const double each_row = loads * shape_.inputs * line_cycles(job_.x, pass_.stride, true) +
-                          columns_ * line_cycles(job_.y, pass_.output_step,
-                                                 by_phases && pass_.phases == pass_.output_step);
-  const double starts =
-      (loads * shape_.inputs + columns_) * row_ + (pass_.phases + 2 * by_phases) * call_;
-  const double each_group = sums + starts + pass_.frames * each_row;
-  return cycle_ * batch_ * (shape_.groups * each_group + (6 + 3 * loads) * call_);
-}
-
-double Costs::overlap_save(const Segments& segments) const {
-  const double terms = shape_.inputs * segments.count;
-  const double spectra = terms * job_.y.channels;
-  const double spectrum_vectors = 2 * vectors(segments.bins);
-  const double bytes = spectra * spectrum_vectors * vector_bytes_;
+  // The smallest block that fills the registers must fit.
+  const int64_t least_tiles = std::min(line_tiles, registers_.rows);
+  const auto least_lines = std::min(static_cast<int64_t>(lines), registers_.rows / least_tiles);
+  const Columns columns(shape_, part_.phases, registers_, multiplier);
   const double scratch_bytes =
-      (1 + std::min(shape_.outputs, kOverlapSaveOutputs)) * spectrum_vectors * vector_bytes_;
-  const double own_bytes = vectors(job_.filter.weight.size()) * vector_bytes_;
-  // Spectra take four times the span of their taps, and the operands hold at least that span.
-  const double all_bytes = operand_bytes(job_) + own_bytes;
-  if (is_too_large(bytes, all_bytes) ||
-      scratch_bytes > std::max(4 * all_bytes, kFreeScratchBytes)) {
-    return kNever;
+      problem_.value_bytes * least_lines * line_scratch(inputs, tile, columns, least_tiles);
+  if (scratch_bytes > std::max(problem_.operand_bytes(), kFreeScratchBytes) ||
+      is_too_large(weight_bytes(depth * tile.planes), weight_bytes(part_.taps * shape_.inputs))) {
+    return std::nullopt;
   }
 
-  const double spill = scratch_bytes > kFreeScratchBytes ? kSpilledTransform : 1;
-  const double transform =
-      spill * vectors(segments.bins) * std::log2(segments.bins) * kBinCycles + 20 * call_;
-  const auto moves = [&](const Signal& signal) {
-    return spectrum_vectors * strided_cycles(signal.frame_stride) * lanes_;
+  Steps transforms{.row = lines * line_tiles};
+  transforms.*kTileTransforms[tile.kind] =
+      lines * ((line_tiles + tile.segments - 1) * vectors(inputs) + line_tiles * vectors(columns_));
+  // Starting a segment takes about as long as one more input.
+  const Steps sums =
+      products(lines * line_tiles, depth + tile.segments - 1, tile.planes, multiplier);
+  return groups_ * (sums + transforms + channels_last_moves(shape_.inputs, columns_)) +
+         packing(depth * tile.planes, tile.taps);
+}
+
+// Each vector holds neighbouring groups.
+std::optional<Steps> StepCounter::depthwise() const {
+  const bool applies = shape_.inputs * shape_.outputs == 1 && part_.phases <= kMostThinPhases;
+  if (!applies || part_.taps > kMostDepthwiseTaps) return std::nullopt;
+  const double sums = rows_ * part_.phases;
+  const Steps each_vector{.depthwise_product = sums * part_.taps,
+                          .sum_store = sums,
+                          .transpose = problem_.is_reused ? 0.0 : shape_.taps};
+  return vectors(shape_.groups) * each_vector +
+         channels_last_moves(shape_.groups, shape_.groups * part_.phases);
+}
+
+// Each vector holds neighbouring items of the batch, so both operands are transposed.
+std::optional<Steps> StepCounter::across_items() const {
+  if (batch_ < 2 || frames_ > kMostFewValues) return std::nullopt;
+  const int64_t window = Window(part_, nullptr, frames_, 1).frames();
+  const int64_t results = frames_ * part_.phases;
+  const double item_values = static_cast<double>(shape_.inputs) * window +
+                             std::min(shape_.outputs, kItemsOutputs) * results;
+  if (item_values * kLineChannels > kMostFewValues) return std::nullopt;
+
+  // One call of the kernel makes a run of frames.
+  const int64_t run = part_.stride == 1 && part_.phases == 1 ? frames_ : 1;
+  const double run_vectors = vectors(problem_.batch * run);
+  const bool shares_loads =
+      run_vectors >= 3 ? shape_.outputs > 1 : std::min(shape_.outputs, registers_.rows) >= 8;
+  const double sums = shape_.outputs * run_vectors;
+  Steps each_run{.sum_store = sums, .row = 1.0 * shape_.outputs, .call = 1};
+  (shares_loads ? each_run.items_product : each_run.unshared_product) =
+      sums * part_.taps * shape_.inputs;
+
+  const auto channel_moves = [&](const Operand& operand, int64_t frames) {
+    const bool is_by_squares = operand.frame_stride == 1 && frames > 4;
+    return is_by_squares ? Steps{.transpose = batch_ * vectors(frames), .call = 4}
+                         : Steps{.scalar_move = batch_ * frames, .call = 4};
   };
-  const double forward =
-      ceil_div(shape_.outputs, kOverlapSaveOutputs) * terms * (transform + moves(job_.x));
-  const double each_output =
-      terms * spectrum_vectors * (read_cycles(bytes) + kCopyCycles) + transform + 2 * moves(job_.y);
-  const double blocks = shape_.groups * batch_ * ceil_div(pass_.frames, 2 * segments.hop());
-  const double packing = job_.filter.is_reused ? 0 : 1.5 * spectra * transform;
-  return cycle_ * (blocks * (forward + shape_.outputs * each_output) + packing);
+  return groups_ *
+         (1.0 * results / run * each_run + shape_.inputs * channel_moves(problem_.x, window) +
+          shape_.outputs * channel_moves(problem_.y, results));
 }
 
-double Costs::dots() const {
+// Each vector holds neighbouring frames of one line.
+std::optional<Steps> StepCounter::sliding() const {
+  const bool by_phases = slides_by_phases(shape_, part_, problem_.y.has_channels_fastest);
+  const int64_t together = by_phases ? part_.phases : shape_.outputs;
+  const bool is_consecutive = part_.stride == 1 && part_.dilation == 1;
+  const bool shares_loads = together > 1 || (is_consecutive && part_.taps > lanes_);
+  // A block with few sums waits on them, and so takes as long as one with more vectors.
+  const double sums = columns_ * std::max(vectors(frames_), together < 8 ? 5.0 : 1.3);
+  // An input has a line for each frame of the stride.
+  const double input_lines = std::min(part_.stride, part_.taps);
+  Steps each_group{.sum_store = sums,
+                   .row = input_lines * shape_.inputs + columns_,
+                   .call = part_.phases + 2.0 * by_phases};
+  (shares_loads ? each_group.sliding_product : each_group.unshared_product) =
+      sums * part_.taps * shape_.inputs;
+
+  const auto line_move = [&](const Operand& operand, int64_t channels, int64_t stride) {
+    const bool is_plain = stride == 1 || operand.has_channels_fastest;
+    return is_plain ? move(operand, false, shape_.groups * channels) : strided_move(stride);
+  };
+  // Only phases that were made together are interleaved by shuffles.
+  const bool scatters = part_.output_step > (by_phases ? part_.phases : 1);
+  const Steps each_frame =
+      input_lines * shape_.inputs * line_move(problem_.x, shape_.inputs, part_.stride) +
+      columns_ * line_move(problem_.y, shape_.outputs, scatters ? 0 : part_.output_step);
+  return batch_ *
+         (groups_ * (each_group + frames_ * each_frame) + Steps{.call = 6 + 3 * input_lines});
+}
+
+// For each pair of blocks: a transform of each input and segment, a product of spectra for each
+// output, and a transform back.
+std::optional<Steps> StepCounter::overlap_save(const Segments& segments) const {
+  const double terms = shape_.inputs * segments.count;
+  const double spectra = terms * groups_ * shape_.outputs;
+  const double spectrum_bytes = 2.0 * segments.bins * problem_.value_bytes;
+  const double scratch_bytes = (1 + std::min(shape_.outputs, kOverlapSaveOutputs)) * spectrum_bytes;
+  // Spectra take four times the span of their taps, and the operands hold at least that span.
+  const double weights = groups_ * shape_.outputs * shape_.inputs * shape_.taps;
+  const double all_bytes = problem_.operand_bytes() + weights * problem_.value_bytes;
+  if (is_too_large(spectra * spectrum_bytes, all_bytes) ||
+      scratch_bytes > std::max(4 * all_bytes, kFreeScratchBytes)) {
+    return std::nullopt;
+  }
+
+  Steps transform{.call = 20};
+  (scratch_bytes > profile_.l2_bytes ? transform.spilled_butterfly : transform.butterfly) =
+      vectors(segments.bins) * std::log2(segments.bins);
+  const Steps load = 2.0 * segments.bins * strided_move(problem_.x.frame_stride);
+  const Steps store = 2.0 * segments.bins * strided_move(problem_.y.frame_stride);
+  const double products = 2 * terms * vectors(segments.bins);
+  const Steps each_output = Steps{.spectrum_product = products} +
+                            weight_reads(products, spectra * spectrum_bytes) + transform + store;
+  const double forward = ceil_div(shape_.outputs, kOverlapSaveOutputs) * terms;
+  const double pairs = groups_ * batch_ * ceil_div(frames_, 2 * segments.hop());
+  return pairs * (forward * (transform + load) + shape_.outputs * each_output) +
+         (problem_.is_reused ? 0 : 1.5 * spectra) * transform;
+}
+
+// Each vector runs along one sum, over a gathered window.
+std::optional<Steps> StepCounter::dots() const {
   const int64_t depth = shape_.inputs * shape_.taps;
-  if (shape_.transposed || rows_ > kMostDotFrames || rows_ * depth > kMostFewValues) return kNever;
-  const double each_step = kThinProductCycles * rows_ + 0.3 * kCacheReadCycles;
-  const double sums =
-      round_up(shape_.outputs, 4) * (vectors(depth) * each_step + rows_ * kLaneSumCycles);
-  const double moves = rows_ * (depth * single_value_ + shape_.inputs * row_ + 2 * call_) +
-                       batch_ * ceil_div(shape_.outputs, 32) * 2 * call_;
-  return cycle_ * shape_.groups * (sums + moves);
+  if (shape_.transposed || rows_ > kMostDotFrames || rows_ * depth > kMostFewValues) {
+    return std::nullopt;
+  }
+  const auto outputs = static_cast<double>(round_up(shape_.outputs, 4));
+  const double weights = outputs * vectors(depth);
+  const Steps each_group{.dot_product = rows_ * weights,
+                         .lane_sum = rows_ * outputs,
+                         .scalar_move = rows_ * depth,
+                         .row = rows_ * shape_.inputs,
+                         .call = 2 * (rows_ + batch_ * ceil_div(shape_.outputs, 32))};
+  return groups_ * (each_group + weight_reads(weights, groups_ * weights * profile_.vector_bytes));
 }
 
-double Costs::overlap_add() const {
-  const double rows = batch_ * job_.x.frames;
+// Each frame of x is multiplied by all weights, and the results are added where they fall.
+std::optional<Steps> StepCounter::overlap_add() const {
+  const double rows = batch_ * problem_.x.frames;
   const double values =
-      std::max<double>(rows * std::max(shape_.inputs, 4 * shape_.taps), 4 * job_.y.frames);
-  const bool is_sparse = job_.y.frames > 2 * rows * shape_.taps;
+      std::max<double>(rows * std::max(shape_.inputs, 4 * shape_.taps), 4 * problem_.y.frames);
+  const bool is_sparse = problem_.y.frames > 2 * rows * shape_.taps;
   // With more frames, rows of many weights crowd each other out of the cache.
   const bool has_many_frames =
       rows > kMostOverlapAddFrames && shape_.outputs >= kLeastStagedOutputs;
-  if (has_many_frames || values > kMostFewValues || is_sparse) return kNever;
+  if (has_many_frames || values > kMostFewValues || is_sparse) return std::nullopt;
+
   const int64_t columns = shape_.outputs * shape_.taps;
-  const double sums =
-      vectors(columns) * shape_.inputs * (kThinProductCycles * rows + kCacheReadCycles);
-  const double moves =
-      rows * (shape_.inputs * move_cycles(job_.x, true, shape_.inputs) + columns * single_value_ +
-              shape_.outputs * row_) +
-      batch_ * shape_.outputs * job_.y.frames * move_cycles(job_.y, false, shape_.outputs);
-  return cycle_ * shape_.groups * (sums + moves + 4 * batch_ * call_);
+  const double weights = vectors(columns) * shape_.inputs;
+  const Steps sums{.overlap_add_product = rows * weights,
+                   .scalar_move = rows * columns,
+                   .row = rows * shape_.outputs,
+                   .call = 4 * batch_};
+  const double results = batch_ * shape_.outputs * problem_.y.frames;
+  return groups_ * (sums + weight_reads(weights, groups_ * weights * profile_.vector_bytes) +
+                    rows * shape_.inputs * move(problem_.x, true, shape_.inputs) +
+                    results * move(problem_.y, false, shape_.outputs));
 }
 
-// For one group.
-double Costs::products(double rows, double depth, int64_t planes) const {
-  const double column_vectors = planes * vectors(columns_);
-  const double reading = std::max(rows / kRowsPerRead, 1.0) * column_vectors * depth *
-                         read_cycles(weight_bytes(depth * planes));
-  const double multiplying = std::max(rows, 2.0) * column_vectors * (depth + kSumStoreCycles) *
-                             (columns_ <= lanes_ ? 1.25 : 1);
-  // The two mostly overlap.
-  return std::max(multiplying, reading) + 0.4 * std::min(multiplying, reading) + planes * call_;
+// For one group: `planes` products of (rows) by (depth) by (columns).
+Steps StepCounter::products(double rows, double depth, int64_t planes,
+                            Multiplier multiplier) const {
+  const double row_vectors = planes * vectors(columns_);
+  const double bytes = weight_bytes(depth * planes);
+  const double reads = 2 * bytes > profile_.l2_bytes ? std::max(rows / kRowsPerWeightRead, 1.0) : 1;
+  Steps steps = weight_reads(reads * row_vectors * depth, bytes);
+  if (multiplier == Multiplier::matrix_unit) {
+    steps.matrix_product = round_up(std::llround(rows), kMatrixUnitRows) * row_vectors * depth;
+    steps.matrix_call = std::ceil(rows / kLeastMatrixRows) * planes *
+                        std::max<double>(planes == 1 ? part_.taps : 1, depth / kLongestProduct);
+  } else {
+    // A single row waits on its own sums.
+    (columns_ > lanes_ ? steps.product : steps.narrow_product) =
+        std::max(rows, 2.0) * row_vectors * depth;
+    steps.call = static_cast<double>(planes);
+  }
+  steps.sum_store = rows * row_vectors;
+  return steps;
 }
 
-double Costs::packing(double depth, double cycles_each) const {
-  if (job_.filter.is_reused) return 0;
-  const double transposing = pass_.taps * shape_.inputs * kTransposeCycles;
-  // Weights that outgrow the last cache are written to memory, and a new block has page faults.
-  const double spill = weight_bytes(depth) > kLastCacheBytes / 4 ? 2 : 1.3;
-  return spill * shape_.groups * vectors(columns_) * (transposing + depth * cycles_each) +
-         40 * call_;
+// Other data needs some of the last cache too.
+Steps StepCounter::weight_reads(double count, double all_bytes) const {
+  const bool is_cached = all_bytes < 0.6 * profile_.last_cache_bytes;
+  return is_cached ? Steps{.cache_read = count} : Steps{.memory_read = count};
 }
 
-// For each value that moves between `signal` and a block of `channels`.
-double Costs::move_cycles(const Signal& signal, bool channels_fastest, int64_t channels) const {
-  const bool is_straight = signal.has_channels_fastest() == channels_fastest || channels == 1;
+// A function transposes and perhaps transforms the weights in every call.
+Steps StepCounter::packing(double depth, int64_t products_each) const {
+  if (problem_.is_reused) return {};
+  // Large ones are written to memory, and a new block has page faults.
+  const double spill = 6 * weight_bytes(depth) > profile_.last_cache_bytes ? 1.5 : 1;
+  const Steps each_column{.narrow_product = depth * products_each,
+                          .transpose = 1.0 * part_.taps * shape_.inputs,
+                          .weight_pack = depth};
+  return spill * groups_ * vectors(columns_) * each_column + Steps{.call = 40};
+}
+
+// All of x into blocks that have channels fastest, and all of y out of such blocks.
+Steps StepCounter::channels_last_moves(int64_t inputs, int64_t columns) const {
+  const Steps each_row = 1.0 * part_.stride * inputs * move(problem_.x, true, inputs) +
+                         1.0 * columns * move(problem_.y, true, columns / part_.phases);
+  const int64_t separate_phases = part_.phases < part_.output_step ? part_.phases : 0;
+  return rows_ * each_row + Steps{.call = batch_ * (6 + 2 * separate_phases)};
+}
+
+// One value, between an operand and a block of `channels`. Few channels fill part of a vector.
+Steps StepCounter::move(const Operand& operand, bool channels_fastest, int64_t channels) const {
   const double filled = static_cast<double>(channels == 1 ? lanes_ : std::min(channels, lanes_));
-  if (is_straight) return kCopyCycles / (channels_fastest ? filled : lanes_);
-  return std::min(kTransposeCycles / filled, single_value_);
+  if (operand.has_channels_fastest == channels_fastest || channels == 1) {
+    return {.copy = 1 / (channels_fastest ? filled : lanes_)};
+  }
+  return filled >= 4 ? Steps{.transpose = 1 / filled} : Steps{.scalar_move = 1};
 }
 
-// For each value of a line whose values lie `step` apart.
-double Costs::strided_cycles(int64_t step) const {
-  return step >= 1 && step <= 4 ? step * kCopyCycles / lanes_ : single_value_;
+// One value of a line.
+Steps StepCounter::strided_move(int64_t stride) const {
+  const bool is_shuffled = stride >= 1 && stride <= kMostShuffledStride;
+  return is_shuffled ? Steps{.copy = 1.0 * stride / lanes_} : Steps{.scalar_move = 1};
 }
 
-double Costs::channel_fast_moves(int64_t inputs, int64_t columns) const {
-  const double each_row = pass_.stride * inputs * move_cycles(job_.x, true, inputs) +
-                          columns * move_cycles(job_.y, true, columns / pass_.phases);
-  const int64_t extra_stores = pass_.phases < pass_.output_step ? pass_.phases : 0;
-  return rows_ * each_row + batch_ * (6 + 2 * extra_stores) * call_;
-}
-
-double Costs::vectors(int64_t values) const {
+double StepCounter::vectors(int64_t values) const {
   return static_cast<double>(ceil_div(values, lanes_));
 }
 
-double Costs::weight_bytes(double depth) const {
-  return shape_.groups * depth * vectors(columns_) * vector_bytes_;
+double StepCounter::weight_bytes(double depth) const {
+  return groups_ * depth * vectors(columns_) * profile_.vector_bytes;
 }
 
 }  // namespace planish::cpu::conv

@@ -29,7 +29,7 @@ void sum_pieces(const Kernels<T>& kernels, int64_t first, int64_t last, const Bl
 }  // namespace
 
 template <class T>
-void multiply_in_pieces(const Kernels<T>& kernels, const Product<T>& product) {
+void multiply_in_pieces(const Kernels<T>& kernels, const Product<T>& product, void* sgemm) {
   const int64_t depth = even_cut(product.depth, kLongestProduct);
   const int64_t taps = depth < product.depth ? 1 : even_cut(product.taps, kLongestProduct / depth);
   const int64_t depth_pieces = ceil_div(product.depth, depth);
@@ -44,6 +44,9 @@ void multiply_in_pieces(const Kernels<T>& kernels, const Product<T>& product) {
     piece.depth = std::min(depth, product.depth - k);
     piece.out = out.data;
     piece.out_pitch = out.channel_stride;
+    if constexpr (std::is_same_v<T, float>) {
+      if (sgemm != nullptr) return multiply_by_sgemm(sgemm, piece, adds);
+    }
     kernels.multiply(piece, adds);
   };
   sum_pieces(kernels, 0, ceil_div(product.taps, taps) * depth_pieces,
@@ -77,8 +80,8 @@ void slide_in_pieces(const Kernels<T>& kernels, const Slide<T>& job) {
              {job.out, job.outputs, job.frames, job.out_pitch, 1}, run);
 }
 
-template void multiply_in_pieces(const Kernels<float>&, const Product<float>&);
-template void multiply_in_pieces(const Kernels<double>&, const Product<double>&);
+template void multiply_in_pieces(const Kernels<float>&, const Product<float>&, void*);
+template void multiply_in_pieces(const Kernels<double>&, const Product<double>&, void*);
 template void slide_in_pieces(const Kernels<float>&, const Slide<float>&);
 template void slide_in_pieces(const Kernels<double>&, const Slide<double>&);
 

@@ -9,16 +9,18 @@
 
 namespace planish::cpu::conv {
 
+// `sgemm` is null for the vector kernels.
 template <class T>
-void multiply_in_pieces(const Kernels<T>& kernels, const Product<T>& product);
+void multiply_in_pieces(const Kernels<T>& kernels, const Product<T>& product, void* sgemm);
 
 template <class T>
 void slide_in_pieces(const Kernels<T>& kernels, const Slide<T>& job);
 
 template <class T>
-void multiply(const Kernels<T>& kernels, const Product<T>& product) {
+void multiply(const Kernels<T>& kernels, const Product<T>& product, void* sgemm = nullptr) {
   const bool is_short = product.taps * product.depth <= kLongestProduct;
-  is_short ? kernels.multiply(product, false) : multiply_in_pieces(kernels, product);
+  is_short&& sgemm == nullptr ? kernels.multiply(product, false)
+                              : multiply_in_pieces(kernels, product, sgemm);
 }
 
 template <class T>

@@ -6,8 +6,8 @@ namespace planish::cpu::conv {
 namespace {
 
 // Wide enough to use whole cache lines of a channels-last result, and narrow enough that a layer
-// with few frames still has slabs for several threads.
-constexpr int64_t kSlabColumns = 96;
+// with few frames still has channel blocks for several threads.
+constexpr int64_t kBlockColumns = 96;
 
 // How many weights are transposed at a time; they stay in the first-level cache or near it.
 constexpr int64_t kChunkValues = 8192;
@@ -35,12 +35,12 @@ class PanelPacker {
 
   void run() const {
     const Shape& shape = filter_.shape;
-    const int64_t channel_values = shape.taps * columns_.slab_channels;
+    const int64_t channel_values = shape.taps * columns_.block_channels;
     const int64_t chunk =
         std::min(round_up(ceil_div(kChunkValues, channel_values), 4), shape.inputs);
     const int64_t chunks = ceil_div(shape.inputs, chunk);
-    const int64_t chunk_output = panels_.planes * panels_.depth * panels_.slab_columns / chunks;
-    parallel_for(shape.groups * columns_.slabs * chunks, chunk_output * kPackingNanoseconds,
+    const int64_t chunk_output = panels_.planes * panels_.depth * panels_.block_columns / chunks;
+    parallel_for(shape.groups * columns_.blocks * chunks, chunk_output * kPackingNanoseconds,
                  [&](int64_t begin, int64_t end) {
                    const Buffer<T> transposed(chunk * channel_values);
                    for (int64_t task = begin; task < end; ++task) {
@@ -53,13 +53,13 @@ class PanelPacker {
 
  private:
   // Makes `transposed` [input][tap][output], in which the phases of a tap are a row of columns.
-  void transpose(int64_t slab_of_all, int64_t first, int64_t inputs, T* transposed) const {
+  void transpose(int64_t block_of_all, int64_t first, int64_t inputs, T* transposed) const {
     const planish::conv::WeightStrides strides = filter_.weight_strides();
-    const int64_t slab = slab_of_all % columns_.slabs;
-    const int64_t outputs = columns_.channels_in(slab);
+    const int64_t block = block_of_all % columns_.blocks;
+    const int64_t outputs = columns_.channels_in(block);
     const int64_t taps = filter_.shape.taps;
     T* source = filter_.weight.data<T>() +
-                strides.at(slab_of_all / columns_.slabs, slab * columns_.slab_channels, first);
+                strides.at(block_of_all / columns_.blocks, block * columns_.block_channels, first);
 
     const int64_t together = strides.input == taps ? inputs : 1;
     for (int64_t input = 0; input < inputs; input += together) {
@@ -70,17 +70,17 @@ class PanelPacker {
     std::fill_n(transposed + inputs * taps * outputs, columns_.lanes, T{});
   }
 
-  void pack(int64_t slab_of_all, int64_t first, int64_t inputs, T* transposed) const {
-    transpose(slab_of_all, first, inputs, transposed);
-    const int64_t slab = slab_of_all % columns_.slabs;
-    const int64_t outputs = columns_.channels_in(slab);
+  void pack(int64_t block_of_all, int64_t first, int64_t inputs, T* transposed) const {
+    transpose(block_of_all, first, inputs, transposed);
+    const int64_t block = block_of_all % columns_.blocks;
+    const int64_t outputs = columns_.channels_in(block);
     const int64_t input_pitch = filter_.shape.taps * outputs;
     const int64_t tap_pitch = pass_.tap_step * outputs;
     const int64_t all_inputs = filter_.shape.inputs;
 
-    columns_.for_each_panel(slab, [&](int64_t column, int64_t /*count*/, int64_t pitch) {
+    columns_.for_each_panel(block, [&](int64_t column, int64_t /*count*/, int64_t pitch) {
       T* source = transposed + pass_.first_tap * outputs + column;
-      T* panel = const_cast<T*>(panels_.panel(slab_of_all, column)) + first * pitch;
+      T* panel = const_cast<T*>(panels_.panel(block_of_all, column)) + first * pitch;
       for (int64_t run = 0; run < panels_.depth / all_inputs; ++run) {
         T* rows = panel + run * all_inputs * pitch;
         if (tile_ == nullptr) {
@@ -91,17 +91,20 @@ class PanelPacker {
         const int64_t stride = pass_.stride;
         const int64_t tap = run / stride * tile_->taps * stride + run % stride;
         const int64_t taps_left = ceil_div(std::max<int64_t>(pass_.taps - tap, 0), stride);
+        const int64_t widest = kernels_.registers.vectors * columns_.lanes;
         for (int64_t input = 0; input < inputs; ++input) {
-          multiply(kernels_, {.input = transform_.data(),
-                              .row_offsets = rows_.data(),
-                              .rows = tile_->planes,
-                              .taps = 1,
-                              .depth = std::min(tile_->taps, taps_left),
-                              .weights = source + input * input_pitch + tap * tap_pitch,
-                              .weight_pitch = stride * tap_pitch,
-                              .columns = pitch,
-                              .out = rows + input * pitch,
-                              .out_pitch = panels_.depth * pitch});
+          for (int64_t done = 0; done < pitch; done += widest) {
+            multiply(kernels_, {.input = transform_.data(),
+                                .row_offsets = rows_.data(),
+                                .rows = tile_->planes,
+                                .taps = 1,
+                                .depth = std::min(tile_->taps, taps_left),
+                                .weights = source + input * input_pitch + tap * tap_pitch + done,
+                                .weight_pitch = stride * tap_pitch,
+                                .columns = std::min(widest, pitch - done),
+                                .out = rows + input * pitch + done,
+                                .out_pitch = panels_.depth * pitch});
+          }
         }
       }
     });
@@ -119,14 +122,18 @@ class PanelPacker {
 
 }  // namespace
 
-Columns::Columns(const Shape& shape, int64_t phases, const Registers& registers)
-    : outputs(shape.outputs), phases(phases), lanes(registers.lanes) {
-  const int64_t widest = round_up(ceil_div(kSlabColumns, phases), std::max<int64_t>(lanes, 16));
-  slab_channels = std::min(round_up(ceil_div(outputs, ceil_div(outputs, widest)), lanes), outputs);
-  slabs = ceil_div(outputs, slab_channels);
-  const int64_t vectors = ceil_div(phases * slab_channels, lanes);
-  slab_columns = vectors * lanes;
-  panel_columns = ceil_div(vectors, ceil_div(vectors, registers.vectors)) * lanes;
+Columns::Columns(const Shape& shape, int64_t phases, const Registers& registers,
+                 Multiplier multiplier)
+    : multiplier(multiplier), outputs(shape.outputs), phases(phases), lanes(registers.lanes) {
+  const bool is_one_panel = multiplier == Multiplier::matrix_unit;
+  const int64_t widest = round_up(ceil_div(is_one_panel ? kMatrixColumns : kBlockColumns, phases),
+                                  std::max<int64_t>(lanes, 16));
+  block_channels = std::min(round_up(ceil_div(outputs, ceil_div(outputs, widest)), lanes), outputs);
+  blocks = ceil_div(outputs, block_channels);
+  const int64_t vectors = ceil_div(phases * block_channels, lanes);
+  block_columns = vectors * lanes;
+  const int64_t panels = is_one_panel ? 1 : ceil_div(vectors, registers.vectors);
+  panel_columns = ceil_div(vectors, panels) * lanes;
 }
 
 template <class T>
@@ -134,11 +141,12 @@ Panels<T> packed_panels(const Filter& filter, const Pass& pass, const Columns& c
                         const Tile* tile) {
   const Shape& shape = filter.shape;
   const int64_t runs = tile != nullptr ? tile->segments * pass.stride : pass.taps;
-  Panels<T> panels{nullptr, columns.slab_columns, tile != nullptr ? tile->planes : 1,
+  Panels<T> panels{nullptr, columns.block_columns, tile != nullptr ? tile->planes : 1,
                    runs * shape.inputs};
-  const int form = tile != nullptr ? kFirstTileForm + tile->kind : kDirectForm;
+  const int form = (tile != nullptr ? kFirstTileForm + tile->kind : kDirectForm) +
+                   (columns.multiplier == Multiplier::matrix_unit ? kMatrixForms : 0);
   const Array packed = filter.packed.get(pass.index, form, [&] {
-    const int64_t all_columns = shape.groups * columns.slabs * columns.slab_columns;
+    const int64_t all_columns = shape.groups * columns.blocks * columns.block_columns;
     Array made = allocate_packed<T>(all_columns * panels.planes * panels.depth);
     panels.data = made.data<T>();
     PanelPacker<T>(filter, pass, columns, tile, panels).run();

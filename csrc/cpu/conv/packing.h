@@ -2,57 +2,61 @@
 #pragma once
 
 #include "core/arithmetic.h"
+#include "cpu/conv/matrix_unit.h"
 #include "cpu/conv/stages.h"
 #include "cpu/conv/tiles.h"
 
 namespace planish::cpu::conv {
 
-// The keys of PackedWeights. A tile adds its kind, and spectra add their length.
+// The keys of PackedWeights. A tile adds its kind, and spectra add their length. The matrix unit's
+// forms are those of the vectors plus kMatrixForms.
 enum Form : uint8_t {
   kDirectForm,
   kDepthwiseForm,
   kFirstTileForm,
-  kFirstSpectrumForm = kFirstTileForm + kTileKinds
+  kMatrixForms = kFirstTileForm + kTileKinds,
+  kFirstSpectrumForm = 2 * kMatrixForms
 };
 
-// A group's output channels are cut into slabs. A slab has a column for each phase and channel,
-// with the channel fastest, and those are cut into panels that fit in registers.
+// A group's output channels are cut into channel blocks. A channel block has a column for each
+// phase and channel, with the channel fastest, and those are cut into panels that fit in registers.
 struct Columns {
-  Columns(const Shape& shape, int64_t phases, const Registers& registers);
+  Columns(const Shape& shape, int64_t phases, const Registers& registers, Multiplier multiplier);
 
-  int64_t channels_in(int64_t slab) const {
-    return std::min(slab_channels, outputs - slab * slab_channels);
+  int64_t channels_in(int64_t block) const {
+    return std::min(block_channels, outputs - block * block_channels);
   }
 
   // Calls body(first column, columns, pitch) for each panel; the pitch is whole vectors.
   template <class Body>
-  void for_each_panel(int64_t slab, const Body& body) const {
-    const int64_t columns = phases * channels_in(slab);
+  void for_each_panel(int64_t block, const Body& body) const {
+    const int64_t columns = phases * channels_in(block);
     for (int64_t first = 0; first < columns; first += panel_columns) {
       const int64_t count = std::min(panel_columns, columns - first);
       body(first, count, (count + lanes - 1) & -lanes);
     }
   }
 
+  Multiplier multiplier;
   int64_t outputs;
   int64_t phases;
   int64_t lanes;
-  int64_t slabs;
-  int64_t slab_channels;
-  int64_t slab_columns;  // rounded up to whole vectors
+  int64_t blocks;
+  int64_t block_channels;
+  int64_t block_columns;  // rounded up to whole vectors
   int64_t panel_columns;
 };
 
-// Laid out as [group][slab][panel][plane][depth][column]. For the direct sum there is one plane,
-// and depth is [tap][channel]. For a tile it is [segment][frame of the stride][channel].
+// Laid out as [group][channel block][panel][plane][depth][column]. For the direct sum there is one
+// plane, and depth is [tap][channel]. For a tile it is [segment][frame of the stride][channel].
 template <class T>
 struct Panels {
-  const T* panel(int64_t slab_of_all, int64_t first_column) const {
-    return data + (slab_of_all * slab_columns + first_column) * planes * depth;
+  const T* panel(int64_t block_of_all, int64_t first_column) const {
+    return data + (block_of_all * block_columns + first_column) * planes * depth;
   }
 
   const T* data;
-  int64_t slab_columns;
+  int64_t block_columns;
   int64_t planes;
   int64_t depth;
   Storage owner;

@@ -1,5 +1,6 @@
 // Convolution as matrix products with panels of packed weights: one for each tap, or one for each
-// plane of a tile. A task stages its input once, and then makes and stores one slab at a time.
+// plane of a tile. A task stages its input once, and then makes and stores one channel block at a
+// time.
 #include "core/parallel.h"
 #include "cpu/conv/tile_guard.h"
 
@@ -13,12 +14,14 @@ struct Shared {
   const Tile* tile;  // null for the direct sum
   const Columns& columns;
   Panels<T> panels;
+  void* sgemm;  // null for the vector kernels
 };
 
 // One thread's scratch, and the work on it. Rows of sums are [item][step][frame across].
 template <class T>
 class Worker : Shared<T> {
-  using Shared<T>::job, Shared<T>::pass, Shared<T>::tile, Shared<T>::columns, Shared<T>::panels;
+  using Shared<T>::job, Shared<T>::pass, Shared<T>::tile, Shared<T>::columns, Shared<T>::panels,
+      Shared<T>::sgemm;
 
  public:
   Worker(const Shared<T>& shared, const Task& largest)
@@ -31,8 +34,8 @@ class Worker : Shared<T> {
         input_(largest.items * window_of(largest).frames() * pitch_),
         planes_(tile != nullptr ? tile->planes * plane_stride_ : 0),
         products_(tile != nullptr ? rows_of(largest) / tile->outputs * product_pitch() : 0),
-        sums_(rows_of(largest) * columns.slab_columns),
-        bias_(columns.slab_columns),
+        sums_(rows_of(largest) * columns.block_columns),
+        bias_(columns.block_columns),
         offsets_((rows_of(largest) + staged_tiles(largest)) * sizeof(int64_t)),
         frame_offsets_(offsets_.as<int64_t>()),
         tile_offsets_(frame_offsets_ + rows_of(largest)) {
@@ -43,15 +46,15 @@ class Worker : Shared<T> {
     load(task);
     if (tile != nullptr) transform(task);
     const bool has_uneven_tiles = tile != nullptr && guard_->judge(task);
-    for (int64_t slab = task.first_slab; slab < task.first_slab + task.slabs; ++slab) {
-      const int64_t channels = columns.channels_in(slab);
-      const int64_t channel = task.group * columns.outputs + slab * columns.slab_channels;
+    for (int64_t block = task.first_block; block < task.first_block + task.blocks; ++block) {
+      const int64_t channels = columns.channels_in(block);
+      const int64_t channel = task.group * columns.outputs + block * columns.block_channels;
       const T* bias = spread_bias(channel, channels);
       const Block<T> sums = sums_for(task, channel, channels);
       if (tile == nullptr) {
-        multiply_taps(task, slab, panels, bias, sums, frame_offsets_);
-      } else if (!multiply_planes(task, slab, bias, sums) || has_uneven_tiles) {
-        repair(task, slab, bias, sums);
+        multiply_taps(task, block, panels, bias, sums, frame_offsets_);
+      } else if (!multiply_planes(task, block, bias, sums) || has_uneven_tiles) {
+        repair(task, block, bias, sums);
       }
       store(task, channel, channels, sums);
     }
@@ -133,15 +136,15 @@ class Worker : Shared<T> {
     if (bias == nullptr) return nullptr;
     T* end = bias_.data();
     for (int64_t phase = 0; phase < pass.phases; ++phase) end = std::copy_n(bias, channels, end);
-    std::fill(end, bias_.data() + columns.slab_columns, T{});
+    std::fill(end, bias_.data() + columns.block_columns, T{});
     return bias_.data();
   }
 
-  void multiply_taps(const Task& task, int64_t slab, const Panels<T>& direct, const T* bias,
+  void multiply_taps(const Task& task, int64_t block, const Panels<T>& direct, const T* bias,
                      const Block<T>& sums, const int64_t* offsets) const {
     const int64_t tap_stride = window_of(task).tap_distance * pitch_;
-    const bool taps_adjoin = pass.dilation == 1 && pitch_ == inputs_;
-    columns.for_each_panel(slab, [&](int64_t column, int64_t count, int64_t weight_pitch) {
+    const bool taps_adjoin = pass.dilation == 1 && pitch_ == inputs_ && sgemm == nullptr;
+    columns.for_each_panel(block, [&](int64_t column, int64_t count, int64_t weight_pitch) {
       multiply(stages_.kernels(),
                {.input = input_.data(),
                 .row_offsets = offsets,
@@ -149,17 +152,18 @@ class Worker : Shared<T> {
                 .taps = taps_adjoin ? 1 : pass.taps,
                 .tap_stride = tap_stride,
                 .depth = taps_adjoin ? direct.depth : inputs_,
-                .weights = direct.panel(task.group * columns.slabs + slab, column),
+                .weights = direct.panel(task.group * columns.blocks + block, column),
                 .weight_pitch = weight_pitch,
                 .columns = count,
                 .bias = bias != nullptr ? bias + column : nullptr,
                 .out = sums.data + column,
-                .out_pitch = sums.frame_stride});
+                .out_pitch = sums.frame_stride},
+               sgemm);
     });
   }
 
   // Returns false if a sum may be NaN or infinite.
-  bool multiply_planes(const Task& task, int64_t slab, const T* bias, const Block<T>& sums) {
+  bool multiply_planes(const Task& task, int64_t block, const T* bias, const Block<T>& sums) {
     const int64_t width = task.frames.width;
     const int64_t tiles = rows_of(task) / tile->outputs;
     const int64_t depth = pass.stride * inputs_;
@@ -169,20 +173,22 @@ class Worker : Shared<T> {
     const int64_t tile_pitch = product_pitch();
     const auto from_planes = stages_.kernels().tiles[tile->kind].from_planes;
     bool is_finite = true;
-    columns.for_each_panel(slab, [&](int64_t column, int64_t count, int64_t weight_pitch) {
-      const T* weights = panels.panel(task.group * columns.slabs + slab, column);
+    columns.for_each_panel(block, [&](int64_t column, int64_t count, int64_t weight_pitch) {
+      const T* weights = panels.panel(task.group * columns.blocks + block, column);
       for (int64_t plane = 0; plane < tile->planes; ++plane) {
-        multiply(stages_.kernels(), {.input = planes_.data() + plane * plane_stride_,
-                                     .row_offsets = tile_offsets_,
-                                     .rows = tiles,
-                                     .taps = tile->segments,
-                                     .tap_stride = width * plane_pitch_,
-                                     .depth = plane == tile->planes - 1 ? last_depth : depth,
-                                     .weights = weights + plane * panels.depth * weight_pitch,
-                                     .weight_pitch = weight_pitch,
-                                     .columns = weight_pitch,
-                                     .out = products_.data() + plane * weight_pitch,
-                                     .out_pitch = tile_pitch});
+        multiply(stages_.kernels(),
+                 {.input = planes_.data() + plane * plane_stride_,
+                  .row_offsets = tile_offsets_,
+                  .rows = tiles,
+                  .taps = tile->segments,
+                  .tap_stride = width * plane_pitch_,
+                  .depth = plane == tile->planes - 1 ? last_depth : depth,
+                  .weights = weights + plane * panels.depth * weight_pitch,
+                  .weight_pitch = weight_pitch,
+                  .columns = weight_pitch,
+                  .out = products_.data() + plane * weight_pitch,
+                  .out_pitch = tile_pitch},
+                 sgemm);
       }
       TileTransform<T> transform{.frame_stride = width * sums.frame_stride,
                                  .planes = products_.data(),
@@ -202,7 +208,7 @@ class Worker : Shared<T> {
 
   // A tile spreads a NaN or an infinity over all of its outputs, and its transforms can overflow.
   // Each such frame is made again by the direct sum, as are those of uneven tiles.
-  void repair(const Task& task, int64_t slab, const T* bias, const Block<T>& sums) const {
+  void repair(const Task& task, int64_t block, const T* bias, const Block<T>& sums) const {
     const auto is_sound = [&](int64_t row) {
       return !guard_->is_uneven(row) &&
              stages_.kernels().all_finite(sums.data + row * sums.frame_stride, sums.channels);
@@ -212,7 +218,7 @@ class Worker : Shared<T> {
       const int64_t first = row;
       while (row < sums.frames && !is_sound(row)) ++row;
       if (row == first) continue;
-      multiply_taps(task, slab, direct, bias, sums.frames_between(first, row),
+      multiply_taps(task, block, direct, bias, sums.frames_between(first, row),
                     frame_offsets_ + first);
     }
   }
@@ -239,7 +245,7 @@ class Worker : Shared<T> {
   Buffer<T> input_;     // [item][frame of the window][channel]
   Buffer<T> planes_;    // [plane][tile][frame of the stride][channel]
   Buffer<T> products_;  // [tile][plane][column of a panel]
-  Buffer<T> sums_;      // [row][column of a slab]
+  Buffer<T> sums_;      // [row][column of a block]
   Buffer<T> bias_;
   std::optional<TileGuard<T>> guard_;
   Scratch offsets_;
@@ -250,13 +256,20 @@ class Worker : Shared<T> {
 }  // namespace
 
 template <class T>
-void run_panels(const Job& job, const Pass& pass, const Plan& plan) {
+void run_panels(const Work& work) {
+  const Job& job = work.job;
+  const Pass& pass = work.pass;
+  const Plan& plan = work.plan;
   const Registers& registers = kernels<Kernels<T>>().registers;
-  const Columns columns(job.filter.shape, pass.phases, registers);
-  const Tile* tile = plan.method == Method::tiles ? &plan.tile : nullptr;
-  const Shared<T> shared{job, pass, tile, columns,
-                         packed_panels<T>(job.filter, pass, columns, tile)};
-  const Blocking blocking(job, pass, plan, columns, registers);
+  const Columns columns(job.filter.shape, pass.phases, registers, plan.multiplier);
+  const Tile* tile = plan.tile_or_null();
+  const Shared<T> shared{job,
+                         pass,
+                         tile,
+                         columns,
+                         packed_panels<T>(job.filter, pass, columns, tile),
+                         plan.multiplier == Multiplier::matrix_unit ? work.profile.sgemm : nullptr};
+  const Blocking blocking(work, columns, registers);
   parallel_for(blocking.tasks(), plan.nanoseconds / blocking.tasks(),
                [&](int64_t begin, int64_t end) {
                  Worker<T> worker(shared, blocking.task(0));
@@ -264,7 +277,7 @@ void run_panels(const Job& job, const Pass& pass, const Plan& plan) {
                });
 }
 
-template void run_panels<float>(const Job&, const Pass&, const Plan&);
-template void run_panels<double>(const Job&, const Pass&, const Plan&);
+template void run_panels<float>(const Work&);
+template void run_panels<double>(const Work&);
 
 }  // namespace planish::cpu::conv

@@ -1,10 +1,13 @@
-// Chooses the method for one pass of a convolution, by estimated cost.
+// Chooses the method for each part of a convolution: the quickest, as a profile estimates it.
 #pragma once
 
 #include <utility>
 
+#include "cpu/conv/matrix_unit.h"
+#include "cpu/conv/problem.h"
 #include "cpu/conv/stages.h"
 #include "cpu/conv/tiles.h"
+#include "cpu/profile.h"
 
 namespace planish::cpu::conv {
 
@@ -27,12 +30,39 @@ inline constexpr int64_t kItemsOutputs = 8;
 
 struct Plan {
   Method method;
-  double nanoseconds;
-  Tile tile;          // for Method::tiles
-  Segments segments;  // for Method::overlap_save
+  Multiplier multiplier;  // for per_tap and tiles
+  Tile tile;              // for tiles
+  Segments segments;      // for overlap_save
+  double nanoseconds;     // on one core
 
-  // As trace() reports it.
-  std::string_view name() const;
+  const Tile* tile_or_null() const { return method == Method::tiles ? &tile : nullptr; }
+  std::string_view algorithm() const;  // as trace() reports it
+  std::string name() const;            // as force_conv_plan() takes it
+};
+
+struct Plans {
+  Problem problem;
+  std::vector<Plan> parts;
+  std::optional<Plan> whole;  // overlap_add, if it is to run in place of the parts
+
+  // With the key and the cache's own records.
+  size_t bytes() const { return 4 * sizeof(Problem) + (parts.size() + 1) * sizeof(Plan); }
+};
+
+// Does not depend on the thread count, so neither do the results.
+Plans choose_plans(const Problem& problem, const CpuProfile& profile);
+
+// The same, from a cache. A layer's plans are made for the largest size of the job's class, and so
+// do not depend on which of its sizes came first.
+std::shared_ptr<const Plans> plans_for(const Job& job, const CpuProfile& profile);
+
+// One pass, and all that is needed to cut it into blocks.
+struct Work {
+  const Job& job;
+  const Pass& pass;
+  const Plan& plan;
+  const Problem& problem;
+  const CpuProfile& profile;
 };
 
 // With fewer outputs than this, sliding would take longer to stage its input than to sum it.
@@ -45,26 +75,20 @@ inline constexpr int64_t kLineChannels = 16;
 inline constexpr int64_t kMostThinPhases = 64;
 
 // Whether sliding makes a channel's phases together, in place of several channels.
-inline bool slides_by_phases(const Job& job, const Pass& pass) {
-  return pass.phases > 1 && pass.phases <= kMostThinPhases &&
-         job.filter.shape.outputs < kLeastStagedOutputs && !job.y.has_channels_fastest();
+inline bool slides_by_phases(const Shape& shape, const Part& part, bool y_has_channels_fastest) {
+  return part.phases > 1 && part.phases <= kMostThinPhases && shape.outputs < kLeastStagedOutputs &&
+         !y_has_channels_fastest;
 }
-
-// Does not depend on the thread count, so neither do the results.
-Plan choose_plan(const Job& job, const Pass& pass, const Registers& registers);
-
-// Empty unless overlap_add costs less than the plans of all parts.
-std::optional<Plan> choose_whole_plan(const Job& job, const Registers& registers);
 
 // Each cuts the pass into blocks that stay in cache, and shares those among threads.
 template <class T>
-void run_panels(const Job& job, const Pass& pass, const Plan& plan);
+void run_panels(const Work& work);
 template <class T>
-void run_depthwise(const Job& job, const Pass& pass, const Plan& plan);
+void run_depthwise(const Work& work);
 template <class T>
-void run_across_items(const Job& job, const Pass& pass, const Plan& plan);
+void run_across_items(const Work& work);
 template <class T>
-void run_sliding(const Job& job, const Pass& pass, const Plan& plan);
+void run_sliding(const Work& work);
 template <class T>
 void run_overlap_save(const Job& job, const Pass& pass, const Plan& plan);
 template <class T>

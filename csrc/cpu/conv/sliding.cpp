@@ -51,7 +51,7 @@ class Slider {
         stages_(job),
         lanes_(stages_.kernels().registers.lanes),
         is_thin_(shape_.outputs < kLeastStagedOutputs),
-        by_phases_(slides_by_phases(job, pass)),
+        by_phases_(slides_by_phases(shape_, pass, job.y.has_channels_fastest())),
         lines_(pass, frames, lanes_),
         result_channels_(std::min(groups * shape_.outputs,
                                   round_up(ceil_div(kResultValues, frames), kLineChannels))),
@@ -233,8 +233,11 @@ class Slider {
 }  // namespace
 
 template <class T>
-void run_sliding(const Job& job, const Pass& pass, const Plan& plan) {
-  const SlidingBlocks blocks(job, pass, plan, Stages<T>(job).input_in_place({}, 1, 1).has_value());
+void run_sliding(const Work& work) {
+  const Job& job = work.job;
+  const Pass& pass = work.pass;
+  const Plan& plan = work.plan;
+  const SlidingBlocks blocks(work, Stages<T>(job).input_in_place({}, 1, 1).has_value());
   parallel_for(blocks.tasks(), plan.nanoseconds / blocks.tasks(), [&](int64_t begin, int64_t end) {
     const Slider<T> slider(job, pass, blocks.frames(), blocks.groups());
     for (int64_t task = begin; task < end; ++task) slider.run(blocks.task(task));
@@ -251,8 +254,8 @@ void slide_region(const Job& job, const Pass& pass, const Region& region) {
   }
 }
 
-template void run_sliding<float>(const Job&, const Pass&, const Plan&);
-template void run_sliding<double>(const Job&, const Pass&, const Plan&);
+template void run_sliding<float>(const Work&);
+template void run_sliding<double>(const Work&);
 template void slide_region<float>(const Job&, const Pass&, const Region&);
 template void slide_region<double>(const Job&, const Pass&, const Region&);
 

@@ -5,10 +5,7 @@
 namespace planish::cpu::conv {
 namespace {
 
-// Input that many outputs read may fill part of the second-level cache, and other input stays in
-// the first. What is read in place gains from long runs, and only its ends are ever staged.
-constexpr int64_t kSharedInputBytes = 256 << 10;
-constexpr int64_t kOwnInputBytes = 16 << 10;
+// What is read in place gains from long runs, and only its ends are ever staged.
 constexpr int64_t kInPlaceInputBytes = 4 << 20;
 
 constexpr int64_t kMostFrames = 4096;
@@ -20,21 +17,26 @@ constexpr int64_t kNarrowFrameMultiple = 128;
 
 }  // namespace
 
-SlidingBlocks::SlidingBlocks(const Job& job, const Pass& pass, const Plan& plan,
-                             bool may_read_in_place)
-    : shape_(job.filter.shape), items_(job.y.batch), all_frames_(pass.frames) {
+SlidingBlocks::SlidingBlocks(const Work& work, bool may_read_in_place)
+    : shape_(work.job.filter.shape), items_(work.job.y.batch), all_frames_(work.pass.frames) {
+  const Job& job = work.job;
+  const Pass& pass = work.pass;
+  // Input that many outputs read may fill part of the second cache. Other input stays in the first.
+  const int64_t shared_bytes = work.profile.l2_bytes / 4;
+  const int64_t own_bytes = work.profile.l1_bytes / 2;
   const bool is_channels_last = job.x.has_channels_fastest() || job.y.has_channels_fastest();
   const int64_t least_groups = is_channels_last ? std::min(kLineChannels, shape_.groups) : 1;
   const int64_t lines = shape_.inputs * std::min(pass.stride, std::max<int64_t>(pass.taps, 1));
   const int64_t frame_bytes = lines * bits_of(job.filter.weight.dtype()) / 8;
   const bool is_wide = shape_.outputs >= kLeastStagedOutputs;
   const int64_t budget = may_read_in_place && !is_wide && pass.stride == 1 ? kInPlaceInputBytes
-                         : is_wide || is_channels_last                     ? kSharedInputBytes
-                                                                           : kOwnInputBytes;
-  const int64_t wanted = ceil_div(tasks_wanted(plan), items_ * shape_.groups);
+                         : is_wide || is_channels_last                     ? shared_bytes
+                                                                           : own_bytes;
+  const int64_t wanted = ceil_div(tasks_wanted(work.plan), items_ * shape_.groups);
 
   int64_t frames = std::min(budget / (least_groups * frame_bytes), kMostFrames);
-  if (slides_by_phases(job, pass)) frames = std::min(frames, kMostPhaseValues / pass.phases);
+  if (slides_by_phases(shape_, pass, job.y.has_channels_fastest()))
+    frames = std::min(frames, kMostPhaseValues / pass.phases);
   // A few frames do not cut evenly, so threads then share the outputs, if there are enough.
   const int64_t most_splits = ceil_div(shape_.outputs, kLineChannels);
   const bool splits_outputs =
@@ -44,7 +46,7 @@ SlidingBlocks::SlidingBlocks(const Job& job, const Pass& pass, const Plan& plan,
   frame_blocks_ = ceil_div(pass.frames, frames_);
 
   const int64_t group_bytes = frame_bytes * (frames_ + pass.span() / pass.stride);
-  groups_ = even_cut(shape_.groups, std::max(kOwnInputBytes / group_bytes, least_groups));
+  groups_ = even_cut(shape_.groups, std::max(own_bytes / group_bytes, least_groups));
   group_blocks_ = ceil_div(shape_.groups, groups_);
   splits_ = splits_outputs ? wanted : std::min(ceil_div(wanted, frame_blocks_), most_splits);
 }

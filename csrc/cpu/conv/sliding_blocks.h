@@ -8,7 +8,7 @@ namespace planish::cpu::conv {
 class SlidingBlocks {
  public:
   // `may_read_in_place` is whether x is as the kernel reads it, apart from its padding.
-  SlidingBlocks(const Job& job, const Pass& pass, const Plan& plan, bool may_read_in_place);
+  SlidingBlocks(const Work& work, bool may_read_in_place);
 
   int64_t tasks() const { return items_ * group_blocks_ * frame_blocks_ * splits_; }
 

@@ -18,7 +18,7 @@ struct Frames {
 // that a window is never much larger than its outputs need, however large the dilation.
 struct Window {
   // `tile` is null for the direct sum.
-  Window(const Pass& pass, const Tile* tile, int64_t width, int64_t steps)
+  Window(const planish::conv::Part& pass, const Tile* tile, int64_t width, int64_t steps)
       : runs(tile != nullptr ? steps + (tile->segments - 2) * tile->outputs + tile->length
                              : pass.taps),
         run_length(tile != nullptr ? width * pass.stride : (width - 1) * pass.stride + 1),

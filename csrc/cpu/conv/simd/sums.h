@@ -3,17 +3,15 @@
 
 #include <algorithm>
 
-#include "cpu/conv/kernels.h"
+#include "cpu/conv/register_block.h"
 #include "cpu/simd.h"
 
 namespace planish::cpu::PLANISH_ISA::conv {
 
 using namespace cpu::conv;
 
-// Beside the sums, a step needs a register for each vector and one for a broadcast value. NEON
-// multiplies by a lane instead, and so holds a vector for each row.
-inline constexpr int kRows = kIsa == Isa::avx512 ? 8 : kIsa == Isa::neon ? 5 : 6;
-inline constexpr int kVectors = kIsa == Isa::avx512 ? 3 : kIsa == Isa::neon ? 4 : 2;
+inline constexpr int kRows = register_block(kVectorBytes, kVectorRegisters, 1).rows;
+inline constexpr int kVectors = register_block(kVectorBytes, kVectorRegisters, 1).vectors;
 
 // Enough independent sums to keep the multipliers busy.
 inline constexpr int kLeastSums = kIsa == Isa::neon ? 16 : 8;

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cpu/conv/kernels.h"
+
+namespace planish::cpu::conv {
+
+// Beside the sums, a step needs a register for each vector and one for a broadcast value. NEON,
+// which has 32 narrow registers, multiplies by a lane instead, and so holds a vector for each row.
+constexpr Registers register_block(int64_t vector_bytes, int64_t registers, int64_t value_bytes) {
+  const int64_t lanes = vector_bytes / value_bytes;
+  if (registers < 32) return {lanes, 6, 2};
+  return vector_bytes == 16 ? Registers{lanes, 5, 4} : Registers{lanes, 8, 3};
+}
+
+}  // namespace planish::cpu::conv

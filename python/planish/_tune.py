@@ -1,0 +1,251 @@
+"""Fits the CPU's profile: times each plan of random convolutions, then solves for each step."""
+
+import argparse
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import planish
+from planish import _core
+
+Profile = dict[str, float]
+
+# A case is drawn again if the built-in profile expects even its best plan to take longer than this,
+# and a plan is not timed if it expects it to take this many times as long as the best.
+LONGEST_NANOSECONDS = 3e6
+SLOWEST_RATIO = 4
+MOST_VALUES = 12 << 20
+
+# One case in this many is kept out of the fit, to judge it by.
+HELD_OUT = 4
+
+
+class Case(NamedTuple):
+    """One convolution, and for each of its plans the steps counted and the nanoseconds measured."""
+
+    sizes: dict[str, Any]
+    steps: dict[str, Profile]
+    nanoseconds: dict[str, float]
+
+
+@contextmanager
+def planned_for(profile: Profile | str) -> Iterator[None]:
+    """Plan as for this profile or known machine, whatever the CPU that runs the plans."""
+    before = _core.cpu_profile()
+    _core.set_cpu_profile(_core.known_cpu_profile(profile) if isinstance(profile, str) else profile)
+    try:
+        yield
+    finally:
+        _core.set_cpu_profile(before)
+
+
+@contextmanager
+def forced_plan(name: str) -> Iterator[None]:
+    """Run convolutions on "cpu" by this plan, wherever it applies."""
+    _core.force_conv_plan(name)
+    try:
+        yield
+    finally:
+        _core.force_conv_plan("")
+
+
+def draw_sizes(rng: np.random.Generator) -> dict[str, Any]:
+    """The fields of ConvSizes for one kind of layer that people run."""
+
+    def spread(low: int, high: int) -> int:
+        return round(math.exp(rng.uniform(math.log(low), math.log(high))))
+
+    def pick(*choices: int) -> int:
+        return int(rng.choice(choices))
+
+    width, taps = pick(16, 32, 48, 64, 96, 128, 192, 256, 512, 1024), pick(1, 2, 3, 3, 5, 7, 7, 11)
+    stride = pick(2, 3, 4, 5, 8)
+    resampling = {"taps": 2 * stride, "stride": stride, "transposed": rng.random() < 0.6}
+    kinds: list[dict[str, Any]] = [
+        {"inputs": width, "outputs": width, "taps": taps, "dilation": pick(1, 1, 3, 5, 9)},
+        {"inputs": width, "outputs": width, "taps": taps, "frames": spread(1, 64)},
+        {"inputs": spread(1, 512), "outputs": spread(1, 512), "taps": spread(1, 64)},
+        {"inputs": width, "outputs": width // 2, **resampling},
+        {"groups": width, "taps": spread(2, 64), **(resampling if rng.random() < 0.3 else {})},
+        {"inputs": pick(1, 1, 2), "taps": spread(8, 20_000), "frames": spread(1000, 500_000)},
+        {"inputs": spread(1, 16), "outputs": spread(1, 16), "taps": taps, "frames": spread(1, 32)},
+    ]
+    kind = rng.integers(len(kinds))
+    sizes: dict[str, Any] = dict.fromkeys(("inputs", "outputs", "groups", "stride", "dilation"), 1)
+    sizes |= {
+        "batch": spread(8, 1000) if kind == len(kinds) - 1 else pick(1, 1, 1, 2, 8),
+        "frames": spread(2, 10_000),
+        "transposed": False,
+        "channels_last": rng.random() < 0.5,
+        "prepared": rng.random() < 0.6,
+        **kinds[kind],
+    }
+    short = sizes.pop("frames")
+    long = (short - 1) * sizes["stride"] + (sizes["taps"] - 1) * sizes["dilation"] + 1
+    sizes["input_frames"], sizes["output_frames"] = (
+        (short, long) if sizes["transposed"] else (long, short)
+    )
+    return sizes
+
+
+def steps_of(sizes: dict[str, Any]) -> dict[str, Profile]:
+    """For each plan that applies, how many steps of each kind it takes."""
+    fields = _core.ConvSizes()
+    for name, value in sizes.items():
+        setattr(fields, name, value)
+    return _core.conv_plan_steps(fields)
+
+
+def estimate(steps: Profile, profile: Profile) -> float:
+    return sum(count * profile[name] for name, count in steps.items())
+
+
+def call_of(sizes: dict[str, Any], noise: np.ndarray) -> Callable[[], object] | None:
+    """The convolution as a call, unless an operand would be larger than `noise`."""
+    groups, inputs, outputs = sizes["groups"], sizes["inputs"], sizes["outputs"]
+    axes = (groups * inputs, sizes["input_frames"])
+    channels = (groups * inputs, outputs) if sizes["transposed"] else (groups * outputs, inputs)
+    shapes = [
+        (sizes["batch"], *(axes[::-1] if sizes["channels_last"] else axes)),
+        (*channels, sizes["taps"]),
+    ]
+    if max(map(math.prod, shapes)) > noise.size:
+        return None
+    x, weight = (planish.asarray(noise[: math.prod(shape)].reshape(shape)) for shape in shapes)
+    options = {name: sizes[name] for name in ("groups", "stride", "dilation")}
+    options |= {"layout": "NLC" if sizes["channels_last"] else "NCL", "device": "cpu"}
+    if sizes["prepared"]:
+        layer = planish.ConvTranspose1d if sizes["transposed"] else planish.Conv1d
+        return partial(layer(weight, **options), x)
+    function = planish.conv_transpose1d if sizes["transposed"] else planish.conv1d
+    return partial(function, x, weight, **options)
+
+
+def least_nanoseconds(call: Callable[[], object]) -> float:
+    """Of a few warm calls, since other programs can only add to a time."""
+    call()
+    times: list[int] = []
+    while len(times) < 3 or (sum(times) < 300_000 and len(times) < 30):
+        start = time.perf_counter_ns()
+        call()
+        times.append(time.perf_counter_ns() - start)
+    return min(times)
+
+
+def measure(rng: np.random.Generator, profile: Profile) -> Iterator[Case]:
+    """Endless random cases, timed on one thread with `profile` in use."""
+    noise = rng.standard_normal(MOST_VALUES, np.float32)
+    while True:
+        sizes = draw_sizes(rng)
+        steps = steps_of(sizes)
+        expected = {name: estimate(counts, profile) for name, counts in steps.items()}
+        best = min(expected.values())
+        call = call_of(sizes, noise) if best < LONGEST_NANOSECONDS else None
+        if call is None:
+            continue
+        nanoseconds = {}
+        for name in [name for name in steps if expected[name] <= SLOWEST_RATIO * best]:
+            with forced_plan(name):
+                nanoseconds[name] = least_nanoseconds(call)
+        yield Case(sizes, {name: steps[name] for name in nanoseconds}, nanoseconds)
+
+
+def fit(cases: list[Case], start: Profile) -> Profile:
+    """The times of steps that best explain the cases. What they say nothing of stays as in `start`.
+
+    This is Gauss-Newton on logarithms, which keeps times positive and makes errors relative. An
+    error that all plans of a case share changes no choice, so it counts for less, and so do slow
+    plans and outliers.
+    """
+    names = [name for name in next(iter(cases[0].steps.values())) if start[name] > 0]
+    rows = [(index, case, plan) for index, case in enumerate(cases) for plan in case.steps]
+    # The last column is the cost of any call.
+    counts = np.array([[*(case.steps[plan][name] for name in names), 1] for _, case, plan in rows])
+    measured = np.log([case.nanoseconds[plan] for _, case, plan in rows])
+    owners = np.array([index for index, _, _ in rows])
+    closeness = np.array([min(case.nanoseconds.values()) for _, case, _ in rows]) / np.exp(measured)
+
+    def less_shared(values: np.ndarray) -> np.ndarray:
+        totals = np.zeros((len(cases), values.shape[1]))
+        np.add.at(totals, owners, closeness[:, None] * values)
+        return values - 0.6 * (totals / np.bincount(owners, closeness)[:, None])[owners]
+
+    first = np.log([*(start[name] for name in names), 1000])
+    logs, pull = first.copy(), 0.1 * np.eye(len(first))
+    for _ in range(60):
+        parts = counts * np.exp(logs)
+        totals = parts.sum(axis=1, keepdims=True)
+        errors = less_shared(measured[:, None] - np.log(totals))
+        weights = np.sqrt(closeness[:, None] / np.maximum(abs(errors) / 0.1, 1))
+        slopes = np.vstack([weights * less_shared(parts / totals), pull])
+        targets = np.concatenate([(weights * errors)[:, 0], pull @ (first - logs)])
+        logs += np.clip(np.linalg.lstsq(slopes, targets)[0], -0.5, 0.5)
+    times = {name: float(f"{math.exp(log):.3g}") for name, log in zip(names, logs, strict=False)}
+    return start | times
+
+
+def regret(cases: list[Case], profile: Profile) -> float:
+    """How much longer the profile's choices took than the best plans, in geometric mean."""
+    ratios = []
+    for case in cases:
+        _, chosen = min((estimate(steps, profile), plan) for plan, steps in case.steps.items())
+        ratios.append(case.nanoseconds[chosen] / min(case.nanoseconds.values()))
+    return float(np.exp(np.log(ratios).mean())) - 1
+
+
+def show_progress(share: float) -> None:
+    if sys.stderr.isatty():
+        bar = "#" * round(40 * share)
+        print(f"\r[{bar:40}] {share:4.0%}", end="\n" if share == 1 else "", file=sys.stderr)
+
+
+def measure_for(seconds: float, profile: Profile) -> list[Case]:
+    cases: list[Case] = []
+    threads, start = planish.get_num_threads(), time.monotonic()
+    planish.set_num_threads(1)
+    try:
+        with planned_for(profile):
+            for case in measure(np.random.default_rng(0), profile):
+                cases.append(case)
+                share = min((time.monotonic() - start) / seconds, len(cases) / HELD_OUT, 1)
+                show_progress(share)
+                if share == 1:
+                    break
+    finally:
+        planish.set_num_threads(threads)
+    return cases
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seconds", type=float, default=60, help="how long to measure")
+    parser.add_argument("--dry-run", action="store_true", help="print the profile, and store none")
+
+
+def tune(arguments: argparse.Namespace) -> None:
+    if not 0 < arguments.seconds < math.inf:
+        raise ValueError(f"--seconds must be positive, got {arguments.seconds}")
+    before, untuned = _core.cpu_profile(), _core.known_cpu_profile("this")
+    cases = measure_for(arguments.seconds, untuned)
+    held_out = cases[::HELD_OUT]
+    after = fit([case for index, case in enumerate(cases) if index % HELD_OUT], untuned)
+
+    print(f"{'sizes, and nanoseconds':24}{'before':>12}{'after':>12}")
+    for name, value in after.items():
+        if value != before[name]:
+            print(f"{name:24}{before[name]:12.10g}{value:12.10g}")
+    print(
+        f"\nOn {len(held_out)} convolutions that the fit did not see, the chosen plans took "
+        f"{regret(held_out, before):.1%} longer than the best before, and "
+        f"{regret(held_out, after):.1%} after."
+    )
+    if regret(held_out, after) > regret(held_out, before):
+        print("That is no better, so the profile stays as it was.")
+    elif not arguments.dry_run:
+        _core.set_cpu_profile(after)
+        print(f"Stored in {_core.store_cpu_profile()}. Delete that file to undo this.")
