@@ -2,6 +2,7 @@
 #include <doctest.h>
 #include <unistd.h>
 
+#include <cfenv>
 #include <complex>
 #include <fstream>
 #include <future>
@@ -53,7 +54,7 @@ std::optional<double> quota_given(const std::map<std::string, std::string>& file
   return quota;
 }
 
-struct CtrlC {};
+struct CtrlC : std::exception {};
 
 }  // namespace
 
@@ -79,6 +80,23 @@ TEST_CASE("a container under cgroup v1 sees its own group at the top") {
   CHECK(quota("cpu", "-1") == std::nullopt);
 }
 
+TEST_CASE("every thread of a loop rounds to nearest, and the caller gets its own mode back") {
+  const int threads_before = get_num_threads();
+  set_num_threads(7);
+  std::fesetround(FE_UPWARD);
+  std::atomic<int> begun = 0;
+  std::atomic<int> rounded_up = 0;
+  parallel_for(7, 1e9, [&](int64_t /*begin*/, int64_t /*end*/) {
+    for (++begun; begun < 7;) std::this_thread::yield();
+    const volatile float tiny = 1e-20F;
+    rounded_up += 1 + tiny > 1 || 1 + static_cast<long double>(tiny) * tiny > 1 ? 1 : 0;
+  });
+  CHECK(std::fegetround() == FE_UPWARD);
+  std::fesetround(FE_TONEAREST);
+  CHECK(rounded_up == 0);
+  set_num_threads(threads_before);
+}
+
 TEST_CASE("an interrupt stops workers inside endless items") {
   static std::atomic<int> begun;
   const int threads_before = get_num_threads();
@@ -94,16 +112,17 @@ TEST_CASE("an interrupt stops workers inside endless items") {
         const bool finishes = caller_finishes && std::this_thread::get_id() == caller;
         if (!finishes) ++begun;
         while (begun < threads - 1) std::this_thread::yield();
-        while (!finishes) parallel_for(2, 1e6, [](int64_t, int64_t) { std::this_thread::yield(); });
+        if (finishes) return;
+        while (true) parallel_for(2, 1e6, [](int64_t, int64_t) { std::this_thread::yield(); });
       };
-      // The caller's own check, after its item, must pass: the one that it runs while it waits
-      // throws.
-      const std::future<void> later = std::async(std::launch::async, [&] {
+      // Late enough that a caller who finishes meets the interrupt while it waits.
+      std::thread later([&] {
         while (begun < threads - static_cast<int>(caller_finishes)) std::this_thread::yield();
         std::this_thread::sleep_for(std::chrono::milliseconds(50));
         begun = threads;
       });
       CHECK_THROWS_AS(parallel_for(threads, 1e9, item), CtrlC);
+      later.join();
     }
   }
   set_interrupt_check(nullptr);
