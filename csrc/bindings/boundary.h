@@ -64,7 +64,6 @@ class Destination {
  private:
   bool prepare_elementwise(const Dims& shape, DType dtype, const Dims& order);
 
-  DefaultFloatMode mode_;  // for brief calls, which keep the GIL
   bool gives_array_;
   bool is_on_host_;
   nb::object out_;
