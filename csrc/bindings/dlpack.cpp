@@ -242,8 +242,10 @@ nb::object export_dlpack(const Array& array, nb::handle stream, nb::handle max_v
   const bool is_unsafe =
       copy.is(Py_Ellipsis) &&
       std::ranges::any_of(array.strides(), [](int64_t stride) { return stride < 0; });
-  const bool copies = copy.is(Py_True) || device != array.device() || is_inexpressible || is_unsafe;
-  if (copies && copy.is(Py_False)) {
+  const bool is_open = copy.is_none() || copy.is(Py_Ellipsis);
+  const bool wants_copy = !is_open && to_bool({"Array.__dlpack__", "copy"}, copy);
+  const bool copies = wants_copy || device != array.device() || is_inexpressible || is_unsafe;
+  if (copies && !is_open && !wants_copy) {
     refuse(
         "copy is False, but the array is on another device, starts inside a byte, or is read-only");
   }

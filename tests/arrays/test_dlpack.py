@@ -120,6 +120,7 @@ def test_dtypes_and_bfloat16_arrays_of_other_frameworks(module):
     framework = pytest.importorskip(module)
     for name in ["float16", "bfloat16", "float32", "complex64", "uint8", "int64"]:
         assert planish.cast([1.0], getattr(framework, name)).dtype == name
+    assert planish.signal.mel_filters(8000, 64, 4, dtype=framework.float16).dtype == "float16"
     x = framework.ones(3, dtype=framework.bfloat16)
     assert planish.cast(x, framework.float32).tolist() == [1, 1, 1]
 

@@ -85,6 +85,14 @@ def test_a_mask_is_never_dropped(name):
         ARRAYS[name](x)
 
 
+def test_a_flag_that_may_be_none_is_otherwise_a_bool():
+    array = planish.asarray(X)
+    with pytest.raises(TypeError, match="copy must be True or False"):
+        array.__dlpack__(copy="False")
+    with pytest.raises(BufferError, match="copy is False"):
+        array.to("sim").__dlpack__(dl_device=(1, 0), copy=np.False_)
+
+
 def test_a_mask_behind_another_object_is_seen():
     class Variable:
         def __array__(self, dtype=None, copy=None):

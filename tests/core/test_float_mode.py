@@ -56,6 +56,7 @@ def results(x, doubles):
         yield planish.Conv1d(x[:8, :, :9], post=planish.Activation("snake", 0.3))(data)
         yield signal.convolve(data, x[0, 0, :300])
         yield signal.mel_spectrogram(data, 16_000, 64, n_mels=5, power=1, log="db", floor=1e-40)
+    yield signal.mel_filters(22_050, 512, 40)
     yield planish.fft.fft(doubles)
     yield from (planish.cast(doubles, dtype) for dtype in ("float32", "bfloat16"))
 
