@@ -1,5 +1,6 @@
 """Runs each test that takes `device` or `gpu` on every device, and says which were missing."""
 
+import os
 import zlib
 from collections import Counter
 
@@ -8,6 +9,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import planish
+
+# So that no test plans from what `planish tune` has stored for this user.
+os.environ["PLANISH_CONFIG_DIR"] = os.devnull
 
 ALL_DEVICES = ["cpu", "sim", "cuda", "metal"]
 
