@@ -51,6 +51,23 @@ def test_a_batch_of_short_clips_is_taken(rng, shape, n_fft, options):
     assert relative_error(signal.stft(x, n_fft, n_fft, **options)[:50], exact) <= 1e-6
 
 
+@pytest.mark.parametrize("name", ["convolve", "correlate"])
+def test_a_filter_refuses_frames_first_until_the_axis_is_named(rng, name):
+    ours, theirs = getattr(signal, name), getattr(scipy.signal, name)
+    x, taps = normal(rng, (1000, 2)), normal(rng, 9, float)
+    with pytest.raises(ValueError, match=rf"{name}: .* pass axis=0"):
+        ours(x, taps)
+    assert relative_error(ours(x, taps, axis=0), theirs(x.astype(float), taps[:, None])) <= 1e-6
+    assert relative_error(ours(x, taps, axis=-1), theirs(x.astype(float), taps[None])) <= 1e-6
+
+
+def test_pcm_and_a_list_of_taps_stay_on_the_device(rng, device):
+    pcm, taps = rng.integers(-30_000, 30_000, 300, np.int16), [0.25, 0.5, 1]
+    result = signal.convolve(planish.asarray(pcm, device), taps)
+    assert (result.device, result.dtype) == (device, np.float32)
+    assert relative_error(result, np.convolve(pcm, taps)) <= 1e-6
+
+
 def test_a_stream_takes_short_chunks_of_many_clips(rng):
     x = normal(rng, (1000, 20))
     stream = signal.StftStream(16)
