@@ -184,6 +184,7 @@ PLANISH_INLINE void transpose(V* rows) {
 }  // namespace planish::cpu::PLANISH_ISA
 
 // Defines kernels_for() of Kernels<float> and Kernels<double>, from a variable template.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define PLANISH_DEFINE_KERNELS(Kernels, table)     \
   PLANISH_DEFINE_KERNELS_IN(Kernels, table, float) \
   PLANISH_DEFINE_KERNELS_IN(Kernels, table, double)
@@ -192,3 +193,4 @@ PLANISH_INLINE void transpose(V* rows) {
   const Kernels<T>& kernels_for<Kernels<T>, Isa::PLANISH_ISA>() { \
     return PLANISH_ISA::table<T>;                                 \
   }
+// NOLINTEND(bugprone-macro-parentheses)

@@ -255,7 +255,7 @@ Complex<T> FourStep<T>::convolve(const Signal<T>& input, const T* filter, const 
   Complex<T> sum{};
   const size_t work_bytes = along_.work_bytes();
   for_each_block(rows_, work_bytes + inverse.down_.work_bytes(), [&](int64_t block, T* work) {
-    T* product = work + work_bytes / sizeof(T);
+    T* product = work + along_.work_points() * vec_parts();
     Endpoint<T> source = block_of_rows(before, block);
     source.ahead = {filter + block * before.block_step, vec_parts()};
     along_.run(source, work, {});
