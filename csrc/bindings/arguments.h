@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/choice.h"
 #include "core/fail.h"
 #include "planish/array.h"
 
@@ -40,12 +41,6 @@ nb::tuple to_tuple(const Dims& dims);
 std::string_view to_string(const Name& name, nb::handle value);
 
 double to_real(const Name& name, nb::handle value);
-
-template <class Value>
-struct Choice {
-  std::string_view name;
-  Value value;
-};
 
 // What a string stands for.
 template <class Value, size_t Count>

@@ -5,27 +5,14 @@
 #include "bindings/module.h"
 #include "bindings/stream.h"
 #include "core/fail.h"
+#include "ops/choices.h"
 
 namespace planish::bindings {
 namespace {
 
-constexpr Choice<PaddingMode> kPaddingModes[] = {{"zeros", PaddingMode::zeros},
-                                                 {"reflect", PaddingMode::reflect},
-                                                 {"replicate", PaddingMode::replicate},
-                                                 {"circular", PaddingMode::circular}};
 constexpr Choice<Padding::Rule> kPaddingRules[] = {{"valid", Padding::Rule::given},
                                                    {"same", Padding::Rule::same},
                                                    {"causal", Padding::Rule::causal}};
-constexpr Choice<ConvLayout> kLayouts[] = {{"NCL", ConvLayout::ncl}, {"NLC", ConvLayout::nlc}};
-constexpr Choice<ConvAlgorithm> kAlgorithms[] = {{"auto", ConvAlgorithm::automatic},
-                                                 {"direct", ConvAlgorithm::direct},
-                                                 {"toom_cook", ConvAlgorithm::toom_cook},
-                                                 {"fft", ConvAlgorithm::fft}};
-using Kind = Activation::Kind;
-constexpr Choice<Kind> kActivations[] = {
-    {"none", Kind::none}, {"relu", Kind::relu},  {"leaky_relu", Kind::leaky_relu},
-    {"elu", Kind::elu},   {"gelu", Kind::gelu},  {"silu", Kind::silu},
-    {"tanh", Kind::tanh}, {"snake", Kind::snake}};
 
 bool is_list_or_tuple(nb::handle value) {
   return nb::isinstance<nb::tuple>(value) || nb::isinstance<nb::list>(value);

@@ -19,8 +19,11 @@ struct NamedDevice {
   std::string_view name;
 };
 
-constexpr NamedDevice kDevices[kDeviceCount] = {
-    {Device::cpu, "cpu"}, {Device::metal, "metal"}, {Device::cuda, "cuda"}, {Device::sim, "sim"}};
+constexpr NamedDevice kDevices[kDeviceCount] = {{Device::cpu, "cpu"},
+                                                {Device::metal, "metal"},
+                                                {Device::cuda, "cuda"},
+                                                {Device::sim, "sim"},
+                                                {Device::placeholder, "placeholder"}};
 
 }  // namespace
 
@@ -37,7 +40,8 @@ std::optional<DType> dtype_named(std::string_view name) {
 
 std::optional<Device> device_named(std::string_view name) {
   const auto* found = std::ranges::find(kDevices, name, &NamedDevice::name);
-  return found != std::end(kDevices) ? std::optional(found->device) : std::nullopt;
+  const bool is_real = found != std::end(kDevices) && found->device != Device::placeholder;
+  return is_real ? std::optional(found->device) : std::nullopt;
 }
 
 }  // namespace planish

@@ -12,6 +12,10 @@ std::unique_ptr<Driver> open_driver(Device device) {
   if (device == Device::cuda) return open_cuda();
 #endif
   if (device == Device::sim) return open_sim();
+  if (device == Device::placeholder) {
+    fail<TypeError>("compile", "a placeholder has no values while its function is traced, so it ",
+                    "cannot be read, written, moved or given to another library");
+  }
   fail<DeviceError>("planish", "device '", device, "' is not available on this platform");
 }
 

@@ -1,5 +1,6 @@
 #include "ops/call.h"
 
+#include "core/fail.h"
 #include "core/parallel.h"
 #include "core/views.h"
 #include "ops/convert.h"
@@ -43,6 +44,17 @@ Call::Call(std::string_view operation, const Array& data, const Placement& place
       checks_out_(out_ != nullptr && !placement.out_is_fresh),
       device_(choose_device(operation, data.device(), placement.device, workload)),
       result_device_(placement.result_device.value_or(placement.device.value_or(data.device()))),
+      record_(operation, device_) {}
+
+Call::Call(std::string_view operation, Device home, const Signature& signature,
+           const Stretch& stretch, const Placement& placement)
+    : operation_(operation),
+      signature_(&signature),
+      stretch_(&stretch),
+      out_(placement.out),
+      checks_out_(out_ != nullptr && !placement.out_is_fresh),
+      device_(choose_device(operation, home, placement.device, signature.workload)),
+      result_device_(placement.result_device.value_or(placement.device.value_or(home))),
       record_(operation, device_) {}
 
 // Only a call that is going to wait may let the GPU at memory that the caller can change.
@@ -99,6 +111,37 @@ Array Call::finish() {
   }
   if (new_output_) transfer_into(*new_output_, *out_);
   return *out_;
+}
+
+const std::vector<Array>& Call::other_outputs() {
+  for (const Spec& spec : std::span(signature_->other_results).subspan(other_outputs_.size())) {
+    other_outputs_.push_back(new_result(spec.shape, spec.dtype, device_));
+  }
+  return other_outputs_;
+}
+
+void Call::check_other_outs(std::span<const Array* const> outs) const {
+  for (size_t index = 0; index < outs.size(); ++index) {
+    if (outs[index] == nullptr) continue;
+    const Spec& spec = signature_->other_results[index];
+    check_out(operation_, *outs[index], spec.shape, spec.dtype);
+    const auto overlaps = [&](const Array* other) {
+      return other != nullptr && overlap_of(*other, *outs[index]) != Overlap::none;
+    };
+    if (overlaps(out_) || std::ranges::any_of(outs.first(index), overlaps)) {
+      fail<ValueError>(operation_, "two arrays of out lie in the same memory");
+    }
+  }
+}
+
+std::vector<Array> Call::finish_all(std::span<const Array* const> other_outs) {
+  std::vector<Array> results{finish()};
+  for (size_t index = 0; index < other_outputs().size(); ++index) {
+    const Array* out = index < other_outs.size() ? other_outs[index] : nullptr;
+    if (out != nullptr) transfer_into(other_outputs_[index], *out);
+    results.push_back(out != nullptr ? *out : deliver(other_outputs_[index]));
+  }
+  return results;
 }
 
 Array Call::deliver(const Array& result) const {

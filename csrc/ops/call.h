@@ -1,16 +1,12 @@
-// The steps that every operation shares: choose the device, bring the operands there, check `out`,
-// and deliver the result.
-//
-//   Call call("scale", x, placement);
-//   const Array& input = call.input(x);
-//   const Array& output = call.output(x.shape(), x.dtype());
-//   if (output.size() > 0) run_on(call.device(), input, output);
-//   return call.finish();
+// One run of an operation: chooses the device, brings the operands there, checks `out`, and
+// delivers the results.
 #pragma once
 
 #include <forward_list>
 #include <optional>
+#include <span>
 #include <string_view>
+#include <vector>
 
 #include "core/float_mode.h"
 #include "core/operands.h"
@@ -27,13 +23,47 @@ enum class Strides : uint8_t { any, dense };
 // Whether a kernel is right when its output is exactly one of its inputs.
 enum class InPlace : uint8_t { unsafe, safe };
 
+struct Spec {
+  Dims shape;
+  DType dtype;
+
+  double size() const {
+    double count = 1;
+    for (const int64_t length : shape) count *= static_cast<double>(length);
+    return count;
+  }
+};
+
+inline Spec spec_of(const Array& array) { return {array.shape(), array.dtype()}; }
+
+struct Signature {
+  Spec result;
+  Workload workload = {};
+  int data = 0;  // the input that decides the device
+  std::vector<Spec> other_results = {};
+};
+
+// The part of its result that a sliding operation makes, in frames from the signal's start.
+struct Stretch {
+  int64_t first_input = 0;  // where the frames that it is given begin
+  int64_t first_output = 0;
+  std::optional<int64_t> frames = std::nullopt;  // left out, all that the input gives
+};
+
 class Call {
  public:
   // `data` is the operand that decides the device. All arguments must outlive the Call.
   Call(std::string_view operation, const Array& data, const Placement& placement,
        const Workload& workload = {});
 
+  // `home` is where the data lives.
+  Call(std::string_view operation, Device home, const Signature& signature, const Stretch& stretch,
+       const Placement& placement);
+
   Device device() const { return device_; }
+  const Spec& result() const { return signature_->result; }
+  const Stretch& stretch() const { return *stretch_; }
+  const Array* out() const { return out_; }
 
   // `array`, or a copy on the call's device that has `dtype`, if one is given. It may share the
   // caller's memory, so nothing may keep it after the call.
@@ -46,6 +76,17 @@ class Call {
   const Array& output(const Dims& shape, DType dtype, Strides strides = Strides::any,
                       InPlace in_place = InPlace::unsafe, const Dims& order = {});
 
+  const Array& output(Strides strides = Strides::any, InPlace in_place = InPlace::unsafe,
+                      const Dims& order = {}) {
+    return output(result().shape, result().dtype, strides, in_place, order);
+  }
+
+  // Where to write each result after the first: new dense arrays.
+  const std::vector<Array>& other_outputs();
+
+  void check_other_outs(std::span<const Array* const> outs) const;
+  std::vector<Array> finish_all(std::span<const Array* const> other_outs);
+
   // The array from output(), moved to where the caller wants it.
   Array finish();
 
@@ -57,6 +98,8 @@ class Call {
 
   DefaultFloatMode float_mode_;
   std::string_view operation_;
+  const Signature* signature_ = nullptr;
+  const Stretch* stretch_ = nullptr;
   const Array* out_;
   bool checks_out_;
   Device device_;
@@ -66,6 +109,7 @@ class Call {
   Overlap overlap_ = Overlap::none;
   std::forward_list<Array> staged_inputs_;
   std::optional<Array> new_output_;
+  std::vector<Array> other_outputs_;
   std::optional<Array> shared_output_;  // the GPU's view of `out` or of new_output_
 };
 

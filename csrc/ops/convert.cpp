@@ -4,7 +4,7 @@
 #include "core/views.h"
 #include "cpu/elements/elements.h"
 #include "gpu/elements/elements.h"
-#include "ops/call.h"
+#include "ops/operation.h"
 #include "planish/conversion.h"
 
 namespace planish {
@@ -23,15 +23,38 @@ void convert(const Array& source, const Array& destination, bool saturate) {
   gpu::convert(source, destination, saturate);
 }
 
-Array convert_call(std::string_view name, const Array& x, DType dtype, bool saturate,
-                   const Dims& order, const Placement& placement) {
-  check_convertible(name, x.dtype(), dtype);
-  Call call(name, x, placement,
-            {.double_precision = is_double_precision(x.dtype()) || is_double_precision(dtype)});
-  const Array& input = call.input(x);
-  convert(input, call.output(x.shape(), dtype, Strides::any, InPlace::safe, order), saturate);
-  return call.finish();
-}
+// A cast keeps the order of its input's axes in memory. A copy is row-major.
+struct Conversion final : Copyable<Conversion> {
+  Conversion() : Copyable("copy") {}
+  Conversion(DType dtype, bool saturate) : Copyable("cast"), dtype(dtype), saturate(saturate) {}
+
+  Signature infer(Operands inputs, const Stretch& /*stretch*/) const override {
+    const DType from = inputs[0]->dtype();
+    const DType to = dtype.value_or(from);
+    check_convertible(name, from, to);
+    return {{inputs[0]->shape(), to},
+            {.double_precision = is_double_precision(from) || is_double_precision(to)}};
+  }
+
+  void run(Call& call, Operands inputs) const override {
+    const Array& x = *inputs[0];
+    const Dims order = dtype ? result_order(x.shape(), x.layout(), x.layout()) : Dims{};
+    const Array& input = call.input(x);
+    convert(input, call.output(Strides::any, InPlace::safe, order), saturate);
+  }
+
+  std::vector<Keyword> keywords() const override {
+    if (!dtype) return {{"x", Keyword::Operand{0}}};
+    return {{"x", Keyword::Operand{0}}, {"dtype", *dtype}, {"saturate", saturate}};
+  }
+
+  std::optional<int> source_axis(Operands /*inputs*/, int /*input*/, int axis) const override {
+    return axis;
+  }
+
+  std::optional<DType> dtype;
+  bool saturate = false;
+};
 
 }  // namespace
 
@@ -41,12 +64,11 @@ void convert_into(const Array& source, const Array& destination) {
 }
 
 Array copy(const Array& x, const Placement& placement) {
-  return convert_call("copy", x, x.dtype(), false, {}, placement);
+  return execute(Conversion(), std::array{&x}, placement);
 }
 
 Array cast(const Array& x, DType dtype, bool saturate, const Placement& placement) {
-  const Dims order = result_order(x.shape(), x.layout(), x.layout());
-  return convert_call("cast", x, dtype, saturate, order, placement);
+  return execute(Conversion(dtype, saturate), std::array{&x}, placement);
 }
 
 }  // namespace planish

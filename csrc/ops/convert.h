@@ -16,4 +16,13 @@ inline Array dense_copy(const Array& source, DType dtype) {
   return copy;
 }
 
+// For what keeps an operand, which the caller may then change.
+inline Array read_only_host_copy(const Array& source) {
+  const Array copy = dense_copy(source.to(Device::cpu), source.dtype());
+  Storage storage = copy.storage();
+  storage.writable = false;
+  storage.is_untyped = source.storage().is_untyped;
+  return {std::move(storage), copy.dtype(), copy.layout()};
+}
+
 }  // namespace planish

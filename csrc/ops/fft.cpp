@@ -5,7 +5,7 @@
 
 #include "core/fail.h"
 #include "core/fft/numbers.h"
-#include "ops/call.h"
+#include "ops/choices.h"
 #include "ops/fft_input.h"
 #include "ops/fft_steps.h"
 
@@ -39,71 +39,165 @@ Workload workload_of(const Array& a, std::span<const Step> steps, DType readable
   return fft_workload(static_cast<double>(a.size()), {lengths.begin(), lengths.end()}, readable);
 }
 
-Array transform(const Function& function, const Array& a, std::span<const Step> steps, Norm norm,
-                const Placement& placement) {
-  if (function.kind == Kind::from_real) check_real(function.name, "a", a);
-  const DType readable = readable_by_fft(a.dtype());
-  const DType complex = complex_result_of(readable);
-  const DType real = real_result_of(readable);
-  Dims shape = a.shape();
-  for (const Step& step : steps) shape[step.axis] = step.points_out();
+// What the transforms of one axis and of several share. Each has steps_for(a, room).
+template <class Derived>
+struct Transform : Copyable<Derived> {
+  Transform(const Function& function, Norm norm)
+      : Copyable<Derived>(function.name), function(function), norm(norm) {}
 
-  Call call(function.name, a, placement, workload_of(a, steps, readable));
-  const Array& input = call.input(a, Strides::any, readable);
-  const Array& output = function.kind == Kind::to_real
-                            ? call.output(shape, real)
-                            : call.output(shape, complex, Strides::any, InPlace::safe);
-  run_steps(steps, {function.inverse, norm}, input, output);
-  return call.finish();
-}
+  using Room = Step[kMaxRank];
+
+  std::span<const Step> steps(const Array& a, Room& room) const {
+    return static_cast<const Derived&>(*this).steps_for(a, room);
+  }
+
+  Signature infer(Operands inputs, const Stretch& /*stretch*/) const override {
+    const Array& a = *inputs[0];
+    Room room;
+    const std::span<const Step> all = steps(a, room);
+    if (function.kind == Kind::from_real) check_real(function.name, "a", a);
+    const DType readable = readable_by_fft(a.dtype());
+    const bool is_real = function.kind == Kind::to_real;
+    Signature signature{
+        {a.shape(), is_real ? real_result_of(readable) : complex_result_of(readable)},
+        workload_of(a, all, readable)};
+    for (const Step& step : all) signature.result.shape[step.axis] = step.points_out();
+    return signature;
+  }
+
+  void run(Call& call, Operands inputs) const override {
+    const Array& input = call.input(*inputs[0], Strides::any, readable_by_fft(inputs[0]->dtype()));
+    const InPlace in_place = function.kind == Kind::to_real ? InPlace::unsafe : InPlace::safe;
+    Room room;
+    run_steps(steps(input, room), {function.inverse, norm}, input,
+              call.output(Strides::any, in_place));
+  }
+
+  std::optional<int> source_axis(Operands inputs, int /*input*/, int axis) const override {
+    Room room;
+    const bool is_transformed = std::ranges::count(steps(*inputs[0], room), axis, &Step::axis) > 0;
+    return is_transformed ? std::nullopt : std::optional(axis);
+  }
+
+  Function function;
+  Norm norm;
+};
+
+struct OneAxis : Transform<OneAxis> {
+  OneAxis(const Function& function, const FftOptions& options)
+      : Transform(function, options.norm), n(options.n), axis(options.axis) {}
+
+  std::span<const Step> steps_for(const Array& a, Room& room) const {
+    room[0] = step_for(function, function.kind, a, axis, n, "n");
+    return {room, 1};
+  }
+
+  std::vector<Keyword> keywords() const override {
+    return {{"a", Keyword::Operand{0}}, {"n", n}, {"axis", axis}, {"norm", name_in(kNorms, norm)}};
+  }
+
+  std::optional<int64_t> n;
+  int64_t axis;
+};
+
+struct SeveralAxes : Transform<SeveralAxes> {
+  // `count` is how many of the last axes it takes if the options do not say.
+  SeveralAxes(const Function& function, const FftnOptions& options, int count)
+      : Transform(function, options.norm), axes(options.axes.value_or(Dims{})) {
+    if (!options.axes) {
+      count = options.s ? options.s->size() : std::max(count, 1);
+      for (int axis = -count; axis < 0; ++axis) axes.push_back(axis);
+    }
+    lengths = options.s.value_or(Dims::filled(axes.size(), FftnOptions::kNoLength));
+    if (lengths.size() != axes.size()) {
+      fail<ValueError>(name, "s ", lengths, " and axes ", axes, " differ in length");
+    }
+    if (axes.empty() && function.kind != Kind::complex) {
+      fail<AxisError>(name, "axes must name at least one axis, got ", axes);
+    }
+  }
+
+  std::optional<int64_t> length(int index) const {
+    return lengths[index] == FftnOptions::kNoLength ? std::nullopt : std::optional(lengths[index]);
+  }
+
+  // The last of the axes is the real one. It comes first, or last on the way back to real data.
+  std::span<const Step> steps_for(const Array& a, Room& room) const {
+    const int last = axes.size() - 1;
+    for (int index = 0; index <= last; ++index) {
+      std::optional<int64_t> n = length(index);
+      if (n == -1) n = a.shape()[normalize_axis(name, axes[index], a.rank())];
+      const Kind kind = index == last ? function.kind : Kind::complex;
+      room[function.kind == Kind::to_real ? index : last - index] =
+          step_for(function, kind, a, axes[index], n, "each length in s");
+    }
+    return {room, room + axes.size()};
+  }
+
+  std::vector<Keyword> keywords() const override {
+    Keyword::Tuple s;
+    for (int index = 0; index < axes.size(); ++index) s.emplace_back(length(index));
+    return {{"a", Keyword::Operand{0}}, {"s", s}, {"axes", axes}, {"norm", name_in(kNorms, norm)}};
+  }
+
+  Dims axes;
+  Dims lengths;
+};
 
 Array transform_axis(const Function& function, const Array& a, const FftOptions& options,
                      const Placement& placement) {
-  const Step step = step_for(function, function.kind, a, options.axis, options.n, "n");
-  return transform(function, a, {&step, 1}, options.norm, placement);
+  return execute(OneAxis(function, options), std::array{&a}, placement);
 }
 
 Array transform_axes(const Function& function, const Array& a, const FftnOptions& options,
                      int default_count, const Placement& placement) {
-  Dims axes = options.axes.value_or(Dims{});
-  if (!options.axes) {
-    const int count = options.s ? options.s->size() : std::max(default_count, 1);
-    for (int axis = -count; axis < 0; ++axis) axes.push_back(axis);
-  }
-  if (options.s && options.s->size() != axes.size()) {
-    fail<ValueError>(function.name, "s ", *options.s, " and axes ", axes, " differ in length");
-  }
-  if (axes.empty() && function.kind != Kind::complex) {
-    fail<AxisError>(function.name, "axes must name at least one axis, got ", axes);
-  }
-
-  // The last of the axes is the real one. It comes first, or last on the way back to real data.
-  Step steps[kMaxRank];
-  const int last = axes.size() - 1;
-  for (int index = 0; index <= last; ++index) {
-    std::optional<int64_t> n;
-    if (options.s && (*options.s)[index] != FftnOptions::kNoLength) n = (*options.s)[index];
-    if (n == -1) n = a.shape()[normalize_axis(function.name, axes[index], a.rank())];
-    const Kind kind = index == last ? function.kind : Kind::complex;
-    steps[function.kind == Kind::to_real ? index : last - index] =
-        step_for(function, kind, a, axes[index], n, "each length in s");
-  }
-  return transform(function, a, {steps, steps + axes.size()}, options.norm, placement);
+  return execute(SeveralAxes(function, options, default_count), std::array{&a}, placement);
 }
 
-void check_planes(const Array& re, const Array* im, const Placement& placement) {
-  const DType dtype = re.dtype();
-  if (dtype != DType::float32 && dtype != DType::float16 && dtype != DType::bfloat16) {
-    fail<TypeError>("fft_split", "re must be float32, float16 or bfloat16, got ", dtype);
+// Its inputs and its results are the real and the imaginary parts.
+struct Split final : OneAxis {
+  using OneAxis::OneAxis;
+
+  Signature infer(Operands inputs, const Stretch& stretch) const override {
+    const Array& re = *inputs[0];
+    const Array* im = inputs[1];
+    const DType dtype = re.dtype();
+    if (dtype != DType::float32 && dtype != DType::float16 && dtype != DType::bfloat16) {
+      fail<TypeError>(name, "re must be float32, float16 or bfloat16, got ", dtype);
+    }
+    if (im != nullptr && im->dtype() != dtype) {
+      fail<TypeError>(name, "im has dtype ", im->dtype(), ", but re has ", dtype);
+    }
+    if (im != nullptr && im->shape() != re.shape()) {
+      fail<ValueError>(name, "im has shape ", im->shape(), ", but re has ", re.shape());
+    }
+    Signature signature = OneAxis::infer(inputs, stretch);
+    signature.result.dtype = dtype;
+    signature.other_results = {signature.result};
+    return signature;
   }
-  if (im != nullptr && im->dtype() != dtype) {
-    fail<TypeError>("fft_split", "im has dtype ", im->dtype(), ", but re has ", dtype);
+
+  void run(Call& call, Operands inputs) const override {
+    fourier::Operand input{&call.input(*inputs[0]),
+                           inputs[1] != nullptr ? &call.input(*inputs[1]) : nullptr};
+    if (input.imaginary != nullptr && input.array->strides() != input.imaginary->strides()) {
+      input = {&call.input(*input.array, Strides::dense),
+               &call.input(*input.imaginary, Strides::dense)};
+    }
+    Room room;
+    run_step(steps_for(*inputs[0], room)[0], {function.inverse, norm}, input,
+             {&call.output(Strides::dense), call.other_outputs().data()});
   }
-  if (im != nullptr && im->shape() != re.shape()) {
-    fail<ValueError>("fft_split", "im has shape ", im->shape(), ", but re has ", re.shape());
+
+  std::shared_ptr<const Operation> keep() const override { return std::make_shared<Split>(*this); }
+
+  std::vector<Keyword> keywords() const override {
+    std::vector<Keyword> all = OneAxis::keywords();
+    all[0].name = "re";
+    all.insert(all.end(), {{"im", Keyword::Operand{1}}, {"inverse", function.inverse}});
+    return all;
   }
-  if (placement.out != nullptr) fail<ValueError>("fft_split", "out is not supported");
-}
+};
 
 }  // namespace
 
@@ -154,22 +248,10 @@ Array irfft2(const Array& a, const FftnOptions& options, const Placement& placem
 
 std::pair<Array, Array> fft_split(const Array& re, const Array* im, const FftOptions& options,
                                   bool inverse, const Placement& placement) {
-  check_planes(re, im, placement);
-  const Function function{"fft_split", Kind::complex, inverse};
-  const Step step = step_for(function, Kind::complex, re, options.axis, options.n, "n");
-
-  Call call(function.name, re, placement, workload_of(re, {&step, 1}, re.dtype()));
-  fourier::Operand input{&call.input(re), im != nullptr ? &call.input(*im) : nullptr};
-  if (im != nullptr && input.array->strides() != input.imaginary->strides()) {
-    input = {&call.input(*input.array, Strides::dense),
-             &call.input(*input.imaginary, Strides::dense)};
-  }
-  Dims shape = re.shape();
-  shape[step.axis] = step.length;
-  const Array out_re = Array::empty(shape, re.dtype(), call.device());
-  const Array out_im = Array::empty(shape, re.dtype(), call.device());
-  run_step(step, {inverse, options.norm}, input, {&out_re, &out_im});
-  return {call.deliver(out_re), call.deliver(out_im)};
+  if (placement.out != nullptr) fail<ValueError>("fft_split", "out is not supported");
+  const Split split({"fft_split", Kind::complex, inverse}, options);
+  const std::vector<Array> parts = execute_all(split, std::array{&re, im}, placement);
+  return {parts[0], parts[1]};
 }
 
 int64_t next_fast_len(int64_t target, bool real) {

@@ -4,16 +4,12 @@
 #include "core/views.h"
 #include "cpu/elements/elements.h"
 #include "gpu/elements/elements.h"
-#include "ops/call.h"
 #include "ops/convert.h"
+#include "ops/dtypes.h"
+#include "ops/math.h"
 
 namespace planish::math {
 namespace {
-
-DType computed_as(DType dtype) {
-  if (kind_of(dtype) == DTypeKind::floating && bits_of(dtype) >= 16) return dtype;
-  return bits_of(dtype) <= 16 ? DType::float32 : DType::float64;
-}
 
 void check_is_real(std::string_view name, std::string_view argument, DType dtype) {
   if (kind_of(dtype) == DTypeKind::complex || dtype == DType::float8_e8m0fnu) {
@@ -43,8 +39,11 @@ MathOperation power_for(double exponent) {
   return pow;
 }
 
-Array evaluate(std::string_view name, MathOperation operation, const Array& first,
-               const Array& second, const Placement& placement) {
+}  // namespace
+
+Signature Function::infer(Operands inputs, const Stretch& /*stretch*/) const {
+  const Array& first = *inputs.front();
+  const Array& second = *inputs.back();
   const bool is_atan2 = operation == MathOperation::atan2;
   check_is_real(name, is_atan2 ? "y" : "x", first.dtype());
   check_is_real(name, is_atan2 ? "x" : "y", second.dtype());
@@ -54,50 +53,60 @@ Array evaluate(std::string_view name, MathOperation operation, const Array& firs
                      (is_atan2 ? first : second).shape(), ", do not broadcast together");
   }
   const DType dtype = result_dtype(first.dtype(), second.dtype());
-  if (operation == MathOperation::pow && is_host_number(second))
-    operation = power_for(value_of<double>(second));
+  return {{*shape, dtype},
+          {.double_precision = dtype == DType::float64},
+          first.device() == Device::cpu ? static_cast<int>(inputs.size()) - 1 : 0};
+}
 
-  Call call(name, first.device() == Device::cpu ? second : first, placement,
-            {.double_precision = dtype == DType::float64});
+void Function::run(Call& call, Operands inputs) const {
+  const Array& first = *inputs.front();
+  const Array& second = *inputs.back();
+  const bool is_power = operation == MathOperation::pow && is_host_number(second);
+  const MathOperation chosen = is_power ? power_for(value_of<double>(second)) : operation;
+
   // A GPU gets a number with the dispatch, which spares an upload.
   const auto for_gpu = [&](const Array& array) -> gpu::MathInput {
     if (is_host_number(array)) return {nullptr, value_of<float>(array)};
     return {&call.input(array)};
   };
   const auto output = [&]() -> const Array& {
-    const Dims order = result_order(*shape, first.layout(), second.layout());
-    return call.output(*shape, dtype, Strides::any, InPlace::safe, order);
+    const Dims order = result_order(call.result().shape, first.layout(), second.layout());
+    return call.output(Strides::any, InPlace::safe, order);
   };
-  const bool is_binary = takes_two_inputs(operation);
+  const bool is_binary = takes_two_inputs(chosen);
   if (call.device() == Device::cpu) {
     const Array& a = call.input(first);
     const Array& b = is_binary ? call.input(second) : a;
-    cpu::evaluate(operation, a, b, output());
+    cpu::evaluate(chosen, a, b, output());
   } else {
     const gpu::MathInput a = for_gpu(first);
     const gpu::MathInput b = is_binary && &second != &first ? for_gpu(second) : a;
-    gpu::evaluate(operation, a, b, output());
+    gpu::evaluate(chosen, a, b, output());
   }
-  return call.finish();
 }
 
-}  // namespace
-
-DType result_dtype(DType a, DType b) {
-  const DType first = computed_as(a);
-  const DType second = computed_as(b);
-  if (first == second) return first;
-  return first == DType::float64 || second == DType::float64 ? DType::float64 : DType::float32;
+std::vector<Keyword> Function::keywords() const {
+  using Operand = Keyword::Operand;
+  if (operation == MathOperation::atan2) return {{"y", Operand{0}}, {"x", Operand{1}}};
+  if (takes_two_inputs(operation)) return {{"x", Operand{0}}, {"y", Operand{1}}};
+  return {{"x", Operand{0}}};
 }
 
-#define PLANISH_DEFINE_BINARY(name)                                        \
-  Array name(const Array& x, const Array& y, const Placement& placement) { \
-    return evaluate(#name, MathOperation::name, x, y, placement);          \
+std::optional<int> Function::source_axis(Operands inputs, int input, int axis) const {
+  return broadcast_axis(*inputs[input], std::max(inputs.front()->rank(), inputs.back()->rank()),
+                        axis);
+}
+
+DType result_dtype(DType a, DType b) { return common_float(float_holding(a), float_holding(b)); }
+
+#define PLANISH_DEFINE_BINARY(name)                                                      \
+  Array name(const Array& x, const Array& y, const Placement& placement) {               \
+    return execute(Function(#name, MathOperation::name), std::array{&x, &y}, placement); \
   }
 
-#define PLANISH_DEFINE_UNARY(name)                                \
-  Array name(const Array& x, const Placement& placement) {        \
-    return evaluate(#name, MathOperation::name, x, x, placement); \
+#define PLANISH_DEFINE_UNARY(name)                                                   \
+  Array name(const Array& x, const Placement& placement) {                           \
+    return execute(Function(#name, MathOperation::name), std::array{&x}, placement); \
   }
 
 PLANISH_DEFINE_BINARY(add)

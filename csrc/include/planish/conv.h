@@ -10,7 +10,7 @@
 #include <string_view>
 
 #include "planish/array.h"
-#include "planish/history.h"
+#include "planish/stream.h"
 
 namespace planish {
 
@@ -69,7 +69,14 @@ PLANISH_API Array conv_transpose1d(const Array& x, const Array& weight, const Ar
                                    const ConvOptions& options = {}, const Array* residual = nullptr,
                                    const Placement& placement = {});
 
-class ConvStream;
+namespace conv {
+class Layer;
+}
+
+class ConvStream : public Stream {
+  friend class ConvLayer;
+  explicit ConvStream(std::shared_ptr<const Operation> layer) : Stream(std::move(layer)) {}
+};
 
 // Owns a copy of its weights, and keeps each form in which a call has packed them. Copies of a
 // layer share all that, and any number of threads may call one at once.
@@ -85,13 +92,11 @@ class PLANISH_API ConvLayer {
   const Array& weight() const;
   const std::optional<Array>& bias() const;
 
-  struct State;
-
  protected:
   ConvLayer(bool transposed, const Array& weight, const Array* bias, const ConvOptions& options);
 
  private:
-  std::shared_ptr<const State> state_;
+  std::shared_ptr<const conv::Layer> layer_;
 };
 
 struct Conv1d : ConvLayer {
@@ -103,30 +108,6 @@ struct ConvTranspose1d : ConvLayer {
   explicit ConvTranspose1d(const Array& weight, const Array* bias = nullptr,
                            const ConvOptions& options = {})
       : ConvLayer(true, weight, bias, options) {}
-};
-
-// Runs a layer over a signal that arrives in chunks of any length. The results, joined, are those
-// of one call. A call that throws leaves the stream as it was. For one thread at a time.
-class PLANISH_API ConvStream {
- public:
-  // Returns every output frame that the chunks so far determine.
-  Array operator()(const Array& chunk, const Placement& placement = {});
-
-  // Ends the signal, and returns the remaining frames: none, if it is too short for one call.
-  Array flush(const Placement& placement = {});
-
-  // Forgets the signal so far.
-  void reset() { *this = ConvStream(layer_); }
-
- private:
-  friend class ConvLayer;
-  explicit ConvStream(std::shared_ptr<const ConvLayer::State> layer) : layer_(std::move(layer)) {}
-
-  Array emit(const History& input, int64_t until, const Placement& placement) const;
-
-  std::shared_ptr<const ConvLayer::State> layer_;
-  History input_;
-  int64_t emitted_ = 0;
 };
 
 }  // namespace planish

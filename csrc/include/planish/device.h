@@ -10,9 +10,10 @@
 
 namespace planish {
 
-enum class Device : uint8_t { cpu, metal, cuda, sim };
+// A placeholder stands for an array while compile() traces a function. It has no values.
+enum class Device : uint8_t { cpu, metal, cuda, sim, placeholder };
 
-inline constexpr int kDeviceCount = static_cast<int>(Device::sim) + 1;
+inline constexpr int kDeviceCount = static_cast<int>(Device::placeholder) + 1;
 
 PLANISH_API std::string_view name_of(Device device);
 PLANISH_API std::optional<Device> device_named(std::string_view name);

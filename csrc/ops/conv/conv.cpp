@@ -1,33 +1,11 @@
 // conv1d, conv_transpose1d and their prepared layers.
-#include "cpu/conv/conv.h"
-
-#include "core/fail.h"
-#include "gpu/conv/conv.h"
-#include "ops/call.h"
 #include "ops/conv/layer.h"
 #include "ops/convert.h"
+#include "ops/dtypes.h"
 
 namespace planish {
 namespace conv {
 namespace {
-
-using Window = ConvLayer::State::Window;
-
-// One core does about this many multiply-adds in a nanosecond, and moves this many values.
-constexpr double kProductsPerNanosecond = 50;
-constexpr double kValuesPerNanosecond = 4;
-
-DType sum_dtype(DType dtype) { return dtype == DType::float64 ? dtype : DType::float32; }
-
-Workload workload_of(const Setup& setup, const Array& x, int64_t output_frames, DType dtype) {
-  const Shape& shape = setup.shape;
-  const double batch = x.rank() == 3 ? static_cast<double>(x.shape()[0]) : 1;
-  const double values = batch * shape.groups * shape.outputs * output_frames;
-  const double products =
-      values * shape.inputs * shape.taps / (shape.transposed ? shape.stride : 1);
-  return {products / kProductsPerNanosecond + values / kValuesPerNanosecond,
-          dtype == DType::float64, (static_cast<double>(x.size()) + values) * bits_of(dtype) / 8};
-}
 
 // `stage(array, dtype)` gives a dense array of that dtype on the device.
 template <class Stage>
@@ -41,11 +19,11 @@ Filter make_filter(const Setup& setup, const Array& weight, const Array* bias,
     if (alphas && alphas->size() == 1) {
       fused.alpha = *dense_copy(alphas->to(Device::cpu), DType::float64).data<double>();
     } else if (alphas) {
-      fused.channel_alphas = stage(*alphas, sum_dtype(dtype));
+      fused.channel_alphas = stage(*alphas, real_result_of(dtype));
     }
     return fused;
   };
-  const DType stored = device == Device::cpu ? sum_dtype(dtype) : dtype;
+  const DType stored = device == Device::cpu ? real_result_of(dtype) : dtype;
   return {.shape = setup.shape,
           .parts = parts_of(setup.shape),
           .padding_mode = setup.padding_mode,
@@ -57,125 +35,119 @@ Filter make_filter(const Setup& setup, const Array& weight, const Array* bias,
           .post = fuse(options.post)};
 }
 
-Window whole_window(const Setup& setup, const Array& x) {
-  setup.check_data("x", x);
-  return {setup.left, setup.output_frames(x.shape()[frame_axis(x.rank(), setup.layout)])};
+ConvOptions with_own_alphas(ConvOptions options) {
+  for (Activation* activation : {&options.pre, &options.post}) {
+    std::optional<Array>& alphas = activation->channel_alphas;
+    if (alphas) alphas = read_only_host_copy(*alphas);
+  }
+  return options;
 }
 
-// `get_filter(call, dtype)` gives the Filter for the device and dtype that the call settles on.
-template <class GetFilter>
-Array convolve(const Setup& setup, const Array& x, Window window, const Array* residual,
-               const Placement& placement, const GetFilter& get_filter) {
-  const Dims shape = setup.output_shape(x, window.frames);
-  if (residual != nullptr && residual->shape() != shape) {
-    fail<ValueError>(setup.function, "residual has the shape ", residual->shape(),
-                     "; the result's is ", shape);
-  }
-  const DType dtype = setup.result_dtype(x, residual);
-  Call call(setup.function, x, placement, workload_of(setup, x, window.frames, dtype));
-  const Filter& filter = get_filter(call, dtype);
-  const Array& input = call.input(x, Strides::any, dtype);
+// Its inputs are x, the residual, the weight and the bias.
+class Function final : public Convolution {
+ public:
+  Function(const Setup& setup, const ConvOptions& options)
+      : Convolution(setup), options_(&options) {}
 
-  // Kernels read each value of the residual just before they write the same one of the result.
-  const bool adds_in_place = residual != nullptr && placement.out != nullptr &&
-                             residual->device() == call.device() && residual->dtype() == dtype &&
-                             overlap_of(*residual, *placement.out) == Overlap::exact;
-  std::optional<Signal> added;
-  if (residual != nullptr) {
-    added.emplace(adds_in_place ? *residual : call.input(*residual, Strides::any, dtype),
-                  setup.layout);
+  void run(Call& call, Operands inputs) const override {
+    const auto stage = [&](const Array& array, DType wanted) {
+      return call.input(array, Strides::dense, wanted);
+    };
+    run_filter(call, inputs,
+               make_filter(setup, *inputs[2], inputs[3], *options_, call.device(),
+                           call.result().dtype, stage));
   }
 
-  const Array& output = call.output(shape, dtype);
-  if (output.size() > 0) {
-    const Job job{filter, {input, setup.layout}, added, {output, setup.layout}, window.lead};
-    call.device() == Device::cpu ? cpu::conv::run(job) : gpu::conv::run(job);
+  std::shared_ptr<const Operation> keep() const override {
+    const auto kept = std::make_shared<Function>(*this);
+    kept->own_options_ = std::make_shared<ConvOptions>(with_own_alphas(*options_));
+    kept->options_ = kept->own_options_.get();
+    return kept;
   }
-  return call.finish();
+
+  std::vector<Keyword> keywords() const override {
+    return keywords_with(Keyword::Operand{2}, Keyword::Operand{3}, *options_);
+  }
+
+ private:
+  const ConvOptions* options_;
+  std::shared_ptr<const ConvOptions> own_options_;
+};
+
+Array convolve(const Setup& setup, const Array& x, const Array& weight, const Array* bias,
+               const ConvOptions& options, const Array* residual, const Placement& placement) {
+  // A compiled function packs its constant weights once.
+  if (is_placeholder(&x) && !is_placeholder(&weight) && !is_placeholder(bias)) {
+    const auto layer = std::make_shared<Layer>(setup, weight, bias, options);
+    return execute(*layer, std::array{&x, residual}, placement);
+  }
+  return execute(Function(setup, options), std::array{&x, residual, &weight, bias}, placement);
 }
 
-Array convolve_once(const Setup& setup, const Array& x, const Array& weight, const Array* bias,
-                    const ConvOptions& options, const Array* residual, const Placement& placement) {
-  return convolve(setup, x, whole_window(setup, x), residual, placement,
-                  [&](Call& call, DType dtype) {
-                    return make_filter(setup, weight, bias, options, call.device(), dtype,
-                                       [&](const Array& array, DType wanted) {
-                                         return call.input(array, Strides::dense, wanted);
-                                       });
-                  });
+}  // namespace
+
+Layer::Layer(const Setup& setup, const Array& weight, const Array* bias, const ConvOptions& options)
+    : Convolution(setup),
+      weight(read_only_host_copy(weight)),
+      bias(bias != nullptr ? std::optional(read_only_host_copy(*bias)) : std::nullopt),
+      options(with_own_alphas(options)) {}
+
+void Layer::run(Call& call, Operands inputs) const {
+  run_filter(call, inputs, filter_for(call.device(), call.result().dtype));
 }
 
-const Filter& prepared_filter(const ConvLayer::State& layer, Device device, DType dtype) {
-  const std::pair key(device, device == Device::cpu ? sum_dtype(dtype) : dtype);
+const Filter& Layer::filter_for(Device device, DType dtype) const {
+  const std::pair key(device, device == Device::cpu ? real_result_of(dtype) : dtype);
   {
     const std::scoped_lock lock(tables_mutex());
-    if (const auto found = layer.filters.find(key); found != layer.filters.end()) {
-      return *found->second;
-    }
+    if (const auto found = filters_.find(key); found != filters_.end()) return *found->second;
   }
   const auto stage = [device](const Array& array, DType wanted) {
     return (array.dtype() == wanted ? array : dense_copy(array, wanted)).to(device);
   };
-  const Array* bias = layer.bias ? &*layer.bias : nullptr;
   const auto filter = std::make_shared<Filter>(
-      make_filter(layer.setup, layer.weight, bias, layer.options, device, dtype, stage));
+      make_filter(setup, weight, bias ? &*bias : nullptr, options, device, dtype, stage));
   filter->is_reused = true;
   const std::scoped_lock lock(tables_mutex());
-  return *layer.filters.try_emplace(key, filter).first->second;
+  return *filters_.try_emplace(key, filter).first->second;
 }
-
-Array read_only_host_copy(const Array& array) {
-  const Array copy = dense_copy(array.to(Device::cpu), array.dtype());
-  Storage storage = copy.storage();
-  storage.writable = false;
-  return {std::move(storage), copy.dtype(), copy.layout()};
-}
-
-}  // namespace
 
 }  // namespace conv
 
 Array conv1d(const Array& x, const Array& weight, const Array* bias, const ConvOptions& options,
              const Array* residual, const Placement& placement) {
   const conv::Setup setup("conv1d", false, weight, bias, options);
-  return conv::convolve_once(setup, x, weight, bias, options, residual, placement);
+  return conv::convolve(setup, x, weight, bias, options, residual, placement);
 }
 
 Array conv_transpose1d(const Array& x, const Array& weight, const Array* bias,
                        const ConvOptions& options, const Array* residual,
                        const Placement& placement) {
   const conv::Setup setup("conv_transpose1d", true, weight, bias, options);
-  return conv::convolve_once(setup, x, weight, bias, options, residual, placement);
+  return conv::convolve(setup, x, weight, bias, options, residual, placement);
 }
 
 ConvLayer::ConvLayer(bool transposed, const Array& weight, const Array* bias,
                      const ConvOptions& options) {
   const conv::Setup setup(transposed ? "ConvTranspose1d" : "Conv1d", transposed, weight, bias,
                           options);
-  State state{setup, conv::read_only_host_copy(weight), std::nullopt, options};
-  if (bias != nullptr) state.bias = conv::read_only_host_copy(*bias);
-  for (Activation* activation : {&state.options.pre, &state.options.post}) {
-    std::optional<Array>& alphas = activation->channel_alphas;
-    if (alphas) alphas = conv::read_only_host_copy(*alphas);
-  }
-  state_ = std::make_shared<const State>(std::move(state));
+  layer_ = std::make_shared<conv::Layer>(setup, weight, bias, options);
 }
 
 Array ConvLayer::operator()(const Array& x, const Array* residual,
                             const Placement& placement) const {
-  return state_->run(x, conv::whole_window(state_->setup, x), residual, placement);
+  return execute(*layer_, std::array{&x, residual}, placement);
 }
 
-const Array& ConvLayer::weight() const { return state_->weight; }
-
-const std::optional<Array>& ConvLayer::bias() const { return state_->bias; }
-
-Array ConvLayer::State::run(const Array& x, Window window, const Array* residual,
-                            const Placement& placement) const {
-  return conv::convolve(setup, x, window, residual, placement,
-                        [this](const Call& call, DType dtype) -> const conv::Filter& {
-                          return conv::prepared_filter(*this, call.device(), dtype);
-                        });
+ConvStream ConvLayer::stream() const {
+  if (layer_->setup.padding_mode == PaddingMode::circular) {
+    fail<ValueError>(layer_->name, "padding_mode 'circular' cannot stream");
+  }
+  return ConvStream(layer_);
 }
+
+const Array& ConvLayer::weight() const { return layer_->weight; }
+
+const std::optional<Array>& ConvLayer::bias() const { return layer_->bias; }
 
 }  // namespace planish

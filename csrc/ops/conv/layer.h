@@ -1,31 +1,52 @@
-// What a prepared layer holds, and the call that streams share with it.
+// Convolution as an operation. Its first two inputs are x and, if there is one, the residual.
 #pragma once
 
 #include <map>
 
 #include "ops/conv/setup.h"
+#include "ops/operation.h"
 
-namespace planish {
+namespace planish::conv {
 
-// Hidden, or it would be exported along with the class around it.
-struct [[gnu::visibility("hidden")]] ConvLayer::State {
-  // The frames that a call makes, as in conv::Job.
-  struct Window {
-    int64_t lead;
-    int64_t frames;
-  };
+// What the function and the layer share.
+class Convolution : public Operation {
+ public:
+  explicit Convolution(const Setup& setup) : Operation(setup.function), setup(setup) {}
 
-  // `x` has passed setup.check_data().
-  Array run(const Array& x, Window window, const Array* residual, const Placement& placement) const;
+  Signature infer(Operands inputs, const Stretch& stretch) const override;
 
-  conv::Setup setup;
-  // The layer's own copies, on `cpu`.
+  std::optional<int> source_axis(Operands inputs, int input, int axis) const override;
+  std::optional<Sliding> sliding(Operands inputs) const override;
+  int64_t frames_ready(int64_t seen) const override;
+  int64_t first_needed(int64_t seen, int64_t made) const override;
+
+  Setup setup;
+
+ protected:
+  void run_filter(Call& call, Operands inputs, const Filter& filter) const;
+
+  std::vector<Keyword> keywords_with(Keyword::Value weight, Keyword::Value bias,
+                                     const ConvOptions& options) const;
+};
+
+// Has its own copies of the weights, on `cpu`, and keeps them as each device needs them.
+class Layer final : public Convolution, public std::enable_shared_from_this<Layer> {
+ public:
+  Layer(const Setup& setup, const Array& weight, const Array* bias, const ConvOptions& options);
+
+  void run(Call& call, Operands inputs) const override;
+  std::shared_ptr<const Operation> keep() const override { return shared_from_this(); }
+  std::vector<Keyword> keywords() const override { return keywords_with(weight, bias, options); }
+
   Array weight;
   std::optional<Array> bias;
   ConvOptions options;
 
+ private:
+  const Filter& filter_for(Device device, DType dtype) const;
+
   // Guarded by tables_mutex(). An entry never changes or leaves.
-  mutable std::map<std::pair<Device, DType>, std::shared_ptr<const conv::Filter>> filters;
+  mutable std::map<std::pair<Device, DType>, std::shared_ptr<const Filter>> filters_;
 };
 
-}  // namespace planish
+}  // namespace planish::conv

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "core/arithmetic.h"
+#include "ops/dtypes.h"
 
 namespace planish::conv {
 namespace {
@@ -17,24 +18,17 @@ void check_range(std::string_view function, std::string_view name, int64_t value
   }
 }
 
-// Integers follow numpy's promotion with float32.
-DType float_holding(std::string_view function, std::string_view name, DType dtype) {
-  const DTypeKind kind = kind_of(dtype);
-  if (kind == DTypeKind::complex) fail<TypeError>(function, name, " must be real, got ", dtype);
-  if (kind == DTypeKind::floating && bits_of(dtype) >= 16) return dtype;
-  return bits_of(dtype) > 16 ? DType::float64 : DType::float32;
-}
-
-DType common_float(DType a, DType b) {
-  if (a == b) return a;
-  return a == DType::float64 || b == DType::float64 ? DType::float64 : DType::float32;
+DType real_float(std::string_view function, std::string_view name, DType dtype) {
+  if (kind_of(dtype) == DTypeKind::complex)
+    fail<TypeError>(function, name, " must be real, got ", dtype);
+  return float_holding(dtype);
 }
 
 // `dtype`, widened to hold an operand that has a dtype of its own.
 std::optional<DType> widened(std::string_view function, std::string_view name,
                              std::optional<DType> dtype, const Array* operand) {
   if (operand == nullptr) return dtype;
-  const DType own = float_holding(function, name, operand->dtype());
+  const DType own = real_float(function, name, operand->dtype());
   return operand->storage().is_untyped ? dtype : common_float(dtype.value_or(own), own);
 }
 
@@ -118,7 +112,7 @@ void check_activation(std::string_view function, std::string_view name,
     fail<ValueError>(function, name, " has an alpha, which only leaky_relu, elu and snake take");
   }
   if (!channel_alphas) return;
-  float_holding(function, concatenate("the alpha of ", name), channel_alphas->dtype());
+  real_float(function, concatenate("the alpha of ", name), channel_alphas->dtype());
   // Models keep them with axes of one around, for broadcasting.
   const Dims& shape = channel_alphas->shape();
   const bool is_one_axis = std::ranges::find(shape, channels) != shape.end();
@@ -203,7 +197,7 @@ Dims Setup::output_shape(const Array& x, int64_t frames) const {
 }
 
 DType Setup::result_dtype(const Array& x, const Array* residual) const {
-  const DType data = float_holding(function, "x", x.dtype());
+  const DType data = real_float(function, "x", x.dtype());
   return *widened(function, "residual", common_float(weights_dtype.value_or(data), data), residual);
 }
 

@@ -1,0 +1,128 @@
+// What a convolution's function, layer and stream share: its shapes, its reach in time, and the
+// way to the kernels.
+#include "core/fail.h"
+#include "cpu/conv/conv.h"
+#include "gpu/conv/conv.h"
+#include "ops/choices.h"
+#include "ops/conv/layer.h"
+
+namespace planish::conv {
+namespace {
+
+// One core does about this many multiply-adds in a nanosecond, and moves this many values.
+constexpr double kProductsPerNanosecond = 50;
+constexpr double kValuesPerNanosecond = 4;
+
+Workload workload_of(const Shape& shape, const Array& x, const Spec& result) {
+  const double values = result.size();
+  const double products =
+      values * shape.inputs * shape.taps / (shape.transposed ? shape.stride : 1);
+  return {products / kProductsPerNanosecond + values / kValuesPerNanosecond,
+          result.dtype == DType::float64,
+          (static_cast<double>(x.size()) + values) * bits_of(result.dtype) / 8};
+}
+
+const Array* residual_of(Operands inputs) { return inputs.size() > 1 ? inputs[1] : nullptr; }
+
+Keyword::Value described(const Activation& activation) {
+  const Keyword::Value alpha =
+      activation.channel_alphas ? Keyword::Value(*activation.channel_alphas) : activation.alpha;
+  return Keyword::Tuple{name_in(kActivations, activation.kind), alpha};
+}
+
+}  // namespace
+
+Signature Convolution::infer(Operands inputs, const Stretch& stretch) const {
+  const Array& x = *inputs[0];
+  const Array* residual = residual_of(inputs);
+  setup.check_data(stretch.frames ? "chunk" : "x", x);
+  const int64_t length = x.shape()[frame_axis(x.rank(), setup.layout)];
+  const int64_t frames = stretch.frames ? *stretch.frames : setup.output_frames(length);
+  Signature signature{{setup.output_shape(x, frames), setup.result_dtype(x, residual)}};
+  if (residual != nullptr && residual->shape() != signature.result.shape) {
+    fail<ValueError>(name, "residual has the shape ", residual->shape(), "; the result's is ",
+                     signature.result.shape);
+  }
+  signature.workload = workload_of(setup.shape, x, signature.result);
+  return signature;
+}
+
+void Convolution::run_filter(Call& call, Operands inputs, const Filter& filter) const {
+  const DType dtype = call.result().dtype;
+  const Array& input = call.input(*inputs[0], Strides::any, dtype);
+
+  // Kernels read each value of the residual just before they write the same one of the result.
+  std::optional<Signal> added;
+  if (const Array* residual = residual_of(inputs)) {
+    const bool is_out = call.out() != nullptr && residual->device() == call.device() &&
+                        residual->dtype() == dtype &&
+                        overlap_of(*residual, *call.out()) == Overlap::exact;
+    added.emplace(is_out ? *residual : call.input(*residual, Strides::any, dtype), setup.layout);
+  }
+
+  const Array& output = call.output();
+  if (output.size() == 0) return;
+  const auto& [first_input, first_output, frames] = call.stretch();
+  const int64_t stride = setup.shape.stride;
+  const int64_t lead = setup.left + (setup.shape.transposed ? first_output - first_input * stride
+                                                            : first_input - first_output * stride);
+  const Job job{filter, {input, setup.layout}, added, {output, setup.layout}, lead};
+  call.device() == Device::cpu ? cpu::conv::run(job) : gpu::conv::run(job);
+}
+
+std::vector<Keyword> Convolution::keywords_with(Keyword::Value weight, Keyword::Value bias,
+                                                const ConvOptions& options) const {
+  std::vector<Keyword> keywords = {{"x", Keyword::Operand{0}},
+                                   {"residual", Keyword::Operand{1}},
+                                   {"weight", std::move(weight)},
+                                   {"bias", std::move(bias)},
+                                   {"stride", options.stride},
+                                   {"padding", Dims{setup.left, setup.right}},
+                                   {"dilation", options.dilation},
+                                   {"groups", options.groups},
+                                   {"padding_mode", name_in(kPaddingModes, options.padding_mode)},
+                                   {"layout", name_in(kLayouts, options.layout)},
+                                   {"pre", described(options.pre)},
+                                   {"post", described(options.post)},
+                                   {"algorithm", name_in(kAlgorithms, options.algorithm)}};
+  if (setup.shape.transposed) keywords.push_back({"output_padding", options.output_padding});
+  return keywords;
+}
+
+std::optional<int> Convolution::source_axis(Operands inputs, int input, int axis) const {
+  const std::optional<Sliding> along = sliding(inputs);
+  if (!along || axis != along->result_axis) return std::nullopt;
+  return input < 2 ? axis : kNoAxis;
+}
+
+// Circular padding needs the end of the input at its start.
+std::optional<Sliding> Convolution::sliding(Operands inputs) const {
+  if (setup.padding_mode == PaddingMode::circular) return std::nullopt;
+  const int axis = frame_axis(inputs[0]->rank(), setup.layout);
+  return Sliding{axis, axis, setup.result_dtype(*inputs[0], residual_of(inputs))};
+}
+
+int64_t Convolution::frames_ready(int64_t seen) const {
+  const Shape& shape = setup.shape;
+  if (shape.transposed) {
+    if (seen == 0) return 0;
+    const int64_t past_last_input = shape.span() + 1 + setup.output_padding - setup.right;
+    const int64_t end = (seen - 1) * shape.stride + std::min(shape.stride, past_last_input);
+    return std::max<int64_t>(end - setup.left, 0);
+  }
+  const int64_t padding_needs = setup.padding_mode == PaddingMode::reflect     ? setup.left + 1
+                                : setup.padding_mode == PaddingMode::replicate ? 1
+                                                                               : 0;
+  const int64_t slack = setup.left + seen - shape.span() - 1;
+  return seen < padding_needs || slack < 0 ? 0 : slack / shape.stride + 1;
+}
+
+int64_t Convolution::first_needed(int64_t seen, int64_t made) const {
+  const Shape& shape = setup.shape;
+  const int64_t first = shape.transposed ? (made + setup.left - shape.span()) / shape.stride
+                                         : made * shape.stride - setup.left;
+  const int64_t kept = setup.padding_mode == PaddingMode::reflect ? setup.right + 1 : 1;
+  return std::min(first, seen - kept);
+}
+
+}  // namespace planish::conv

@@ -1,0 +1,58 @@
+#include "ops/operation.h"
+
+#include "core/fail.h"
+#include "ops/convert.h"
+
+namespace planish {
+namespace {
+
+Recorder* recorder_of(Operands inputs) {
+  const auto found = std::ranges::find_if(inputs, is_placeholder);
+  return found == inputs.end() ? nullptr : static_cast<Recorder*>((*found)->storage().owner.get());
+}
+
+Device home_of(Operands inputs, const Signature& signature) {
+  return inputs.empty() ? Device::cpu : inputs[signature.data]->device();
+}
+
+}  // namespace
+
+Array execute(const Operation& operation, Operands inputs, const Placement& placement,
+              const Stretch& stretch) {
+  if (Recorder* recorder = recorder_of(inputs)) {
+    return recorder->record(operation, inputs, placement).front();
+  }
+  const Signature signature = operation.infer(inputs, stretch);
+  Call call(operation.name, home_of(inputs, signature), signature, stretch, placement);
+  operation.run(call, inputs);
+  return call.finish();
+}
+
+std::vector<Array> execute_all(const Operation& operation, Operands inputs,
+                               const Placement& placement, Operands other_outs,
+                               const Stretch& stretch) {
+  if (Recorder* recorder = recorder_of(inputs)) {
+    const bool has_out = std::ranges::any_of(other_outs, std::identity{});
+    return recorder->record(operation, inputs, has_out ? Placement{other_outs[0]} : placement);
+  }
+  const Signature signature = operation.infer(inputs, stretch);
+  Call call(operation.name, home_of(inputs, signature), signature, stretch, placement);
+  call.check_other_outs(other_outs);
+  operation.run(call, inputs);
+  return call.finish_all(other_outs);
+}
+
+void prepare(const Operation& operation, Operands inputs, Device device) {
+  constexpr uint8_t kZero = 0;
+  std::forward_list<Array> zeros;
+  std::vector<const Array*> operands(inputs.begin(), inputs.end());
+  for (const Array*& operand : operands) {
+    if (!is_placeholder(operand)) continue;
+    const Array memory = Array::empty(operand->shape(), operand->dtype(), device);
+    memory.assign(Array::wrap(&kZero, DType::uint8, {}));
+    operand = &zeros.emplace_front(memory.with_layout(operand->layout()));
+  }
+  execute_all(operation, operands, {.device = device});
+}
+
+}  // namespace planish
