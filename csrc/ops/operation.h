@@ -18,35 +18,15 @@
 #include <array>
 #include <memory>
 #include <span>
-#include <variant>
 #include <vector>
 
 #include "ops/call.h"
+#include "ops/keyword.h"
 
 namespace planish {
 
 // An optional input that was left out is null.
 using Operands = std::span<const Array* const>;
-
-// An argument of the Python function that does what an operation does. Pickles store these.
-struct Keyword {
-  struct Operand {
-    int index;
-  };
-  struct Value;
-  using Tuple = std::vector<Value>;
-  struct Value : std::variant<std::monostate, bool, int64_t, double, std::string, Dims, DType,
-                              Array, Operand, Tuple> {
-    using variant::variant;
-
-    template <class T>
-    Value(const std::optional<T>& value) : Value(value ? Value(*value) : Value()) {}
-    Value(std::string_view text) : variant(std::string(text)) {}
-  };
-
-  std::string_view name;
-  Value value;
-};
 
 // An operation that slides along time reads a stretch of input frames for each frame of its result.
 struct Sliding {
