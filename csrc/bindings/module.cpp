@@ -51,4 +51,5 @@ NB_MODULE(_core, module) {
   bind_metal_kernel(module);
   bind_signal(module);
   bind_runtime(module);
+  bind_tuning(module);
 }
