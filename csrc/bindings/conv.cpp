@@ -94,8 +94,7 @@ struct Arguments {
 };
 
 template <bool Transposed>
-nb::object convolve(nb::handle arguments) {
-  const Fields given(Transposed ? "conv_transpose1d" : "conv1d", arguments);
+nb::object convolve(const Fields& given) {
   const Input x = given.input<"x">();
   const Arguments layer(given, Transposed);
   const Operand residual({given.function(), "residual"}, given.get<"residual">());
@@ -146,8 +145,12 @@ void bind_conv(nb::module_& module) {
       .def("__init__", start, nb::arg(), nb::arg().none())
       .def("flush", &State::flush<>);
 
-  define(module, "conv1d", convolve<false>);
-  define(module, "conv_transpose1d", convolve<true>);
+  constexpr auto define_function =
+      define_with_keywords<"x", "weight", "bias", "stride", "padding", "output_padding", "dilation",
+                           "groups", "padding_mode", "layout", "pre", "post", "residual",
+                           "algorithm", "out", "device">;
+  define_function(module, "conv1d", convolve<false>);
+  define_function(module, "conv_transpose1d", convolve<true>);
   define(module, "prepare_conv1d", prepare<Conv1d>);
   define(module, "prepare_conv_transpose1d", prepare<ConvTranspose1d>);
 }

@@ -57,7 +57,25 @@ def conv1d(
 
     To use the same weights again, `Conv1d` is faster.
     """
-    return _core.conv1d(locals())
+    # locals(), or 16 keywords, would make a dict, which takes half as long as a small convolution.
+    return _core.conv1d(
+        x,
+        weight,
+        bias,
+        stride=stride,
+        padding=padding,
+        output_padding=0,
+        dilation=dilation,
+        groups=groups,
+        padding_mode=padding_mode,
+        layout=layout,
+        pre=pre,
+        post=post,
+        residual=residual,
+        algorithm=algorithm,
+        out=out,
+        device=device,
+    )
 
 
 def conv_transpose1d(
@@ -85,4 +103,4 @@ def conv_transpose1d(
     "same" and "causal" leave `stride` for each frame of `x`, the latter by cutting only the end.
     `padding_mode` can only be "zeros".
     """
-    return _core.conv_transpose1d(locals())
+    return _core.conv_transpose1d(**locals())
