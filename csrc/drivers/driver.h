@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -38,6 +39,11 @@ struct Buffer {
   size_t used = bytes;  // a pooled buffer may be longer than was asked for
 };
 
+struct NamedConstant {
+  std::string_view name;  // as the shader declares it
+  int64_t value;
+};
+
 struct KernelSpec {
   std::string_view shader;          // "fft/rows" for metal/fft/rows.metal
   std::string_view entry;           // the kernel's name, or its host_name
@@ -48,6 +54,29 @@ struct KernelSpec {
   // If given, about how many registers a thread needs. NVRTC is held to that, since it would take
   // more and leave room for fewer groups. Metal has no such setting.
   uint32_t registers = 0;
+  // If given, one for each of `constants`, which may then be in any order. An entry point must
+  // always get the same list.
+  std::vector<std::string_view> constant_names = {};
+
+  void set(std::initializer_list<NamedConstant> named) {
+    constants.reserve(constants.size() + named.size());
+    constant_names.reserve(constants.capacity());
+    for (const auto& [name, value] : named) {
+      constant_names.push_back(name);
+      constants.push_back(static_cast<uint32_t>(value));
+    }
+  }
+};
+
+// The spec as a driver takes it, with its constants by index. Throws KernelError for a name that
+// the shader does not declare.
+KernelSpec with_constants_by_index(KernelSpec spec);
+
+// What a GPU says of itself. A count is 0 where it does not say.
+struct Hardware {
+  uint32_t cores = 0;
+  uint32_t registers_in_core = 0;
+  bool has_own_memory = false;
 };
 
 class Pipeline {
@@ -117,6 +146,7 @@ class Driver {
 
   // The hardware's name.
   virtual std::string description() const = 0;
+  virtual Hardware hardware() const { return {}; }
 
   // Null when memory has run out.
   virtual std::shared_ptr<Buffer> allocate(size_t bytes) = 0;

@@ -20,6 +20,8 @@ inline constexpr Status kSuccess = 0;
 inline constexpr Status kOutOfMemory = 2;
 inline constexpr Status kNotReady = 600;
 
+inline constexpr int kDeviceCores = 16;
+inline constexpr int kDeviceRegistersInCore = 82;
 inline constexpr int kDeviceCapabilityMajor = 75;
 inline constexpr int kDeviceCapabilityMinor = 76;
 inline constexpr int kFunctionMaxThreads = 0;

@@ -55,6 +55,10 @@ class CudaDriver final : public gpu::Driver {
     return concatenate(gpu_.name(), ", with ", nvrtc_.version());
   }
 
+  gpu::Hardware hardware() const override {
+    return {gpu_.attribute(kDeviceCores), gpu_.attribute(kDeviceRegistersInCore), true};
+  }
+
   std::shared_ptr<gpu::Buffer> allocate(size_t bytes) override {
     const Gpu::Current current(gpu_);
     Address address = 0;

@@ -43,11 +43,14 @@ int Gpu::driver_major() const {
 }
 
 int Gpu::architecture() const {
-  int major = 0;
-  int minor = 0;
-  check(api.device_attribute(&major, kDeviceCapabilityMajor, device_), "starting");
-  check(api.device_attribute(&minor, kDeviceCapabilityMinor, device_), "starting");
-  return 10 * major + minor;
+  return static_cast<int>(10 * attribute(kDeviceCapabilityMajor) +
+                          attribute(kDeviceCapabilityMinor));
+}
+
+uint32_t Gpu::attribute(int which) const {
+  int value = 0;
+  check(api.device_attribute(&value, which, device_), "starting");
+  return value;
 }
 
 void Gpu::check(Status status, std::string_view doing) const {

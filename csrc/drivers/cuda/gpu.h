@@ -21,6 +21,7 @@ class Gpu {
   std::string name() const;
   int driver_major() const;
   int architecture() const;  // 90 for compute capability 9.0
+  uint32_t attribute(int which) const;
 
   // Makes the context, which takes much of the GPU's memory. All that follows needs it.
   void start();
