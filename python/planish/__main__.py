@@ -49,11 +49,20 @@ def convert(parser: argparse.ArgumentParser, words: list[str]) -> int:
     return command.convert(parser.parse_args(words))
 
 
+def tune(parser: argparse.ArgumentParser, words: list[str]) -> int:
+    from planish import _tune
+
+    _tune.add_arguments(parser)
+    _tune.tune(parser.parse_args(words))
+    return 0
+
+
 # Each command imports its own code, so that none waits for another's.
 COMMANDS = {
     "check": (check, "test each device against float64 references"),
     "bench": (bench, "time this machine beside other libraries"),
     "convert": (convert, "convert a model's weights to another number format"),
+    "tune": (tune, "time this CPU, and store the profile that planners then use"),
 }
 
 
