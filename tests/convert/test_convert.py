@@ -153,6 +153,17 @@ def test_one_file_goes_there_and_back(convert, rng, tmp_path, format):
     assert safetensors.safe_open(tmp_path / "back", "np").metadata() == {"format": "pt"}
 
 
+def test_one_shard_with_an_index_beside_an_adapter(convert, rng, tmp_path):
+    source = save_folder(tmp_path / "model", [{"k.weight": normal(rng, (128, 128))}], CONFIG)
+    adapter = save(source / "adapter.safetensors", {"lora.weight": normal(rng, (128, 128))})
+    convert(source, tmp_path / "plain", "fp8")
+    (source / INDEX).write_text(json.dumps({"weight_map": {"k.weight": "model.safetensors"}}))
+    convert(source, tmp_path / "indexed", "fp8")
+    assert "k.weight_scale_inv" in (tmp_path / "indexed" / INDEX).read_text()
+    for target in ("plain", "indexed"):
+        assert (tmp_path / target / adapter.name).read_bytes() == adapter.read_bytes()
+
+
 def test_fp8_blocks_shrink_to_fit_the_model(convert, rng, tmp_path):
     source = save_folder(tmp_path / "model", [{"k.weight": normal(rng, (192, 576))}], CONFIG)
     convert(source, tmp_path / "fp8", "fp8")

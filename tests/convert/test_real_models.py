@@ -34,7 +34,9 @@ def convert(source, target, format):
 def without_our_kernels_module():
     """transformers would take tests/kernels.py for the package of that name."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(sys.modules, "kernels", None)
+        patch.delitem(sys.modules, "kernels", raising=False)
+        tests = Path(__file__).parents[1]
+        patch.setattr(sys, "path", [entry for entry in sys.path if Path(entry) != tests])
         yield
 
 
@@ -63,34 +65,33 @@ def load_in_transformers(folder):
     return network.requires_grad_(False)
 
 
-def perplexity_in_transformers(folder, windows):
+def perplexity(network, windows):
     import torch
 
-    network = load_in_transformers(folder)
-    return math.exp(
-        np.mean([float(network(ids, labels=ids).loss) for ids in torch.tensor(windows)])
-    )
+    losses = [float(network(ids, labels=ids).loss) for ids in torch.tensor(windows)]
+    return math.exp(np.mean(losses))
 
 
-def perplexity_in_mlx(network, windows):
-    """In float32, unpacked by MLX, whose quantized product is slow on a CPU."""
+def in_torch(mlx_network, folder):
+    """The weights as MLX unpacks them, in torch, whose products are far quicker on a CPU."""
     import mlx.core as mx
-    from mlx.nn.losses import cross_entropy
+    import torch
+    from mlx.utils import tree_flatten
     from mlx_lm.utils import dequantize_model
 
-    network = dequantize_model(network)
-    network.set_dtype(mx.float32)
-    losses = [
-        cross_entropy(network(ids[:, :-1]), ids[:, 1:]).mean().item()
-        for ids in map(mx.array, windows)
-    ]
-    return math.exp(np.mean(losses))
+    network = load_in_transformers(folder)
+    weights = {}
+    for name, array in tree_flatten(dequantize_model(mlx_network).parameters()):
+        array = array.T if ".c_" in name else array  # GPT-2's Conv1D
+        weights[name.removeprefix("model.")] = torch.tensor(np.array(array.astype(mx.float32)))
+    network.base_model.load_state_dict(weights)
+    return network
 
 
 def test_fp8_scores_near_the_original(model, tmp_path):
     folder, windows = model
-    original = perplexity_in_transformers(folder, windows)
-    ours = perplexity_in_transformers(convert(folder, tmp_path / "fp8", "fp8"), windows)
+    original = perplexity(load_in_transformers(folder), windows)
+    ours = perplexity(load_in_transformers(convert(folder, tmp_path / "fp8", "fp8")), windows)
     print(f"perplexity {ours:.3f}; the original has {original:.3f}")
     assert ours != original
     assert ours == pytest.approx(original, rel=0.05)
@@ -100,9 +101,10 @@ def test_fp8_scores_near_the_original(model, tmp_path):
 def test_mlx_scores_as_with_its_own_quantizer(model, tmp_path, format):
     utils = pytest.importorskip("mlx_lm.utils")
     folder, windows = model
-    ours = perplexity_in_mlx(utils.load(convert(folder, tmp_path / "mlx", format))[0], windows)
-    network, _ = utils.quantize_model(*utils.load_model(folder), *MLX_FORMATS[format])
-    theirs = perplexity_in_mlx(network, windows)
+    loaded, _ = utils.load(convert(folder, tmp_path / "mlx", format))
+    ours = perplexity(in_torch(loaded, folder), windows)
+    own, _ = utils.quantize_model(*utils.load_model(folder), *MLX_FORMATS[format])
+    theirs = perplexity(in_torch(own, folder), windows)
     print(f"perplexity {ours:.3f}; mlx_lm's own has {theirs:.3f}")
     assert ours < 1.02 * theirs
 
@@ -111,8 +113,8 @@ def test_mlx_scores_as_with_its_own_quantizer(model, tmp_path, format):
 def test_gpt2_comes_back_from_mlx_in_its_own_layout(model, tmp_path):
     folder, windows = model
     back = convert(convert(folder, tmp_path / "mlx", "mlx_affine8"), tmp_path / "back", "float32")
-    original = perplexity_in_transformers(folder, windows[:1])
-    assert perplexity_in_transformers(back, windows[:1]) == pytest.approx(original, rel=0.01)
+    original = perplexity(load_in_transformers(folder), windows[:1])
+    assert perplexity(load_in_transformers(back), windows[:1]) == pytest.approx(original, rel=0.01)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 // Short enough to run under an emulator, which is how the NEON kernels are checked.
 #include <doctest.h>
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cfenv>
 #include <cmath>
@@ -151,6 +153,27 @@ TEST_CASE("MX blocks keep the values that they can hold") {
         std::vector<uint8_t>{124, 124, 131});
   std::fill(values.begin() + 64, values.end() - 1, 0);
   CHECK(values_of<float>(dequantize(blocks.codes, blocks.scales, {32}, DType::bfloat16)) == values);
+}
+
+TEST_CASE("each format keeps the values that it can hold") {
+  constexpr std::array kValues = {-4.0F, 1.0F, 0.0F, 0.5F, -1.5F, 3.0F, 2.0F};
+  std::vector<float> values(1088);
+  for (size_t index = 0; index < values.size(); ++index) values[index] = kValues[index % 7];
+  for (const auto* format : {"gguf_q4_0", "gguf_mxfp4", "mlx_mxfp4", "mlx_mxfp8"})
+    CHECK(values_of<float>(formats::decode(formats::encode(wrap(values), format), format)) ==
+          values);
+  for (const auto& [format, step] : {std::pair{"gguf_q8_0", 4.0F / 127},
+                                     {"mlx_affine4", 0.45F},
+                                     {"mlx_affine8", 7.0F / 254},
+                                     {"mlx_nvfp4", 0.7F}}) {
+    const auto restored =
+        values_of<float>(formats::decode(formats::encode(wrap(values), format), format));
+    CHECK(std::ranges::equal(restored, values, [limit = 0.51F * step](float a, float b) {
+      return std::abs(a - b) <= limit;
+    }));
+  }
+  CHECK(formats::encode(wrap(values), "gguf_q4_0")[0].shape() == Dims{1088 / 32 * 18});
+  CHECK_THROWS_AS(formats::encode(wrap(values).slice(0, 0, 40), "gguf_q4_0"), ValueError);
 }
 
 #define CHECK_ULPS(name, low, high)                                    \

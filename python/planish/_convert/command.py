@@ -10,8 +10,11 @@ from pathlib import Path
 import planish
 from planish._convert.files import ConversionError, read_checkpoint
 from planish._convert.output import check_target, write_checkpoint
-from planish._convert.targets import FORMATS, Job, Plan, plan_conversion
+from planish._convert.plan import Job, Plan
+from planish._convert.to_floats import FLOAT_FORMATS, plan_floats
+from planish._convert.to_quantized import QUANTIZED_FORMATS, plan_quantized
 
+FORMATS = QUANTIZED_FORMATS + FLOAT_FORMATS
 WORST_SHOWN = 5
 
 
@@ -84,7 +87,8 @@ def convert(arguments: argparse.Namespace) -> int:
             signal.signal(stop, signal.default_int_handler)
     try:
         check_target(source, target)
-        plan = plan_conversion(read_checkpoint(source), arguments.to, arguments.keep)
+        planner = plan_floats if arguments.to in FLOAT_FORMATS else plan_quantized
+        plan = planner(read_checkpoint(source), arguments.to, arguments.keep)
         errors = write_checkpoint(plan, source, target, threads)
     except (ConversionError, OSError) as error:
         print(f"planish convert: {error}; {target} was not written", file=sys.stderr)

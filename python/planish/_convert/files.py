@@ -114,6 +114,12 @@ def read_json(path: Path) -> dict[str, Any]:
     return value
 
 
+def setting(config: dict[str, Any], key: str) -> Any:
+    """A model that takes more than text has most of its settings in a section."""
+    section = config.get("text_config")
+    return config.get(key, section.get(key) if isinstance(section, dict) else None)
+
+
 def read_shard(path: Path) -> Shard:
     with path.open("rb") as file:
         try:
@@ -151,17 +157,12 @@ def read_checkpoint(source: Path) -> Checkpoint:
     if not source.is_dir():
         return Checkpoint([read_shard(source)], {})
     config = read_json(source / CONFIG) if (source / CONFIG).exists() else {}
-    # In the order in which loaders look.
-    if (source / "model.safetensors").exists():
-        return Checkpoint([read_shard(source / "model.safetensors")], config)
-    indexes = [
-        *source.glob("model.safetensors.index.json"),
-        *sorted(source.glob("*.safetensors.index.json")),
-    ]
-    if indexes:
-        return read_indexed(indexes[0], config)
-    if paths := sorted(source.glob("*.safetensors")):
-        return Checkpoint([read_shard(path) for path in paths], config)
+    # A folder may also hold an adapter, or the same weights under other names.
+    for prefix in ("model", ""):
+        if indexes := sorted(source.glob(f"{prefix}*.safetensors.index.json")):
+            return read_indexed(indexes[0], config)
+        if paths := sorted(source.glob(f"{prefix}*.safetensors")):
+            return Checkpoint([read_shard(path) for path in paths], config)
     raise ConversionError(f"{source} has no .safetensors file")
 
 

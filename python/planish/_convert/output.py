@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from planish._convert import files
 from planish._convert.files import CONFIG, ConversionError
-from planish._convert.targets import Plan
+from planish._convert.plan import Plan
 from planish._convert.tiles import run_jobs
 
 # Git's history and the hub client's records describe the source. The last would make a loader take

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from planish._convert.files import FLOATS, Checkpoint, ConversionError, Tensor
+from planish._convert.files import FLOATS, Checkpoint, ConversionError, Tensor, setting
 from planish._convert.weights import (
     MLX_FORMATS,
     MlxFormat,
@@ -18,6 +18,9 @@ from planish._convert.weights import (
 # Keys of a file's metadata.
 MLX_FORMAT = "planish_format"
 ORIGINAL_DTYPES = "fp8_original_dtypes"
+
+# Keys of a config: MLX reads the first, and transformers the second.
+QUANTIZATION_KEYS = ("quantization", "quantization_config")
 
 SCALE_DTYPES = {*FLOATS, "F8_E8M0", "U8"}
 
@@ -38,11 +41,8 @@ def sibling(name: str, leaf: str) -> str:
 
 
 def quantization_of(config: dict[str, Any]) -> dict[str, Any]:
-    for section in (config, config.get("text_config") or {}):
-        for key in ("quantization", "quantization_config"):
-            if isinstance(section.get(key), dict):
-                return dict(section[key])
-    return {}
+    sections = (setting(config, key) for key in QUANTIZATION_KEYS)
+    return next((section for section in sections if isinstance(section, dict)), {})
 
 
 def block_side(length: int, count: int, declared: int | None) -> int | None:
@@ -66,7 +66,11 @@ def scaled_weight(codes: Tensor, scales: Tensor, quantization: dict[str, Any]) -
         grid, counts = as_matrices(shape), as_matrices(padded)[1:]
         if len(padded) != len(shape) or padded[:-2] != shape[:-2]:
             counts = (-1, -1)
-    declared = quantization.get("weight_block_size") or (None, None)
+    match quantization.get("weight_block_size"):
+        case [int(), int()] as sides:
+            declared = sides
+        case _:
+            declared = [None, None]
     rows, columns = map(block_side, grid[1:], counts, declared)
     if rows is None or columns is None:
         raise ConversionError(

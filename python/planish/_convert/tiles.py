@@ -10,7 +10,7 @@ import numpy as np
 
 import planish
 from planish._convert.files import FLOATS, ConversionError, Tile
-from planish._convert.targets import Job
+from planish._convert.plan import Job
 from planish._convert.weights import STEP, Plain
 
 # A tile has about this many values, which stay in the cache. To span whole rows, and so be one
