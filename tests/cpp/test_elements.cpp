@@ -162,15 +162,14 @@ TEST_CASE("each format keeps the values that it can hold") {
   for (const auto* format : {"gguf_q4_0", "gguf_mxfp4", "mlx_mxfp4", "mlx_mxfp8"})
     CHECK(values_of<float>(formats::decode(formats::encode(wrap(values), format), format)) ==
           values);
-  for (const auto& [format, step] : {std::pair{"gguf_q8_0", 4.0F / 127},
-                                     {"mlx_affine4", 0.45F},
-                                     {"mlx_affine8", 7.0F / 254},
-                                     {"mlx_nvfp4", 0.7F}}) {
+  for (const auto& [format, error] : {std::pair{"gguf_q8_0", 0.017F},
+                                      {"mlx_affine4", 0.34F},
+                                      {"mlx_affine8", 0.028F},
+                                      {"mlx_nvfp4", 0.26F}}) {
     const auto restored =
         values_of<float>(formats::decode(formats::encode(wrap(values), format), format));
-    CHECK(std::ranges::equal(restored, values, [limit = 0.51F * step](float a, float b) {
-      return std::abs(a - b) <= limit;
-    }));
+    CHECK(std::ranges::equal(
+        restored, values, [limit = error](float a, float b) { return std::abs(a - b) <= limit; }));
   }
   CHECK(formats::encode(wrap(values), "gguf_q4_0")[0].shape() == Dims{1088 / 32 * 18});
   CHECK_THROWS_AS(formats::encode(wrap(values).slice(0, 0, 40), "gguf_q4_0"), ValueError);
