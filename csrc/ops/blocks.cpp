@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "core/operands.h"
 #include "cpu/elements/elements.h"
 #include "gpu/elements/elements.h"
 #include "ops/convert.h"
@@ -113,16 +112,6 @@ void check_quantizable(std::string_view function, DType dtype) {
 void check_dequantized(std::string_view function, DType dtype) {
   if (kind_of(dtype) != DTypeKind::floating || bits_of(dtype) < 16)
     fail<TypeError>(function, "dtype must be float64, float32, float16 or bfloat16, got ", dtype);
-}
-
-void check_apart(std::string_view function, std::span<const Array* const> outs) {
-  for (size_t index = 0; index < outs.size(); ++index) {
-    for (const Array* other : outs.first(index)) {
-      if (outs[index] != nullptr && other != nullptr &&
-          overlap_of(*outs[index], *other) != Overlap::none)
-        fail<ValueError>(function, "two parts of out lie in the same memory");
-    }
-  }
 }
 
 void quantize_blocks(const BlockGrid& grid, const BlockFormat& format, const Array& values,

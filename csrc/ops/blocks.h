@@ -12,9 +12,6 @@ namespace planish {
 void check_quantizable(std::string_view function, DType dtype);
 void check_dequantized(std::string_view function, DType dtype);
 
-// Throws if two of an operation's outputs overlap. Any may be null.
-void check_apart(std::string_view function, std::span<const Array* const> outs);
-
 // On the device of the arrays.
 void quantize_blocks(const BlockGrid& grid, const BlockFormat& format, const Array& values,
                      const BlockParts& parts);

@@ -1,8 +1,7 @@
 #include "planish/formats.h"
 
 #include "ops/blocks.h"
-#include "ops/call.h"
-#include "ops/transfer.h"
+#include "ops/operation.h"
 
 namespace planish::formats {
 namespace {
@@ -10,10 +9,11 @@ namespace {
 struct Description {
   std::string_view name;
   int64_t block;
-  BlockFormat blocks;  // with a bias, the scales have the type of the values
+  BlockFormat blocks;  // if is_affine(), the scales have the type of the values
 
   bool has_records() const { return blocks.record != Record::none; }
-  size_t parts() const { return has_records() ? 1 : has_bias(blocks.rule) ? 3 : 2; }
+  bool is_affine() const { return !has_records() && has_bias(blocks.rule); }
+  size_t parts() const { return has_records() ? 1 : is_affine() ? 3 : 2; }
 
   // The fewest values that a row can have.
   int64_t values() const { return has_records() ? layout_of(blocks.record).values : block; }
@@ -66,7 +66,7 @@ BlockGrid grid_of(const Description& format, const Array& values) {
 
 BlockFormat with_scales_of(const Description& format, DType affine_scales) {
   BlockFormat blocks = format.blocks;
-  if (format.parts() == 3) blocks.scales = affine_scales;
+  if (format.is_affine()) blocks.scales = affine_scales;
   return blocks;
 }
 
@@ -78,58 +78,123 @@ void with_typed(const std::vector<Array>& parts, const BlockFormat& format, cons
           parts.back().view(format.scales)});
 }
 
-struct PartSpec {
-  Dims shape;
-  DType dtype;
+// Blocks lie along the last axis alone.
+std::optional<int> unless_last(const Array& array, int axis) {
+  return axis + 1 < array.rank() ? std::optional(axis) : std::nullopt;
+}
+
+struct Encode final : Copyable<Encode> {
+  explicit Encode(const Description& format) : Copyable("encode"), format(format) {}
+
+  static DType read_as(const Array& x) { return is_wide_float(x.dtype()) ? x.dtype() : float32; }
+
+  Signature infer(Operands inputs, const Stretch& /*stretch*/) const override {
+    const Array& x = *inputs[0];
+    if (layout_of(format.blocks.record).multiples != Multiples::none)
+      fail<ValueError>(name, format.name, " can only be decoded");
+    check_quantizable(name, x.dtype());
+    if (x.rank() == 0 || x.shape().back() % format.block != 0) {
+      fail<ValueError>(name, format.name, " needs a last axis that is a multiple of ", format.block,
+                       ", but x has shape ", x.shape());
+    }
+    const Spec scales{rescaled(x.shape(), format.block, 1),
+                      format.is_affine() ? read_as(x) : uint8};
+    return {
+        .result = {rescaled(x.shape(), format.values(), format.stored()), format.stored_dtype()},
+        .workload = {.double_precision = x.dtype() == float64},
+        .other_results = std::vector(format.parts() - 1, scales)};
+  }
+
+  void run(Call& call, Operands inputs) const override {
+    const Array& values = call.input(*inputs[0], Strides::dense, read_as(*inputs[0]));
+    std::vector<Array> parts{call.output(Strides::dense)};
+    for (const Array& part : call.other_outputs()) parts.push_back(part);
+    if (values.size() == 0) return;
+    const BlockFormat blocks = with_scales_of(format, values.dtype());
+    with_typed(parts, blocks, [&](const BlockParts& typed) {
+      quantize_blocks(grid_of(format, values), blocks, values, typed);
+    });
+  }
+
+  std::vector<Keyword> keywords() const override {
+    return {{"x", Keyword::Operand{0}}, {"format", format.name}};
+  }
+
+  std::optional<int> source_axis(Operands inputs, int /*input*/, int axis) const override {
+    return unless_last(*inputs[0], axis);
+  }
+
+  Description format;
 };
 
-// Checks `x`, which is encoded from `real`.
-std::vector<PartSpec> encoded_parts(const Array& x, DType real, const Description& format) {
-  if (layout_of(format.blocks.record).multiples != Multiples::none)
-    fail<ValueError>("encode", format.name, " can only be decoded");
-  check_quantizable("encode", x.dtype());
-  if (x.rank() == 0 || x.shape().back() % format.block != 0) {
-    fail<ValueError>("encode", format.name, " needs a last axis that is a multiple of ",
-                     format.block, ", but x has shape ", x.shape());
-  }
-  std::vector<PartSpec> parts(
-      format.parts(), {rescaled(x.shape(), format.block, 1), format.parts() == 3 ? real : uint8});
-  parts[0] = {rescaled(x.shape(), format.values(), format.stored()), format.stored_dtype()};
-  return parts;
-}
+struct Decode final : Copyable<Decode> {
+  Decode(const Description& format, DType dtype)
+      : Copyable("decode"), format(format), dtype(dtype) {}
 
-// Checks the parts.
-Dims decoded_shape(std::span<const Array> parts, const Description& format) {
-  if (parts.size() != format.parts()) {
-    fail<ValueError>("decode", format.name, " has ", format.parts(),
-                     format.parts() == 1 ? " part" : " parts", ", got ", parts.size());
-  }
-  const Array& codes = parts[0];
-  if (codes.dtype() != format.stored_dtype()) {
-    fail<TypeError>("decode", "the first part of ", format.name, " must be ", format.stored_dtype(),
-                    ", got ", codes.dtype());
-  }
-  if (codes.rank() == 0 || codes.shape().back() % format.stored() != 0) {
-    fail<ValueError>("decode", format.name, " needs a last axis that is a multiple of ",
-                     format.stored(), ", but its first part has shape ", codes.shape());
-  }
-  const Dims scales_shape = rescaled(codes.shape(), format.stored(), 1);
-  for (size_t index = 1; index < parts.size(); ++index) {
-    const std::string_view part = index == 1 ? "scales" : "biases";
-    const DType dtype = parts[index].dtype();
-    const bool is_affine = format.parts() == 3;
-    if (is_affine ? !is_wide_float(dtype) : dtype != uint8 && dtype != format.blocks.scales) {
-      fail<TypeError>("decode", "the ", part, " of ", format.name, " must be ",
-                      is_affine ? "float32, float16 or bfloat16" : "uint8", ", got ", dtype);
+  Signature infer(Operands parts, const Stretch& /*stretch*/) const override {
+    if (parts.size() != format.parts()) {
+      fail<ValueError>(name, format.name, " has ", format.parts(),
+                       format.parts() == 1 ? " part" : " parts", ", got ", parts.size());
     }
-    if (parts[index].shape() != scales_shape) {
-      fail<ValueError>("decode", "the ", part, " have shape ", parts[index].shape(), ", but ",
-                       format.name, " codes of shape ", codes.shape(), ", in groups of ",
-                       format.block, " values, need ", scales_shape);
+    const Array& codes = *parts[0];
+    if (codes.dtype() != format.stored_dtype()) {
+      fail<TypeError>(name, "the first part of ", format.name, " must be ", format.stored_dtype(),
+                      ", got ", codes.dtype());
+    }
+    if (codes.rank() == 0 || codes.shape().back() % format.stored() != 0) {
+      fail<ValueError>(name, format.name, " needs a last axis that is a multiple of ",
+                       format.stored(), ", but its first part has shape ", codes.shape());
+    }
+    if (parts.size() > 1) check_scales("scales", *parts[1], codes);
+    if (parts.size() > 2) check_scales("biases", *parts[2], codes);
+    check_dequantized(name, dtype);
+    return {{rescaled(codes.shape(), format.stored(), format.values()), dtype},
+            {.double_precision = dtype == float64}};
+  }
+
+  void check_scales(std::string_view part, const Array& scales, const Array& codes) const {
+    const DType given = scales.dtype();
+    if (format.is_affine() ? !is_wide_float(given)
+                           : given != uint8 && given != format.blocks.scales) {
+      fail<TypeError>(name, "the ", part, " of ", format.name, " must be ",
+                      format.is_affine() ? "float32, float16 or bfloat16" : "uint8", ", got ",
+                      given);
+    }
+    const Dims needed = rescaled(codes.shape(), format.stored(), 1);
+    if (scales.shape() != needed) {
+      fail<ValueError>(name, "the ", part, " have shape ", scales.shape(), ", but ", format.name,
+                       " codes of shape ", codes.shape(), ", in groups of ", format.block,
+                       " values, need ", needed);
     }
   }
-  return rescaled(codes.shape(), format.stored(), format.values());
-}
+
+  void run(Call& call, Operands parts) const override {
+    const bool is_mixed = format.is_affine() && parts[1]->dtype() != parts[2]->dtype();
+    std::vector<Array> dense{call.input(*parts[0], Strides::dense)};
+    for (const Array* part : parts.subspan(1))
+      dense.push_back(call.input(*part, Strides::dense, is_mixed ? float32 : part->dtype()));
+    const Array& values = call.output(Strides::dense);
+    if (values.size() == 0) return;
+    const BlockFormat blocks = with_scales_of(format, dense.back().dtype());
+    with_typed(dense, blocks, [&](const BlockParts& typed) {
+      dequantize_blocks(grid_of(format, values), blocks, typed, values);
+    });
+  }
+
+  std::vector<Keyword> keywords() const override {
+    Keyword::Tuple parts;
+    for (size_t index = 0; index < format.parts(); ++index)
+      parts.emplace_back(Keyword::Operand{static_cast<int>(index)});
+    return {{"parts", parts}, {"format", format.name}, {"dtype", dtype}};
+  }
+
+  std::optional<int> source_axis(Operands parts, int /*input*/, int axis) const override {
+    return unless_last(*parts[0], axis);
+  }
+
+  Description format;
+  DType dtype;
+};
 
 }  // namespace
 
@@ -142,59 +207,18 @@ std::vector<std::string_view> names() {
 std::vector<Array> encode(const Array& x, std::string_view format, const Placement& placement,
                           std::span<const Array* const> other_outs) {
   const Description& description = described("encode", format);
-  const DType real = is_wide_float(x.dtype()) ? x.dtype() : float32;
-  const std::vector<PartSpec> specs = encoded_parts(x, real, description);
-  std::vector<const Array*> outs{placement.out};
-  outs.insert(outs.end(), other_outs.begin(), other_outs.end());
-  if (outs.size() > specs.size())
-    fail<ValueError>("encode", "out has ", outs.size(), " parts, but ", format, " has ",
-                     specs.size());
-  outs.resize(specs.size());
-  for (size_t index = 1; index < outs.size(); ++index) {
-    if (outs[index] != nullptr)
-      check_out("encode", *outs[index], specs[index].shape, specs[index].dtype);
+  if (other_outs.size() >= description.parts()) {
+    fail<ValueError>("encode", "out has ", other_outs.size() + 1, " parts, but ", format, " has ",
+                     description.parts());
   }
-  check_apart("encode", outs);
-
-  Call call("encode", x, placement, {.double_precision = x.dtype() == float64});
-  const Array& values = call.input(x, Strides::dense, real);
-  std::vector<Array> parts{call.output(specs[0].shape, specs[0].dtype, Strides::dense)};
-  for (size_t index = 1; index < specs.size(); ++index)
-    parts.push_back(Array::empty(specs[index].shape, specs[index].dtype, call.device()));
-  const BlockFormat blocks = with_scales_of(description, real);
-  if (values.size() > 0) {
-    with_typed(parts, blocks, [&](const BlockParts& typed) {
-      quantize_blocks(grid_of(description, values), blocks, values, typed);
-    });
-  }
-
-  parts[0] = call.finish();
-  for (size_t index = 1; index < parts.size(); ++index) {
-    if (outs[index] != nullptr) transfer_into(parts[index], *outs[index]);
-    parts[index] = outs[index] != nullptr ? *outs[index] : call.deliver(parts[index]);
-  }
-  return parts;
+  return execute_all(Encode(description), std::array{&x}, placement, other_outs);
 }
 
 Array decode(std::span<const Array> parts, std::string_view format, DType dtype,
              const Placement& placement) {
-  const Description& description = described("decode", format);
-  const Dims shape = decoded_shape(parts, description);
-  check_dequantized("decode", dtype);
-
-  Call call("decode", parts[0], placement, {.double_precision = dtype == float64});
-  const bool is_mixed = parts.size() == 3 && parts[1].dtype() != parts[2].dtype();
-  std::vector<Array> dense{call.input(parts[0], Strides::dense)};
-  for (const Array& part : parts.subspan(1))
-    dense.push_back(call.input(part, Strides::dense, is_mixed ? float32 : part.dtype()));
-  const Array& values = call.output(shape, dtype, Strides::dense);
-  const BlockFormat blocks = with_scales_of(description, dense.back().dtype());
-  if (values.size() > 0) {
-    with_typed(dense, blocks, [&](const BlockParts& typed) {
-      dequantize_blocks(grid_of(description, values), blocks, typed, values);
-    });
-  }
-  return call.finish();
+  std::vector<const Array*> inputs;
+  for (const Array& part : parts) inputs.push_back(&part);
+  return execute(Decode(described("decode", format), dtype), inputs, placement);
 }
 
 }  // namespace planish::formats

@@ -1,9 +1,8 @@
 #include "ops/blocks.h"
-#include "ops/call.h"
 #include "ops/convert.h"
-#include "ops/transfer.h"
+#include "ops/dtypes.h"
+#include "ops/operation.h"
 #include "planish/conversion.h"
-#include "planish/math.h"
 
 namespace planish {
 namespace {
@@ -49,64 +48,120 @@ Dims squeezed(const Dims& shape) {
   return lengths;
 }
 
-// `scales` in the shape that the blocks need. Checkpoints leave out its axes of length 1, and a
-// scale with no axes is one for the whole tensor.
-Array shaped_scales(const Array& scales, const Dims& shape, const Dims& block) {
-  const Dims needed = shape_of_scales("dequantize", shape, block);
-  if (scales.rank() == 0) return scales.broadcast_to(needed);
-  if (scales.rank() > needed.size() || squeezed(scales.shape()) != squeezed(needed)) {
-    fail<ValueError>("dequantize", "scales has shape ", scales.shape(), ", but codes of shape ",
-                     shape, " in blocks of ", block, " need ", needed);
-  }
-  return scales.reshape(needed);
+// Whether no block spans more than one place along `axis`.
+bool is_between_blocks(const Array& array, const Dims& block, int axis) {
+  const int in_block = axis - (array.rank() - block.size());
+  return in_block < 0 || block[in_block] == 1;
 }
+
+struct Quantize final : Copyable<Quantize> {
+  Quantize(DType dtype, const Dims& block, DType scale_dtype)
+      : Copyable("quantize"), dtype(dtype), block(block), scale_dtype(scale_dtype) {}
+
+  Signature infer(Operands inputs, const Stretch& /*stretch*/) const override {
+    const Array& x = *inputs[0];
+    check_code_dtype(name, "dtype", dtype);
+    check_scale_dtype(name, "scale_dtype", scale_dtype);
+    check_quantizable(name, x.dtype());
+    const bool is_double =
+        float_holding(x.dtype()) == DType::float64 || scale_dtype == DType::float64;
+    return {.result = {x.shape(), dtype},
+            .workload = {.double_precision = is_double},
+            .other_results = {{shape_of_scales(name, x.shape(), block), scale_dtype}}};
+  }
+
+  void run(Call& call, Operands inputs) const override {
+    const Array& values = call.input(*inputs[0], Strides::dense, float_holding(inputs[0]->dtype()));
+    const Array& codes = call.output(Strides::dense);
+    const Array& scales = call.other_outputs()[0];
+    run_on_blocks(
+        values, codes, block, [&](const BlockGrid& grid, const Array& from, const Array& to) {
+          quantize_blocks(grid, format_of(dtype, scale_dtype), from, {to, scales, scales});
+        });
+  }
+
+  std::vector<Keyword> keywords() const override {
+    return {{"x", Keyword::Operand{0}},
+            {"dtype", dtype},
+            {"block", block},
+            {"scale_dtype", scale_dtype}};
+  }
+
+  std::optional<int> source_axis(Operands inputs, int /*input*/, int axis) const override {
+    return is_between_blocks(*inputs[0], block, axis) ? std::optional(axis) : std::nullopt;
+  }
+
+  DType dtype;
+  Dims block;
+  DType scale_dtype;
+};
+
+// Checkpoints leave out the scales' axes of length 1. A scale with no axes is for every block.
+struct Dequantize final : Copyable<Dequantize> {
+  Dequantize(const Dims& block, DType dtype) : Copyable("dequantize"), block(block), dtype(dtype) {}
+
+  Signature infer(Operands inputs, const Stretch& /*stretch*/) const override {
+    const Array& codes = *inputs[0];
+    const Array& scales = *inputs[1];
+    check_code_dtype(name, "the dtype of codes", codes.dtype());
+    check_scale_dtype(name, "the dtype of scales", scales.dtype());
+    check_dequantized(name, dtype);
+    const Dims needed = shape_of_scales(name, codes.shape(), block);
+    const bool fits =
+        scales.rank() <= needed.size() && squeezed(scales.shape()) == squeezed(needed);
+    if (!fits && scales.rank() > 0) {
+      fail<ValueError>(name, "scales has shape ", scales.shape(), ", but codes of shape ",
+                       codes.shape(), " in blocks of ", block, " need ", needed);
+    }
+    return {{codes.shape(), dtype}, {.double_precision = dtype == DType::float64}};
+  }
+
+  void run(Call& call, Operands inputs) const override {
+    const Dims needed = shape_of_scales(name, inputs[0]->shape(), block);
+    Array shaped =
+        inputs[1]->rank() == 0 ? inputs[1]->broadcast_to(needed) : inputs[1]->reshape(needed);
+    // The product is in float32, which a GPU can be given.
+    if (shaped.dtype() == DType::float64 && dtype != DType::float64)
+      shaped = dense_copy(shaped, DType::float32);
+
+    const Array& codes = call.input(*inputs[0], Strides::dense);
+    const Array& scales = call.input(shaped, Strides::dense);
+    const BlockFormat format = format_of(codes.dtype(), scales.dtype());
+    run_on_blocks(codes, call.output(Strides::dense), block,
+                  [&](const BlockGrid& grid, const Array& from, const Array& to) {
+                    dequantize_blocks(grid, format, {from, scales, scales}, to);
+                  });
+  }
+
+  std::vector<Keyword> keywords() const override {
+    return {{"codes", Keyword::Operand{0}},
+            {"scales", Keyword::Operand{1}},
+            {"block", block},
+            {"dtype", dtype}};
+  }
+
+  std::optional<int> source_axis(Operands inputs, int input, int axis) const override {
+    if (!is_between_blocks(*inputs[0], block, axis)) return std::nullopt;
+    if (inputs[input]->rank() == 0) return kNoAxis;
+    return inputs[input]->rank() == inputs[0]->rank() ? std::optional(axis) : std::nullopt;
+  }
+
+  Dims block;
+  DType dtype;
+};
 
 }  // namespace
 
 Quantized quantize(const Array& x, DType dtype, const Dims& block, DType scale_dtype,
                    const Placement& placement, const Array* scales_out) {
-  check_code_dtype("quantize", "dtype", dtype);
-  check_scale_dtype("quantize", "scale_dtype", scale_dtype);
-  check_quantizable("quantize", x.dtype());
-  const Dims scales_shape = shape_of_scales("quantize", x.shape(), block);
-  if (scales_out != nullptr) check_out("quantize", *scales_out, scales_shape, scale_dtype);
-  check_apart("quantize", std::array{placement.out, scales_out});
-
-  const DType real = math::result_dtype(x.dtype(), x.dtype());
-  Call call("quantize", x, placement,
-            {.double_precision = real == DType::float64 || scale_dtype == DType::float64});
-  const Array& values = call.input(x, Strides::dense, real);
-  const Array& codes = call.output(x.shape(), dtype, Strides::dense);
-  const Array scales = Array::empty(scales_shape, scale_dtype, call.device());
-  run_on_blocks(values, codes, block,
-                [&](const BlockGrid& grid, const Array& from, const Array& to) {
-                  quantize_blocks(grid, format_of(dtype, scale_dtype), from, {to, scales, scales});
-                });
-  if (scales_out == nullptr) return {call.finish(), call.deliver(scales)};
-  transfer_into(scales, *scales_out);
-  return {call.finish(), *scales_out};
+  std::vector<Array> results = execute_all(Quantize(dtype, block, scale_dtype), std::array{&x},
+                                           placement, std::array{scales_out});
+  return {std::move(results[0]), std::move(results[1])};
 }
 
 Array dequantize(const Array& codes, const Array& scales, const Dims& block, DType dtype,
                  const Placement& placement) {
-  check_code_dtype("dequantize", "the dtype of codes", codes.dtype());
-  check_scale_dtype("dequantize", "the dtype of scales", scales.dtype());
-  check_dequantized("dequantize", dtype);
-  Array shaped = shaped_scales(scales, codes.shape(), block);
-  // The product is in float32, which a GPU can be given.
-  if (scales.dtype() == DType::float64 && dtype != DType::float64)
-    shaped = dense_copy(shaped, DType::float32);
-
-  Call call("dequantize", codes, placement, {.double_precision = dtype == DType::float64});
-  const Array& dense_codes = call.input(codes, Strides::dense);
-  const Array& dense_scales = call.input(shaped, Strides::dense);
-  const Array& values = call.output(codes.shape(), dtype, Strides::dense);
-  const BlockFormat format = format_of(codes.dtype(), dense_scales.dtype());
-  run_on_blocks(dense_codes, values, block,
-                [&](const BlockGrid& grid, const Array& from, const Array& to) {
-                  dequantize_blocks(grid, format, {from, dense_scales, dense_scales}, to);
-                });
-  return call.finish();
+  return execute(Dequantize(block, dtype), std::array{&codes, &scales}, placement);
 }
 
 }  // namespace planish
