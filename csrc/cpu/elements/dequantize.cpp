@@ -30,6 +30,10 @@ class Dequantizer {
     Line<float> by_column;
     const RunScales run_scales = scales_of_runs(grid_, strip, scales, biases, by_column);
     for_each_run(grid_, strip, [&](int64_t first, int64_t count) {
+      if (strip.rows > 1) {
+        prefetch(parts_.codes, first + kRowsAhead * grid_.columns, count);
+        prefetch(values_, first + kRowsAhead * grid_.columns, count);
+      }
       alignas(64) std::byte unpacked[kRunValues];
       write_values(read_codes(first, count, unpacked), format_.codes, first, count, run_scales);
     });

@@ -32,7 +32,7 @@ class Quantizer {
     } else if (strip.rows == 1 && strip.columns <= kRunValues) {
       row = read(strip.first, strip.columns, widened);
       measure(strip, row, biases, factors);
-      prefetch(strip.first + strip.columns, strip.columns);
+      prefetch(values_, strip.first + strip.columns, strip.columns);
     } else {
       measure_by_columns(strip, factors);
     }
@@ -100,14 +100,6 @@ class Quantizer {
     return room.values;
   }
 
-  // Memory would otherwise be idle while a strip is encoded from the cache.
-  void prefetch(int64_t first, int64_t count) const {
-    const Tile run = run_of(values_, first, std::min(count, values_.size() - first));
-    for (int64_t byte = 0; byte < run.columns * (run.bits / 8); byte += 64)
-      __builtin_prefetch(run.start() + byte);
-    asm volatile("");  // or GCC takes this function to do nothing
-  }
-
   void measure(const Strip& strip, const float* row, Line<float>& lows, Line<float>& highs) const {
     const int64_t block = grid_.block_columns;
     if ((block == 16 || block == 32 || block == 64) && strip.columns == strip.blocks * block)
@@ -131,6 +123,7 @@ class Quantizer {
     Line<Real> by_column;
     std::fill_n(by_column.values, std::min(strip.columns, kRunValues), 0);
     for_each_run(grid_, strip, [&](int64_t first, int64_t count) {
+      if (strip.rows > 1) prefetch(values_, first + kRowsAhead * grid_.columns, count);
       raise.run({by_column.bytes(), run_of(values_, first, count).start(), by_column.bytes()},
                 count);
     });

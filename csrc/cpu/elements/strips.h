@@ -60,6 +60,17 @@ inline Tile run_of(const Array& array, int64_t first, int64_t count) {
   return {base, array.offset() + first, 1, count, 0, 1, nullptr, bits_of(array.dtype())};
 }
 
+// The hardware does not fetch ahead while a strip is encoded, nor from one of its rows to the next.
+inline constexpr int64_t kRowsAhead = 2;
+
+inline void prefetch(const Array& array, int64_t first, int64_t count) {
+  if (first + count > array.size()) return;
+  const int bits = bits_of(array.dtype());
+  const std::byte* start = array.data() + first * bits / 8;
+  for (int64_t byte = 0; byte < count * bits / 8; byte += 64) __builtin_prefetch(start + byte);
+  asm volatile("");  // or GCC takes this function to do nothing
+}
+
 // Converts exactly as many dense elements as it is told to.
 class Converter {
  public:
