@@ -30,7 +30,7 @@ ACTIVATIONS = {
 def activate(activation, x):
     if activation is None:
         return x
-    name, alpha = (activation, None) if isinstance(activation, str) else activation
+    name, alpha = (activation, None) if isinstance(activation, str) else activation[:2]
     if alpha is None:
         alpha = 0.01 if name == "leaky_relu" else 1.0
     return ACTIVATIONS[name](x, np.asarray(alpha, np.float64).reshape(-1, 1))

@@ -1,5 +1,7 @@
-// Convolution.
+// Convolution and activations.
 #include "planish/conv.h"
+
+#include <forward_list>
 
 #include "bindings/fields.h"
 #include "bindings/module.h"
@@ -34,20 +36,45 @@ Padding to_padding(Name name, nb::handle value) {
   return {to_integer(name, value[0]), to_integer(name, value[1])};
 }
 
-// None, a name, or the tuple (name, alpha). `alphas` keeps an array of them alive.
-Activation to_activation(Name name, nb::handle value, std::optional<Input>& alphas) {
-  if (value.is_none()) return {};
-  const bool is_pair = nb::isinstance<nb::tuple>(value) && nb::len(value) == 2;
-  const nb::object kind = is_pair ? value[0] : nb::borrow(value);
-  const nb::object alpha = is_pair ? value[1] : nb::none();
-  Activation activation{to_choice(name, kind, kActivations)};
-  if (alpha.is_none()) return activation;
-  if (nb::isinstance<nb::float_>(alpha)) {
-    activation.alpha = nb::cast<double>(alpha);
-  } else {
-    activation.channel_alphas = alphas.emplace(Name{name.function, "alpha"}, alpha).array();
+// None, a name, or the tuple (name, alpha) or (name, alpha, beta).
+class ActivationArgument {
+ public:
+  ActivationArgument(const Name& name, nb::handle value) {
+    if (value.is_none()) return;
+    const size_t parts = nb::isinstance<nb::tuple>(value) ? nb::len(value) : 0;
+    const bool has_alpha = parts == 2 || parts == 3;
+    activation_.kind = to_choice(name, has_alpha ? value[0] : nb::borrow(value), kActivations);
+    if (has_alpha)
+      read({name.function, "alpha"}, value[1], activation_.alpha, activation_.channel_alphas);
+    if (parts == 3)
+      read({name.function, "beta"}, value[2], activation_.beta, activation_.channel_betas);
   }
-  return activation;
+
+  const Activation& get() const { return activation_; }
+
+ private:
+  void read(const Name& name, nb::handle value, std::optional<double>& number,
+            std::optional<Array>& array) {
+    if (nb::isinstance<nb::float_>(value)) {
+      number = nb::cast<double>(value);
+    } else if (!value.is_none()) {
+      array = inputs_.emplace_front(name, value).array();
+    }
+  }
+
+  std::forward_list<Input> inputs_;  // keep the arrays alive
+  Activation activation_;
+};
+
+nb::object activate_array(nb::handle x, nb::handle activation, nb::handle layout, nb::handle out,
+                          nb::handle device) {
+  constexpr std::string_view kName = "activate";
+  const Input data({kName, "x"}, x);
+  const ActivationArgument argument({kName, "activation"}, activation);
+  const ConvLayout axes = to_choice({kName, "layout"}, layout, kLayouts);
+  return run(kName, data, out, device, [&](const Placement& placement) {
+    return activate(data.array(), argument.get(), axes, placement);
+  });
 }
 
 // An operand beside the data, or None. A list takes the dtype of the others.
@@ -72,7 +99,9 @@ class Operand {
 struct Arguments {
   Arguments(const Fields& given, bool transposed)
       : weight({given.function(), "weight"}, given.get<"weight">()),
-        bias({given.function(), "bias"}, given.get<"bias">()) {
+        bias({given.function(), "bias"}, given.get<"bias">()),
+        pre({given.function(), "pre"}, given.get<"pre">()),
+        post({given.function(), "post"}, given.get<"post">()) {
     if (weight.get() == nullptr) fail<TypeError>(given.function(), "weight must not be None");
     options.stride = given.get<"stride">(to_setting);
     options.padding = given.get<"padding">(to_padding);
@@ -81,15 +110,15 @@ struct Arguments {
     options.groups = given.get<"groups">(to_integer);
     options.padding_mode = given.get<"padding_mode">(kPaddingModes);
     options.layout = given.get<"layout">(kLayouts);
-    options.pre = to_activation({given.function(), "pre"}, given.get<"pre">(), pre_alphas);
-    options.post = to_activation({given.function(), "post"}, given.get<"post">(), post_alphas);
+    options.pre = pre.get();
+    options.post = post.get();
     options.algorithm = given.get<"algorithm">(kAlgorithms);
   }
 
   Operand weight;
   Operand bias;
-  std::optional<Input> pre_alphas;
-  std::optional<Input> post_alphas;
+  ActivationArgument pre;
+  ActivationArgument post;
   ConvOptions options;
 };
 
@@ -151,6 +180,7 @@ void bind_conv(nb::module_& module) {
                            "algorithm", "out", "device">;
   define_function(module, "conv1d", convolve<false>);
   define_function(module, "conv_transpose1d", convolve<true>);
+  define(module, "activate", activate_array);
   define(module, "prepare_conv1d", prepare<Conv1d>);
   define(module, "prepare_conv_transpose1d", prepare<ConvTranspose1d>);
 }

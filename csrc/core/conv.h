@@ -68,8 +68,12 @@ struct Pass : Part {
 
 struct FusedActivation {
   uint32_t code;  // an ActivationCode
-  double alpha;
-  std::optional<Array> channel_alphas;  // dense; float64 if the data is, else float32
+  double alpha = 0;
+  double gain = 0;  // snake's 1 / beta
+  // In place of those, both or neither. They are dense rows of one buffer: float64 if the data is,
+  // else float32.
+  std::optional<Array> channel_alphas = std::nullopt;
+  std::optional<Array> channel_gains = std::nullopt;
 };
 
 // Forms of the weights, each made on first use. A part keeps the two that it used last. Calls at

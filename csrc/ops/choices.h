@@ -26,6 +26,8 @@ inline constexpr Choice<Activation::Kind> kActivations[] = {
     {"leaky_relu", Activation::Kind::leaky_relu},
     {"elu", Activation::Kind::elu},
     {"gelu", Activation::Kind::gelu},
+    {"gelu_tanh", Activation::Kind::gelu_tanh},
+    {"sigmoid", Activation::Kind::sigmoid},
     {"silu", Activation::Kind::silu},
     {"tanh", Activation::Kind::tanh},
     {"snake", Activation::Kind::snake}};

@@ -1,4 +1,4 @@
-"""One-dimensional convolution, as functions."""
+"""One-dimensional convolution and its activations, as functions."""
 
 from __future__ import annotations
 
@@ -18,14 +18,32 @@ if TYPE_CHECKING:
 
 
 class Activation(NamedTuple):
-    """An activation with a parameter, for `pre=` and `post=`.
+    """An activation with parameters, for `activate`, `pre=` and `post=`.
 
-    `name` is "leaky_relu", "elu" or "snake", which is x + sin(alpha * x) ** 2 / alpha. `alpha` is
-    a number, or an array with one for each channel.
+    `name` is "leaky_relu", "elu" or "snake", which is x + sin(alpha * x) ** 2 / beta. `alpha` and
+    `beta` are numbers, or arrays with one for each channel. `beta` is `alpha` by default.
     """
 
     name: str
     alpha: Any = None
+    beta: Any = None
+
+
+def activate(
+    x: Data,
+    activation: Fused,
+    *,
+    layout: str = "NCL",
+    out: Out | None = None,
+    device: str | None = None,
+) -> Result:
+    """Apply an activation to each value of `x`, which has any rank.
+
+    `activation` is "relu", "leaky_relu", "elu", "gelu", "gelu_tanh", "sigmoid", "silu", "tanh",
+    "snake" or an `Activation`. Its channels are axis 1, or axis 0 under rank 3, or the last axis
+    if `layout` is "NLC".
+    """
+    return _core.activate(x, activation, layout, out, device)
 
 
 def conv1d(
@@ -52,8 +70,8 @@ def conv1d(
     may be left out. `weight` is (out channels, in channels / groups, taps).
 
     `padding` is an integer, (left, right), "valid", "same" or "causal", and `padding_mode` is
-    "zeros", "reflect", "replicate" or "circular". `pre` and `post` are "relu", "leaky_relu",
-    "elu", "gelu", "silu", "tanh" or an `Activation`. `algorithm="direct"` asks for the plain sum.
+    "zeros", "reflect", "replicate" or "circular". `pre` and `post` are activations, as for
+    `activate`. `algorithm="direct"` asks for the plain sum.
 
     To use the same weights again, `Conv1d` is faster.
     """

@@ -53,6 +53,15 @@ struct Block {
   }
 };
 
+// Its parameters are one for each channel of the block, or one for all.
+template <class T>
+struct BlockActivation {
+  uint32_t code;  // an ActivationCode
+  const T* alphas;
+  const T* gains;
+  bool is_by_channel;
+};
+
 // Rows of input times one panel of weights, with vectors running across output channels:
 //
 //   out[row, column] = bias[column] + the sum over tap and k of
@@ -205,8 +214,7 @@ struct Kernels {
   // The grid has T's dtype, or a half type if T is float.
   void (*load)(const Grid& from, const Block<T>& to, bool adds);
   void (*store)(const Block<T>& from, const Grid& to);
-  // `alphas` has one for each channel, or is null.
-  void (*activate)(uint32_t code, T alpha, const T* alphas, const Block<T>& block);
+  void (*activate)(const BlockActivation<T>& activation, const Block<T>& block);
 
   // For short sums. They write `out`, or add to it.
   void (*multiply)(const Product<T>&, bool adds);

@@ -1,5 +1,6 @@
 #include "cpu/conv/stages.h"
 
+#include "common/activations.h"
 #include "common/padding.h"
 #include "core/arithmetic.h"
 
@@ -25,9 +26,9 @@ std::pair<int64_t, int64_t> frames_inside(const Signal& signal, const Place& pla
 }
 
 template <class T>
-void clear(const Block<T>& block) {
+void fill(const Block<T>& block, T value) {
   const auto [rows, columns, pitch] = block.runs();
-  for (int64_t row = 0; row < rows; ++row) std::fill_n(block.data + row * pitch, columns, T{});
+  for (int64_t row = 0; row < rows; ++row) std::fill_n(block.data + row * pitch, columns, value);
 }
 
 }  // namespace
@@ -35,7 +36,7 @@ void clear(const Block<T>& block) {
 template <class T>
 void Stages<T>::pad(const Place& place, const Block<T>& block, int64_t begin, int64_t end) const {
   if (begin == end) return;
-  clear(block.frames_between(begin, end));
+  fill<T>(block.frames_between(begin, end), root_of_activation(job_.filter.pre.code));
   const auto mode = static_cast<uint32_t>(job_.filter.padding_mode);
   for (int64_t index = begin; mode != kPadZeros && index < end; ++index) {
     const int64_t frame = padded_frame(place.start + index * place.step, job_.x.frames, mode);
@@ -47,12 +48,15 @@ void Stages<T>::pad(const Place& place, const Block<T>& block, int64_t begin, in
 template <class T>
 void Stages<T>::activate(const planish::conv::FusedActivation& activation, const Place& place,
                          const Block<T>& block) const {
-  if (activation.code == 0) return;
+  if (activation.code == kNoActivation) return;
   if (!activation.channel_alphas) {
-    return kernels_.activate(activation.code, static_cast<T>(activation.alpha), nullptr, block);
+    const auto alpha = static_cast<T>(activation.alpha);
+    const auto gain = static_cast<T>(activation.gain);
+    return kernels_.activate({activation.code, &alpha, &gain, false}, block);
   }
-  const T* alphas = activation.channel_alphas->data<T>() + place.channel;
-  kernels_.activate(activation.code, *alphas, place.is_across_items ? nullptr : alphas, block);
+  kernels_.activate({activation.code, activation.channel_alphas->data<T>() + place.channel,
+                     activation.channel_gains->data<T>() + place.channel, !place.is_across_items},
+                    block);
 }
 
 template <class T>
@@ -64,7 +68,6 @@ void Stages<T>::load(const Place& place, const Block<T>& block) const {
                   block.frames_between(begin, end), false);
   }
   pad(place, block, end, block.frames);
-  // Every activation leaves a zero as it is.
   activate(job_.filter.pre, place, block);
 }
 
@@ -96,7 +99,7 @@ std::optional<Block<T>> Stages<T>::input_in_place(const Place& place, int64_t ch
   const Grid grid = grid_at(job_.x, place, place.start);
   const bool is_inside =
       place.start >= 0 && place.start + (frames - 1) * place.step < job_.x.frames;
-  const bool is_as_loaded = grid.dtype == kDTypeOf<T> && job_.filter.pre.code == 0;
+  const bool is_as_loaded = grid.dtype == kDTypeOf<T> && job_.filter.pre.code == kNoActivation;
   if (!is_inside || !is_as_loaded || grid.frame_stride != 1) return std::nullopt;
   return Block<T>{static_cast<T*>(grid.data), channels, frames, grid.channel_stride, 1};
 }

@@ -37,14 +37,33 @@ struct Padding {
 };
 
 struct Activation {
-  enum class Kind : uint8_t { none, relu, leaky_relu, elu, gelu, silu, tanh, snake };
+  enum class Kind : uint8_t {
+    none,
+    relu,
+    leaky_relu,
+    elu,
+    gelu,
+    silu,
+    tanh,
+    snake,
+    sigmoid,
+    gelu_tanh
+  };
 
   Kind kind = Kind::none;
   // Left out: 0.01 for leaky_relu, and 1 for elu and snake. The others take none.
   std::optional<double> alpha;
   // In place of `alpha`: one for each channel.
   std::optional<Array> channel_alphas;
+  // Only for snake, which is x + sin(alpha x)^2 / beta. Left out, beta is alpha.
+  std::optional<double> beta = std::nullopt;
+  std::optional<Array> channel_betas = std::nullopt;
 };
+
+// For any rank. With ncl the channels are axis 1, or axis 0 under rank 3; with nlc they are the
+// last. The result has x's axes in the same order in memory.
+PLANISH_API Array activate(const Array& x, const Activation& activation,
+                           ConvLayout layout = ConvLayout::ncl, const Placement& placement = {});
 
 struct ConvOptions {
   int64_t stride = 1;

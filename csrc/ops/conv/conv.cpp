@@ -1,4 +1,5 @@
 // conv1d, conv_transpose1d and their prepared layers.
+#include "ops/activation.h"
 #include "ops/conv/layer.h"
 #include "ops/convert.h"
 #include "ops/dtypes.h"
@@ -11,35 +12,27 @@ namespace {
 template <class Stage>
 Filter make_filter(const Setup& setup, const Array& weight, const Array* bias,
                    const ConvOptions& options, Device device, DType dtype, const Stage& stage) {
-  const auto fuse = [&](const Activation& activation) {
-    const double usual_alpha = activation.kind == Activation::Kind::leaky_relu ? 0.01 : 1;
-    FusedActivation fused{static_cast<uint32_t>(activation.kind),
-                          activation.alpha.value_or(usual_alpha), std::nullopt};
-    const std::optional<Array>& alphas = activation.channel_alphas;
-    if (alphas && alphas->size() == 1) {
-      fused.alpha = *dense_copy(alphas->to(Device::cpu), DType::float64).data<double>();
-    } else if (alphas) {
-      fused.channel_alphas = stage(*alphas, real_result_of(dtype));
-    }
-    return fused;
-  };
+  const Shape& shape = setup.shape;
+  const bool has_beta = options.pre.beta || options.pre.channel_betas || options.post.beta ||
+                        options.post.channel_betas;
+  if (device != Device::cpu && (has_beta || options.pre.kind == Activation::Kind::sigmoid)) {
+    fail<ValueError>(setup.function, "only cpu fuses snake's beta, or sigmoid as pre");
+  }
   const DType stored = device == Device::cpu ? real_result_of(dtype) : dtype;
-  return {.shape = setup.shape,
-          .parts = parts_of(setup.shape),
+  return {.shape = shape,
+          .parts = parts_of(shape),
           .padding_mode = setup.padding_mode,
           .algorithm = options.algorithm,
           .is_reused = false,
           .weight = stage(weight, stored),
           .bias = bias != nullptr ? std::optional(stage(*bias, stored)) : std::nullopt,
-          .pre = fuse(options.pre),
-          .post = fuse(options.post)};
+          .pre = fuse(options.pre, shape.groups * shape.inputs, device, dtype),
+          .post = fuse(options.post, shape.groups * shape.outputs, device, dtype)};
 }
 
 ConvOptions with_own_alphas(ConvOptions options) {
-  for (Activation* activation : {&options.pre, &options.post}) {
-    std::optional<Array>& alphas = activation->channel_alphas;
-    if (alphas) alphas = read_only_host_copy(*alphas);
-  }
+  options.pre = with_own_parameters(options.pre);
+  options.post = with_own_parameters(options.post);
   return options;
 }
 

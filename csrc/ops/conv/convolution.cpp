@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "cpu/conv/conv.h"
 #include "gpu/conv/conv.h"
+#include "ops/activation.h"
 #include "ops/choices.h"
 #include "ops/conv/layer.h"
 
@@ -23,12 +24,6 @@ Workload workload_of(const Shape& shape, const Array& x, const Spec& result) {
 }
 
 const Array* residual_of(Operands inputs) { return inputs.size() > 1 ? inputs[1] : nullptr; }
-
-Keyword::Value described(const Activation& activation) {
-  const Keyword::Value alpha =
-      activation.channel_alphas ? Keyword::Value(*activation.channel_alphas) : activation.alpha;
-  return Keyword::Tuple{name_in(kActivations, activation.kind), alpha};
-}
 
 }  // namespace
 
@@ -82,8 +77,8 @@ std::vector<Keyword> Convolution::keywords_with(Keyword::Value weight, Keyword::
                                    {"groups", options.groups},
                                    {"padding_mode", name_in(kPaddingModes, options.padding_mode)},
                                    {"layout", name_in(kLayouts, options.layout)},
-                                   {"pre", described(options.pre)},
-                                   {"post", described(options.post)},
+                                   {"pre", keyword_of(options.pre)},
+                                   {"post", keyword_of(options.post)},
                                    {"algorithm", name_in(kAlgorithms, options.algorithm)}};
   if (setup.shape.transposed) keywords.push_back({"output_padding", options.output_padding});
   return keywords;

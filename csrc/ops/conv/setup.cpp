@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "core/arithmetic.h"
+#include "ops/activation.h"
 #include "ops/dtypes.h"
 
 namespace planish::conv {
@@ -101,24 +102,6 @@ void check_transposed_options(std::string_view function, bool transposed,
   }
   if (transposed && options.padding_mode != PaddingMode::zeros) {
     fail<ValueError>(function, "padding_mode must be 'zeros' in a transposed convolution");
-  }
-}
-
-void check_activation(std::string_view function, std::string_view name,
-                      const Activation& activation, int64_t channels) {
-  using enum Activation::Kind;
-  const auto& [kind, alpha, channel_alphas] = activation;
-  if ((alpha || channel_alphas) && kind != leaky_relu && kind != elu && kind != snake) {
-    fail<ValueError>(function, name, " has an alpha, which only leaky_relu, elu and snake take");
-  }
-  if (!channel_alphas) return;
-  real_float(function, concatenate("the alpha of ", name), channel_alphas->dtype());
-  // Models keep them with axes of one around, for broadcasting.
-  const Dims& shape = channel_alphas->shape();
-  const bool is_one_axis = std::ranges::find(shape, channels) != shape.end();
-  if (channel_alphas->size() != 1 && (channel_alphas->size() != channels || !is_one_axis)) {
-    fail<ValueError>(function, name, " needs one alpha, or one for each of ", channels,
-                     " channels, got the shape ", shape);
   }
 }
 

@@ -9,28 +9,32 @@
 namespace planish::cpu::PLANISH_ISA::conv {
 
 template <class T, uint32_t Code>
-void activate_as(T alpha, const T* alphas, const Block<T>& block) {
+void activate_as(const BlockActivation<T>& activation, const Block<T>& block) {
   using V = Vec<T>;
-  const bool by_frames = block.has_channels_fastest();
-  const bool alphas_vary = by_frames && alphas != nullptr;
-  const auto [rows, columns, pitch] = block.runs(alphas == nullptr);
+  const T* alphas = activation.alphas;
+  const T* gains = activation.gains;
+  const bool varies = takes_alpha(Code) && activation.is_by_channel;
+  const bool varies_in_row = varies && block.has_channels_fastest();
+  const auto [rows, columns, pitch] = block.runs(!varies);
 
   for (int64_t row = 0; row < rows; ++row) {
     T* values = block.data + row * pitch;
-    const V row_alpha = splat<V>(alphas != nullptr && !by_frames ? alphas[row] : alpha);
+    const int64_t channel = varies && !varies_in_row ? row : 0;
+    ActivationParameters<V> parameters{splat<V>(alphas[channel]), splat<V>(gains[channel])};
     for (int64_t column = 0; column < columns; column += kLanes<T>) {
       const int64_t count = columns - column;
-      const V alpha_here = alphas_vary ? load_up_to<V>(alphas + column, count) : row_alpha;
+      if (varies_in_row)
+        parameters = {load_up_to<V>(alphas + column, count), load_up_to<V>(gains + column, count)};
       const V input = load_up_to<V>(values + column, count);
-      store_up_to(values + column, planish::activate(Code, input, alpha_here), count);
+      store_up_to(values + column, planish::activate(Code, input, parameters), count);
     }
   }
 }
 
 template <class T>
-void activate_block(uint32_t code, T alpha, const T* alphas, const Block<T>& block) {
-  unrolled<kSnake>([&](auto index) {
-    if (code == index + 1) activate_as<T, index + 1>(alpha, alphas, block);
+void activate_block(const BlockActivation<T>& activation, const Block<T>& block) {
+  unrolled<kActivationCodes - 1>([&](auto index) {
+    if (activation.code == index + 1) activate_as<T, index + 1>(activation, block);
   });
 }
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "common/portable.h"
+
+namespace planish {
+
+// The alphas are the Walk's second input.
+struct ActivateArguments {
+  int64_t gains_distance;  // from each channel's alpha to its gain, a multiple of a run's length
+  float gain;              // where alpha is a number
+};
+
+}  // namespace planish
