@@ -50,6 +50,12 @@ def _cast(dtype: Any, device: str) -> Outcome:
     return planish.cast(x, dtype, device=device), x.astype(dtype)
 
 
+def _format(name: str, device: str) -> Outcome:
+    x = np.resize(np.float32([-8, 2, 0, 1, -3, 6, 4]), (300, 64))  # which each format holds exactly
+    parts = planish.formats.encode(x, name, device=device)
+    return planish.formats.decode(parts, name, device=device), x
+
+
 def _math(name: str, device: str) -> Outcome:
     x = np.abs(_noise(9001))
     return getattr(planish.math, name)(x, device=device), getattr(np, name)(x.astype(np.float64))
@@ -70,6 +76,8 @@ CASES = [
     Case("conv1d depthwise", 5e-6, partial(_conv1d, 32, 32, 4, np.float32)),
     Case("cast float16", 0, partial(_cast, np.float16)),
     Case("cast float8_e4m3fn", 0, partial(_cast, ml_dtypes.float8_e4m3fn)),
+    Case("gguf_q4_0", 0, partial(_format, "gguf_q4_0")),
+    Case("mlx_mxfp4", 0, partial(_format, "mlx_mxfp4")),
     Case("exp", 1e-6, partial(_math, "exp")),
     Case("sin", 1e-6, partial(_math, "sin")),
     Case("queued copy", 0, _queued_copy),

@@ -103,10 +103,15 @@ def test_mlx_scores_as_with_its_own_quantizer(model, tmp_path, format):
     folder, windows = model
     loaded, _ = utils.load(convert(folder, tmp_path / "mlx", format))
     ours = perplexity(in_torch(loaded, folder), windows)
-    own, _ = utils.quantize_model(*utils.load_model(folder), *MLX_FORMATS[format])
+    # By default it quantizes embeddings too, which scores worse.
+    own, _ = utils.quantize_model(
+        *utils.load_model(folder),
+        *MLX_FORMATS[format],
+        quant_predicate=lambda _, layer: type(layer).__name__ != "Embedding",
+    )
     theirs = perplexity(in_torch(own, folder), windows)
     print(f"perplexity {ours:.3f}; mlx_lm's own has {theirs:.3f}")
-    assert ours < 1.02 * theirs
+    assert ours == pytest.approx(theirs, rel=0.02)
 
 
 @pytest.mark.parametrize("model", MODELS[1:], indirect=True)
