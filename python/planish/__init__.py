@@ -4,7 +4,7 @@ import copyreg as _copyreg
 
 from planish import _threadpoolctl, fft, formats, math, signal
 from planish._array import asarray, frombuffer
-from planish._conv import Activation, conv1d, conv_transpose1d
+from planish._conv import Activation, activate, conv1d, conv_transpose1d
 from planish._conv_layers import Conv1d, ConvStream, ConvTranspose1d
 from planish._conversion import dequantize, quantize
 from planish._core import Array, cast, copy
@@ -45,6 +45,7 @@ __all__ = [
     "MetalKernel",
     "Trace",
     "TracedCall",
+    "activate",
     "asarray",
     "cache_info",
     "cast",
