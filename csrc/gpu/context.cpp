@@ -12,9 +12,9 @@
 namespace planish::gpu {
 namespace {
 
-// Only cuda has memory of its own; the other pools count against the host's 256 MB.
-size_t pool_capacity(Device device) {
-  return device == Device::cuda ? size_t{2} << 30 : size_t{48} << 20;
+// A pool in the host's memory counts against the host's 256 MB.
+size_t pool_capacity(Memory memory) {
+  return memory == Memory::host ? size_t{48} << 20 : size_t{2} << 30;
 }
 
 // Drivers do not say what a pipeline takes; this is the size of a large one's code.
@@ -55,10 +55,11 @@ Context::Context(Device device)
     : device_(device),
       generation_(fork_generation()),
       driver_(open_driver(device)),
+      profile_(profile_for(driver_->hardware())),
+      memory_(driver_->hardware().has_own_memory ? Memory::cuda : Memory::host),
       buffers_(*new Pool(
-          concatenate(device, " memory"), pool_capacity(device),
-          [this](size_t bytes) { return driver_->allocate(bytes); },
-          device == Device::cuda ? Memory::cuda : Memory::host)),
+          concatenate(device, " memory"), pool_capacity(memory_),
+          [this](size_t bytes) { return driver_->allocate(bytes); }, memory_)),
       kernels_(*new Cache(concatenate(device, " pipelines"), kKernelCacheBytes)) {}
 
 Context& Context::of(Device device) {
@@ -111,8 +112,9 @@ std::shared_ptr<const Kernel> Context::kernel(const KernelSpec& spec) {
                                    spec.constants.size() * sizeof(uint32_t));
   const std::string key =
       joined({key_of(settings), constants, spec.shader, ":", spec.entry, ":", spec.source});
-  return kernels_.get<Kernel>(
-      key, [&] { return Kernel{driver_->build(spec), std::string(spec.entry)}; });
+  return kernels_.get<Kernel>(key, [&] {
+    return Kernel{driver_->build(with_constants_by_index(spec)), std::string(spec.entry)};
+  });
 }
 
 void Context::dispatch(const Kernel& kernel, const Geometry& geometry,

@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/memory.h"
 #include "drivers/driver.h"
+#include "gpu/profile.h"
 #include "planish/array.h"
 
 namespace planish::gpu {
@@ -45,6 +46,8 @@ class Context {
 
   Device device() const { return device_; }
   Driver& driver() const { return *driver_; }
+  const GpuProfile& profile() const { return profile_; }
+  Memory memory() const { return memory_; }
 
   // Dense, uninitialised and pooled. The buffer is whole 16-byte words long.
   Array empty(const Dims& shape, DType dtype);
@@ -68,6 +71,8 @@ class Context {
   Device device_;
   int generation_;
   std::unique_ptr<Driver> driver_;
+  GpuProfile profile_;
+  Memory memory_;
   Pool& buffers_;
   Cache& kernels_;
 };

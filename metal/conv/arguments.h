@@ -1,7 +1,7 @@
 // What the host tells the convolution shaders. core/conv.h explains parts, phases and passes.
 #pragma once
 
-#include "common/portable.h"
+#include "fft/shape.h"
 
 namespace planish {
 
@@ -99,11 +99,19 @@ enum ConvSize {
   kOutlierWords = kExponents * kHistogramCopies,
 };
 
+// The FFT of a tile: three stages of radix 16, with a swizzle that leaves no bank conflicts.
+struct BlockPlan {
+  static PLANISH_INLINE fft_pass::Shape shape() {
+    constexpr uint32_t kRadices = 16 | (16 | 16 << fft_pass::kRadixBits) << fft_pass::kRadixBits;
+    return {kBlockTile, kBlockTile, kRadices, 3, kBlockThreads, 1, 0, kBlockTile, 4, 0, 0, 0};
+  }
+};
+
 // Each spectrum starts on a line of the cache.
 constexpr int64_t spectrum_pitch(uint32_t length) { return length / 2 + 16; }
 
 // The threadgroups that cut a large block. One thread adds up a count from each.
-constexpr uint32_t strips_of(uint32_t length) {
+constexpr uint32_t sections_of(uint32_t length) {
   return length / kBlockTile < 256 ? length / kBlockTile : 256;
 }
 

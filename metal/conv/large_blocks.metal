@@ -27,8 +27,8 @@ inline Row row_at(constant ConvArguments& args, constant ConvBlocks& blocks, uin
           first_of_block(args, blocks, row % blocks.in_line, blocks.hop)};
 }
 
-// A threadgroup copies one strip of a block, tile by tile. It notes the largest exponent of each
-// tile in `peaks`, and the strip's runs by exponent in `counts`.
+// A threadgroup copies one section of a block, tile by tile. It notes the largest exponent of each
+// tile in `peaks`, and the section's runs by exponent in `counts`.
 template <class T>
 kernel void conv_cut_blocks(device const T* x [[buffer(0)]], device float* scratch [[buffer(1)]],
                             device uint* peaks [[buffer(2)]], device uint* counts [[buffer(3)]],
@@ -36,17 +36,17 @@ kernel void conv_cut_blocks(device const T* x [[buffer(0)]], device float* scrat
                             constant ConvArguments& args [[buffer(5)]],
                             constant ConvBlocks& blocks [[buffer(6)]],
                             threadgroup float* shared [[threadgroup(0)]],
-                            uint strip [[threadgroup_position_in_grid]],
+                            uint section [[threadgroup_position_in_grid]],
                             uint t [[thread_index_in_threadgroup]]) {
   const OutlierMemory memory = {shared};
-  const uint index = strip / strips_of(blocks.length);
+  const uint index = section / sections_of(blocks.length);
   const Row row = row_at(args, blocks, index / args.inputs);
   const InputBlock<T> block = {{x, nullptr, nullptr, nullptr, pre_alphas, nullptr, &args, row.item},
                                row.group * args.inputs + index % args.inputs,
                                row.first};
-  const uint tiles = blocks.length / kBlockTile / strips_of(blocks.length);
+  const uint tiles = blocks.length / kBlockTile / sections_of(blocks.length);
   uint count = 0;
-  for (uint tile = strip * tiles; tile < (strip + 1) * tiles; ++tile) {
+  for (uint tile = section * tiles; tile < (section + 1) * tiles; ++tile) {
     const uint first = tile % (blocks.length / kBlockTile) * kBlockTile;
     float values[kBlockSlots];
     block.read(values, first + t);
@@ -61,7 +61,7 @@ kernel void conv_cut_blocks(device const T* x [[buffer(0)]], device float* scrat
         group_max(max(in_tile > 0 ? t : 0, exponent_of(values[0])), memory.words(), t);
     if (t == 0) peaks[tile] = peak;
   }
-  counts[strip * kExponents + t] = count;
+  counts[section * kExponents + t] = count;
 }
 
 // The first tile in [tile, end) that has outliers, or `end`.
@@ -83,12 +83,12 @@ kernel void conv_take_outliers(device float* scratch [[buffer(0)]],
                                uint block [[threadgroup_position_in_grid]],
                                uint t [[thread_index_in_threadgroup]]) {
   threadgroup uint words[32 + kExponents];
-  const uint strips = strips_of(blocks.length);
+  const uint sections = sections_of(blocks.length);
   uint count = 0;
-  for (uint strip = 0; strip < strips; strip += kBlockSlots) {
+  for (uint section = 0; section < sections; section += kBlockSlots) {
     PLANISH_UNROLL
-    for (uint i = strip; i < strip + kBlockSlots; ++i) {
-      count += i < strips ? counts[(block * strips + i) * kExponents + t] : 0;
+    for (uint i = section; i < section + kBlockSlots; ++i) {
+      count += i < sections ? counts[(block * sections + i) * kExponents + t] : 0;
     }
   }
   const uint limit = choose_limit(count, words, t);

@@ -7,14 +7,33 @@
 // conv/blocks.h describes blocks, and conv/outliers.h what is kept out of the transform.
 #include <metal_stdlib>
 
-#include "conv/block_transform.h"
 #include "conv/outliers.h"
+#include "fft/core.h"
 
 using namespace metal;
 using namespace planish;
+using fft_pass::Point;
+using fft_pass::to_point;
 
 // Knowing this spares half of the registers.
 constant bool kHasOneInput [[function_constant(10)]];
+
+using Core = fft_pass::Core<BlockPlan>;
+
+// The stages are not a loop, which a compiler would try to unroll before it knows their shapes.
+template <uint Stage>
+PLANISH_INLINE void run_stage(Core core, thread fft_pass::Registers& points) {
+  if (Stage > 0) core.exchange_before(points, Stage);
+  core.apply_twiddles(points, Stage);
+  dft<kBlockSlots>(points.at);
+}
+
+// Thread t has point t + 256 i in slot i, before and after.
+PLANISH_INLINE void transform(Core core, thread fft_pass::Registers& points) {
+  run_stage<0>(core, points);
+  run_stage<1>(core, points);
+  run_stage<2>(core, points);
+}
 
 // The two blocks of one input channel.
 template <class T>
@@ -50,7 +69,7 @@ PLANISH_INLINE bool is_even(BlockPair<T> pair, thread const float* values, Outli
 
 // Reads both blocks without their outliers, and returns the limit.
 template <class T>
-PLANISH_INLINE uint read_ordinary(BlockPair<T> pair, thread Value* points, OutlierMemory memory,
+PLANISH_INLINE uint read_ordinary(BlockPair<T> pair, thread Point* points, OutlierMemory memory,
                                   uint t) {
   float values[2 * kBlockSlots];
   pair.real.read(values, t);
@@ -69,9 +88,9 @@ PLANISH_INLINE uint read_ordinary(BlockPair<T> pair, thread Value* points, Outli
 }
 
 // Bin t + 256 * slot of the spectrum of real taps, of which the lower half is stored.
-PLANISH_INLINE Value bin_of(device const float2* spectrum, uint slot, uint t) {
-  if (2 * slot < kBlockSlots) return as_value((spectrum + t)[slot * kBlockThreads]);
-  return conjugate(as_value((spectrum - t)[kBlockTile - slot * kBlockThreads]));
+PLANISH_INLINE Point bin_of(device const float2* spectrum, uint slot, uint t) {
+  if (2 * slot < kBlockSlots) return to_point((spectrum + t)[slot * kBlockThreads]);
+  return conjugate(to_point((spectrum - t)[kBlockTile - slot * kBlockThreads]));
 }
 
 template <class T>
@@ -81,11 +100,12 @@ kernel void conv_overlap_save(
     device T* y [[buffer(4)]], device const float* pre_alphas [[buffer(5)]],
     device const float* post_alphas [[buffer(6)]], constant ConvArguments& args [[buffer(7)]],
     device const T* weights [[buffer(8)]], constant ConvBlocks& blocks [[buffer(9)]],
-    device const float2* roots [[buffer(10)]], threadgroup float2* exchange [[threadgroup(0)]],
+    device const float2* twiddles [[buffer(10)]], threadgroup float2* exchange [[threadgroup(0)]],
     uint3 block [[threadgroup_position_in_grid]], uint t [[thread_index_in_threadgroup]]) {
   const Operands<T> operands = {x,          bias,        residual, y,
                                 pre_alphas, post_alphas, &args,    args.first_item_block + block.z};
   const OutlierMemory memory = {(threadgroup float*)exchange};
+  const Core core = {exchange, twiddles, t, nullptr, 0};
   const uint columns = args.outputs * kPhases;
   const uint group = (args.first_column_block + block.y) / columns;
   const uint column = (args.first_column_block + block.y) % columns;
@@ -94,30 +114,30 @@ kernel void conv_overlap_save(
   const long second = first + blocks.hop * dilation_of(args);
 
   // The sums are conjugated, so that a forward transform brings them back.
-  Value sums[kBlockSlots] = {};
+  fft_pass::Registers sums = {};
   uint own_limit = kKeepsAll;  // that of input t
   bool has_outliers = false;
   spectra += first_spectrum(args, group, column) * spectrum_pitch(kBlockTile);
   for (uint input = 0; input < inputs; ++input, spectra += spectrum_pitch(kBlockTile)) {
-    Value points[kBlockSlots];
+    fft_pass::Registers points = {};
     const BlockPair<T> pair = {{operands, group * inputs + input, first},
                                {operands, group * inputs + input, second}};
-    const uint limit = read_ordinary(pair, points, memory, t);
+    const uint limit = read_ordinary(pair, points.at, memory, t);
     if (input == t) own_limit = limit;
     has_outliers |= limit != kKeepsAll;
-    transform(points, roots, exchange, t);
+    transform(core, points);
     PLANISH_UNROLL
     for (uint i = 0; i < kBlockSlots; ++i) {
-      const Value product = conjugate(points[i]) * bin_of(spectra, i, t);
-      sums[i] = kHasOneInput ? product : sums[i] + product;
+      const Point product = conjugate(points.at[i]) * bin_of(spectra, i, t);
+      sums.at[i] = kHasOneInput ? product : sums.at[i] + product;
     }
   }
-  transform(sums, roots, exchange, t);
+  transform(core, sums);
 
   for (uint part = 0; part < 2; ++part) {
     float results[kBlockSlots];
     PLANISH_UNROLL
-    for (uint i = 0; i < kBlockSlots; ++i) results[i] = part == 0 ? sums[i].re : -sums[i].im;
+    for (uint i = 0; i < kBlockSlots; ++i) results[i] = part == 0 ? sums.at[i].re : -sums.at[i].im;
     const long own_first = part == 0 ? first : second;
     for (uint input = 0; has_outliers && input < inputs; ++input) {
       const uint limit = group_max(input == t ? own_limit : 0, memory.words(), t);

@@ -1,9 +1,12 @@
-// Dense convolution, as one matrix product for each tap, with no im2col buffer.
+// Dense convolution, as one matrix product for each tap, with no im2col buffer:
+//
+//   y = sum(x[k * dilation :: stride][:frames] @ w[:, :, k].T for k in range(taps))
 //
 // A SIMD-group keeps the sums of Frames frames by 32 columns in registers. A threadgroup is a box
-// of such teams: along the frames, along the columns, and, when a layer has too few of those to
-// fill the GPU, along the input channels. It stages its input once for all taps, and each team
-// reads its weights straight from the device's caches, so there is no barrier between taps.
+// of them: along the frames, along the columns, and, when a layer has too few of those to
+// fill the GPU, along the input channels. It stages its input once for all taps, and each
+// SIMD-group reads its weights straight from the device's caches, so there is no barrier between
+// taps.
 #include <metal_stdlib>
 
 #include "conv/tile_input.h"
@@ -12,9 +15,9 @@
 using namespace metal;
 using namespace planish;
 
-constant uint kFrameTeams [[function_constant(13)]];
-constant uint kColumnTeams [[function_constant(14)]];
-constant uint kDepthTeams [[function_constant(15)]];
+constant uint kFrameSimdgroups [[function_constant(13)]];
+constant uint kColumnSimdgroups [[function_constant(14)]];
+constant uint kDepthSimdgroups [[function_constant(15)]];
 // How much is staged at a time.
 constant uint kStageChunks [[function_constant(16)]];
 constant uint kStageTaps [[function_constant(17)]];
@@ -22,8 +25,8 @@ constant uint kStageTaps [[function_constant(17)]];
 // How many results a lane writes at a time, so that their reads of the residual overlap.
 constant constexpr uint kBatch = 8;
 
-// Adds `taps` taps of every kDepthTeams-th chunk from `chunk` on. `weights` are those of chunk 0
-// and tap 0 of the stage, and a chunk has `all_taps` of them.
+// Adds `taps` taps of every kDepthSimdgroups-th chunk from `chunk` on. `weights` are those of chunk
+// 0 and tap 0 of the stage, and a chunk has `all_taps` of them.
 template <class T, int Frames>
 PLANISH_INLINE void add_stage(thread TileProduct<T, Frames>& product, threadgroup const T* staged,
                               device const T* weights, uint chunk, uint chunks, uint taps,
@@ -40,10 +43,10 @@ PLANISH_INLINE void add_stage(thread TileProduct<T, Frames>& product, threadgrou
     const bool ends_chunk = ++tap == taps;
     if (ends_chunk) {
       tap = 0;
-      chunk += kDepthTeams;
+      chunk += kDepthSimdgroups;
     }
     if (chunk < chunks)
-      weights += ulong(ends_chunk ? kDepthTeams * all_taps - taps + 1 : 1) * kStep;
+      weights += ulong(ends_chunk ? kDepthSimdgroups * all_taps - taps + 1 : 1) * kStep;
     const typename Product::Weights next = Product::load_weights(weights);
     product.add(staged + row * kTileDepth, current);
     current = next;
@@ -51,22 +54,23 @@ PLANISH_INLINE void add_stage(thread TileProduct<T, Frames>& product, threadgrou
 }
 
 inline void wait_for_strips() {
-  if (kDepthTeams > 1) {
+  if (kDepthSimdgroups > 1) {
     threadgroup_barrier(mem_flags::mem_threadgroup);
   } else {
     simdgroup_barrier(mem_flags::mem_threadgroup);
   }
 }
 
-// The teams along the depth have their strips one after another.
+// The SIMD-groups along the depth have their strips one after another.
 inline float sum_of_strips(threadgroup const float* place) {
   float sum = place[0];
   PLANISH_UNROLL
-  for (uint team = 1; team < kDepthTeams; ++team) sum += place[team * kStripValues];
+  for (uint simdgroup = 1; simdgroup < kDepthSimdgroups; ++simdgroup)
+    sum += place[simdgroup * kStripValues];
   return sum;
 }
 
-// Where a team's tile lies in the result. Of `columns`, none is written if it is 0.
+// Where a SIMD-group's tile lies in the result. Of `columns`, none is written if it is 0.
 struct TilePlace {
   uint group;
   uint first_column;
@@ -155,31 +159,33 @@ kernel void conv_per_tap(device const T* x [[buffer(0)]], device const T* weight
                          constant ConvArguments& args [[buffer(7)]],
                          threadgroup float4* memory [[threadgroup(0)]],
                          uint3 block [[threadgroup_position_in_grid]],
-                         uint team [[simdgroup_index_in_threadgroup]],
+                         uint simdgroup [[simdgroup_index_in_threadgroup]],
                          uint lane [[thread_index_in_simdgroup]]) {
   const Operands<T> operands = {
       x,          bias,        residual, y,
       pre_alphas, post_alphas, &args,    (args.first_item_block + block.z) * kItems};
-  const uint depth_team = team % kDepthTeams;
-  const uint column_team = team / kDepthTeams % kColumnTeams;
-  const uint frame_team = team / kDepthTeams / kColumnTeams;
+  const uint depth_simdgroup = simdgroup % kDepthSimdgroups;
+  const uint column_simdgroup = simdgroup / kDepthSimdgroups % kColumnSimdgroups;
+  const uint frame_simdgroup = simdgroup / kDepthSimdgroups / kColumnSimdgroups;
 
   const uint columns = args.outputs * kPhases;
   const uint tiles = blocks_of(columns, kTileColumns);
-  const uint column_blocks = blocks_of(tiles, kColumnTeams);
+  const uint column_blocks = blocks_of(tiles, kColumnSimdgroups);
   const uint group = (args.first_column_block + block.y) / column_blocks;
   const uint tile =
-      (args.first_column_block + block.y) % column_blocks * kColumnTeams + column_team;
-  const long first_frame = (args.first_frame_block + block.x) * (kFrameTeams * Frames / kItems);
-  const long team_frame = first_frame + frame_team * Frames / kItems;
-  const bool has_work = tile < tiles && team_frame < args.frames;
+      (args.first_column_block + block.y) % column_blocks * kColumnSimdgroups + column_simdgroup;
+  const long first_frame =
+      (args.first_frame_block + block.x) * (kFrameSimdgroups * Frames / kItems);
+  const long simdgroup_frame = first_frame + frame_simdgroup * Frames / kItems;
+  const bool has_work = tile < tiles && simdgroup_frame < args.frames;
 
   const uint taps = kFoldedInputs > 0 ? 1 : args.taps;
   const uint chunks =
       blocks_of(kFoldedInputs > 0 ? args.taps * args.inputs : args.inputs, kTileDepth);
   const ulong first_step = (ulong(group) * tiles + tile) * chunks * taps;
 
-  threadgroup float* strip = reinterpret_cast<threadgroup float*>(memory) + team * kStripValues;
+  threadgroup float* strip =
+      reinterpret_cast<threadgroup float*>(memory) + simdgroup * kStripValues;
   TileSums<T, Frames> sums;
   sums.clear();
   for (uint tap = 0; tap < taps; tap += kStageTaps) {
@@ -187,15 +193,16 @@ kernel void conv_per_tap(device const T* x [[buffer(0)]], device const T* weight
       const uint staged_chunks = min(kStageChunks, chunks - chunk);
       stage_input(operands, group, chunk, staged_chunks,
                   args.input_start + first_frame * kStride + long(tap) * args.dilation,
-                  reinterpret_cast<threadgroup typename Four<T>::Words*>(memory), team,
-                  kFrameTeams * kColumnTeams * kDepthTeams, lane);
+                  reinterpret_cast<threadgroup typename Four<T>::Words*>(memory), simdgroup,
+                  kFrameSimdgroups * kColumnSimdgroups * kDepthSimdgroups, lane);
       threadgroup_barrier(mem_flags::mem_threadgroup);
       if (has_work) {
         const ulong step = first_step + ulong(chunk) * taps + tap;
-        add_stage(sums.product,
-                  reinterpret_cast<threadgroup const T*>(memory) + frame_team * Frames * kTileDepth,
-                  weights + step * (kTileColumns * kTileDepth), depth_team, staged_chunks,
-                  min(kStageTaps, taps - tap), taps, args.dilation);
+        add_stage(
+            sums.product,
+            reinterpret_cast<threadgroup const T*>(memory) + frame_simdgroup * Frames * kTileDepth,
+            weights + step * (kTileColumns * kTileDepth), depth_simdgroup, staged_chunks,
+            min(kStageTaps, taps - tap), taps, args.dilation);
       }
       threadgroup_barrier(mem_flags::mem_threadgroup);
       if (has(kIsLongSum)) {
@@ -207,7 +214,8 @@ kernel void conv_per_tap(device const T* x [[buffer(0)]], device const T* weight
 
   const uint first_column = tile * kTileColumns;
   const TilePlace place = {group, first_column,
-                           has_work && depth_team == 0 ? columns - first_column : 0, team_frame};
+                           has_work && depth_simdgroup == 0 ? columns - first_column : 0,
+                           simdgroup_frame};
   // The phases of a channel are neighbours in a channels-first result.
   if (has(kOutputChannelsFastest) || kPhases >= 4) {
     write_across(sums, operands, place, strip, lane);

@@ -1,5 +1,7 @@
 // Convolutions too thin for a matrix product: depthwise, or with few output channels.
 //
+//   y[o, t] = sum(w[o, c, k] * x[c, t * stride + k * dilation] for c in inputs for k in taps)
+//
 // A thread computes 8 consecutive frames of one column, so that the taps share its reads. It goes
 // through the kernel in stages of up to 32 taps, whose weights it holds in registers. Each stage is
 // summed apart, which keeps the rounding error of a long filter small.
@@ -13,16 +15,16 @@ using namespace planish;
 constant uint kTaps [[function_constant(9)]];
 constant uint kDilation [[function_constant(10)]];
 constant uint kStageTaps [[function_constant(11)]];
-// A threadgroup's teams are SIMD-groups in conv_sliding, and single threads in conv_depthwise.
-constant uint kFrameTeams [[function_constant(12)]];
-constant uint kColumnTeams [[function_constant(13)]];
+// A threadgroup's workers are SIMD-groups in conv_sliding, and single threads in conv_depthwise.
+constant uint kFrameWorkers [[function_constant(12)]];
+constant uint kColumnWorkers [[function_constant(13)]];
 constant uint kInputs [[function_constant(14)]];  // in each group
 constant uint kColumns [[function_constant(15)]];
 // How many inputs are staged at a time: 1 in conv_depthwise, and always a divisor of kInputs.
 constant uint kStageInputs [[function_constant(16)]];
 // Only for conv_depthwise.
 constant uint kAllColumns [[function_constant(17)]];  // in all groups
-constant uint kItemTeams [[function_constant(18)]];
+constant uint kItemWorkers [[function_constant(18)]];
 
 // Up to this many frames, going frame by frame unrolls into less code than going tap by tap.
 constant uint kShortWindow = 128;
@@ -153,16 +155,17 @@ kernel void conv_sliding(
     device T* y [[buffer(4)]], device const float* pre_alphas [[buffer(5)]],
     device const float* post_alphas [[buffer(6)]], constant ConvArguments& args [[buffer(7)]],
     threadgroup float* memory [[threadgroup(0)]], uint3 block [[threadgroup_position_in_grid]],
-    uint team [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
+    uint worker [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
   const Operands<T> operands = {x,          bias,        residual, y,
                                 pre_alphas, post_alphas, &args,    args.first_item_block + block.z};
-  const uint column = (args.first_column_block + block.y) * kColumnTeams + team / kFrameTeams;
+  const uint column = (args.first_column_block + block.y) * kColumnWorkers + worker / kFrameWorkers;
   const long first_frame =
-      ((args.first_frame_block + block.x) * kFrameTeams + team % kFrameTeams) * (32 * kRunFrames);
+      ((args.first_frame_block + block.x) * kFrameWorkers + worker % kFrameWorkers) *
+      (32 * kRunFrames);
   if (column >= args.groups * kColumns || first_frame >= args.frames) return;
 
   const uint group = column / kColumns;
-  threadgroup float* line = memory + team * kStageInputs * line_pitch();
+  threadgroup float* line = memory + worker * kStageInputs * line_pitch();
   const OutputLine result = operands.output_line(group, column % kColumns, first_frame + lane);
   RunningSum totals[kRunFrames] = {};
   for_each_stage(LineStage<T>{operands, group, args.input_start + first_frame * kStride,
@@ -215,14 +218,15 @@ kernel void conv_depthwise(device const T* x [[buffer(0)]], device const T* weig
                            device const float* post_alphas [[buffer(6)]],
                            constant ConvArguments& args [[buffer(7)]],
                            uint3 block [[threadgroup_position_in_grid]],
-                           uint team [[thread_index_in_threadgroup]]) {
+                           uint worker [[thread_index_in_threadgroup]]) {
   const long item =
-      (args.first_item_block + block.z) * kItemTeams + team / kColumnTeams / kFrameTeams;
+      (args.first_item_block + block.z) * kItemWorkers + worker / kColumnWorkers / kFrameWorkers;
   const Operands<T> operands = {x, bias, residual, y, pre_alphas, post_alphas, &args, item};
-  const uint column = (args.first_column_block + block.y) * kColumnTeams + team % kColumnTeams;
-  const long first_frame =
-      ((args.first_frame_block + block.x) * kFrameTeams + team / kColumnTeams % kFrameTeams) *
-      kRunFrames;
+  const uint column =
+      (args.first_column_block + block.y) * kColumnWorkers + worker % kColumnWorkers;
+  const long first_frame = ((args.first_frame_block + block.x) * kFrameWorkers +
+                            worker / kColumnWorkers % kFrameWorkers) *
+                           kRunFrames;
   if (column >= kAllColumns || first_frame >= args.frames || item >= args.items) return;
 
   const uint group = column / kColumns;

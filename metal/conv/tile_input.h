@@ -91,11 +91,11 @@ PLANISH_INLINE typename Four<T>::Words activate_four(thread const Four<T>& four,
 // all of its reads before it uses any.
 template <class T>
 PLANISH_INLINE void stage_input(Operands<T> operands, uint group, uint first_chunk, uint chunks,
-                                long start, threadgroup typename Four<T>::Words* staged, uint team,
-                                uint teams, uint lane) {
+                                long start, threadgroup typename Four<T>::Words* staged,
+                                uint simdgroup, uint simdgroups, uint lane) {
   const uint window = kStagedPhases * kStagedRows;
   const bool is_across = has(kInputChannelsFastest);
-  for (uint first = 32 * team; first < chunks * window; first += 32 * teams) {
+  for (uint first = 32 * simdgroup; first < chunks * window; first += 32 * simdgroups) {
     Four<T> fours[4];
     uint channels[4];
     uint places[4];

@@ -32,8 +32,8 @@ enum EdgeOption : uint32_t {
   kUnitStep = 1 << 2,  // the points of a line are consecutive
   kBounded = 1 << 3,   // some points lie past the operand's end
   kChirp = 1 << 4,
-  kUntangle = 1 << 5,
-  kHalfEmpty = 1 << 6,  // the second half of each line lies past the operand's end
+  kRealProcessing = 1 << 5,  // the real FFT's pre-processing in a load, or post-processing
+  kHalfEmpty = 1 << 6,       // the second half of each line lies past the operand's end
 };
 
 enum Option : uint32_t {
@@ -44,19 +44,9 @@ enum Option : uint32_t {
   kRader = 1 << 4,       // on all points but the first, permuted
   kConvolved = 1 << 5,   // the result is the conjugate of a convolution
   kHalveFirst = 1 << 6,  // point 0 reads as half of its real part
-  kFromReal = 1 << 7,    // an untangling load follows a transform, and does not precede one
+  kFromReal = 1 << 7,    // the pass only post-processes, as it loads, what others transformed
   kPointMajor = 1 << 8,  // in threadgroup memory
-  kPaired = 1 << 9,      // lines 2u and 2u + 1 are columns u and columns - u, to be untangled
-};
-
-// For a short-time transform, whose innermost batch axis counts the frames of a clip.
-enum FrameOption : uint32_t {
-  kFramed = 1 << 0,      // loads pad the clip and apply the window
-  kPower = 1 << 1,       // stores keep |bin| to a power
-  kMel = 1 << 2,         // the group sums those, in threadgroup memory, by mel filters
-  kLog = 1 << 3,         // and takes the logarithm
-  kOverlapAdd = 1 << 4,  // the group sums its frames, in threadgroup memory, into samples
-  kExponentShift = 5,    // where a spectrogram::Exponent lies among these
+  kPaired = 1 << 9,      // lines 2u and 2u + 1 are columns u and columns - u, to be post-processed
 };
 
 constexpr bool has(uint32_t options, uint32_t option) { return (options & option) != 0; }
@@ -70,32 +60,15 @@ struct Operand {
   uint32_t unused;
 };
 
-struct Frames {
-  int64_t start;    // the sample at which frame 0 starts
-  int64_t samples;  // in a clip
-  int64_t first;    // the frame that a dispatch starts with
-  int64_t count;    // of the frames in a clip's spectrum
-  uint32_t length;
-  uint32_t hop;
-  uint32_t padding;  // a PaddingCode
-  uint32_t halo;     // how many frames before its own reach a sample
-  uint32_t mels;
-  uint32_t tile_pitch;  // the words that each line has in threadgroup memory
-  float exponent;
-  float log_scale;
-  float floor;
-  float least_envelope;
-};
-
 // A pass is one stage of Stockham's algorithm with a very large radix P. Column c reads points
 // c + p * columns, and writes c / span * span * P + c % span + k * span.
 struct Arguments {
   Operand input;
   Operand output;
-  Frames frames;
-  uint64_t twiddle_phase;   // 2^64 / (P times the span of the passes before)
-  uint64_t untangle_phase;  // 2^64 / (2 * points)
-  uint32_t lines;           // columns times the batch
+  int64_t first_position;  // of the dispatch, along the innermost axis of the batch
+  uint64_t twiddle_phase;  // 2^64 / (P times the span of the passes before)
+  uint64_t real_phase;     // 2^64 / (2 * points)
+  uint32_t lines;          // columns times the batch
   uint32_t batch[kBatchAxes - 1];
   uint32_t length;  // P, which differs from the points that the pass holds if it convolves them
   uint32_t columns;

@@ -1,40 +1,49 @@
-// Which line of the operands, and which of its points, each of a thread's butterflies holds.
+// Which line of the operands, and which of its points, each of a thread's butterflies holds. With
+// the batch as axes (2, 1, 0), the line at `index` of a dispatch is
+//
+//   position2, position1, position0, column = unravel_index(index, (*batch, columns))
+//
+// or, with kBatchFirst, has its column before position0.
 #pragma once
 
-#include "fft/constants.h"
+#include "fft/core.h"
+
+// The fields of Shape.
+constant uint kPoints [[function_constant(0)]];
+constant uint kRowPoints [[function_constant(1)]];
+constant uint kRadices [[function_constant(2)]];
+constant uint kStages [[function_constant(3)]];
+constant uint kThreadsPerLine [[function_constant(4)]];
+constant uint kLines [[function_constant(5)]];
+constant uint kRounds [[function_constant(6)]];
+constant uint kLinePitch [[function_constant(7)]];
+constant uint kSwizzle [[function_constant(8)]];
+constant uint kOptions [[function_constant(9)]];
+constant uint kLoadOptions [[function_constant(10)]];
+constant uint kStoreOptions [[function_constant(11)]];
+
+constant uint kBatchRank [[function_constant(12)]];
 
 namespace planish {
 namespace fft_pass {
+
+PLANISH_INLINE Shape shape() {
+  return {kPoints, kRowPoints, kRadices, kStages,  kThreadsPerLine, kLines,
+          kRounds, kLinePitch, kSwizzle, kOptions, kLoadOptions,    kStoreOptions};
+}
 
 // One of the lines that a pass transforms. One that does not exist reads one that does.
 struct Line {
   long input;  // where its signal lies in each operand
   long output;
-  int column;        // the index, in that signal, of the first point that it reads
+  uint position;     // along the innermost axis of the batch
+  uint in_group;     // its number there
+  int column;        // the index, in its signal, of the first point that it reads
   int first_output;  // and of the first that it writes
   uint frequency;    // of its twiddles
   bool is_twin;      // another line writes the same bins
   bool exists;
-
-  long frame;    // of its clip, in a short-time transform
-  bool is_edge;  // it reaches past an end of the clip
-  uint tile;     // where its results go in threadgroup memory
 };
-
-// Sets which frame the line is, and returns its position along the batch axis. A group that adds
-// frames up starts with those before its own that reach into them.
-PLANISH_INLINE long take_frame(constant Frames& frames, uint position, thread Line& line) {
-  if (has(kFrameOptions, kOverlapAdd)) {
-    line.frame = long(position - position / kLines * frames.halo) - long(frames.halo);
-    line.exists = line.exists && line.frame >= 0 && line.frame < frames.count;
-    return metal::clamp(line.frame, long(0), frames.count - 1);
-  }
-  line.frame = frames.first + position;
-  const long start = frames.start + line.frame * frames.hop;
-  line.is_edge =
-      has(kFrameOptions, kFramed) && (start < 0 || start + frames.length > frames.samples);
-  return position;
-}
 
 // Sets the line's column, and returns the rest of its index.
 PLANISH_INLINE uint take_column(constant Arguments& arguments, uint index, thread Line& line) {
@@ -58,11 +67,12 @@ PLANISH_INLINE uint take_column(constant Arguments& arguments, uint index, threa
   return index / lines;
 }
 
-PLANISH_INLINE Line locate(constant Arguments& arguments, uint index) {
+PLANISH_INLINE Line locate(constant Arguments& arguments, uint group, uint in_group) {
   Line line = {};
-  line.exists = index < arguments.lines;
-  line.tile = index % kLines * arguments.frames.tile_pitch;
-  index = metal::min(index, arguments.lines - 1);
+  line.in_group = in_group;
+  const uint first = (arguments.last_group == 0 ? group : arguments.last_group - group) * kLines;
+  line.exists = first + in_group < arguments.lines;
+  uint index = metal::min(first + in_group, arguments.lines - 1);
   PLANISH_UNROLL
   for (uint axis = 0; axis < kBatchAxes; ++axis) {
     if (has(kOptions, kColumns) && axis == (has(kOptions, kBatchFirst) ? 1 : 0)) {
@@ -74,11 +84,9 @@ PLANISH_INLINE Line locate(constant Arguments& arguments, uint index) {
       position = index % arguments.batch[axis];
       index /= arguments.batch[axis];
     }
-    const long steps = axis == 0 && kFrameOptions != 0
-                           ? take_frame(arguments.frames, position, line)
-                           : long(position);
-    line.input += steps * arguments.input.strides[axis];
-    line.output += steps * arguments.output.strides[axis];
+    if (axis == 0) line.position = position;
+    line.input += position * arguments.input.strides[axis];
+    line.output += position * arguments.output.strides[axis];
   }
   return line;
 }
@@ -91,11 +99,10 @@ struct Index {
   int k;
 
   PLANISH_INLINE int value() const { return first + k * stride; }
+  PLANISH_INLINE bool is_zero() const { return k == 0 && first == 0; }
   PLANISH_INLINE long times(long step) const { return first * step + k * (stride * step); }
   PLANISH_INLINE Index mirrored_in(int last) const { return {last - first, -stride, k}; }
 };
-
-PLANISH_INLINE Index index_of(int value) { return {value, 0, 0}; }
 
 struct Butterfly {
   Line line;
@@ -117,22 +124,27 @@ struct Butterfly {
   }
 };
 
-struct Thread {
-  uint group;
-  uint index;
-};
+// exp(-2 pi i count * phase / 2^64), to about an ulp, where a table would be as large as the data.
+// Whole quadrants are taken out in integers, which leaves an angle within pi/4 for Taylor's series.
+PLANISH_INLINE Point root_of_phase(ulong phase, uint count) {
+  const uint fraction = uint((phase * count + 0x80000000u) >> 32);
+  const uint quadrants = (fraction + (1u << 29)) >> 30;
+  const float angle = float(as_type<int>(fraction - (quadrants << 30))) * 1.46291807927e-9f;
+  const float z = angle * angle;
 
-PLANISH_INLINE Butterfly butterfly_of(constant Arguments& arguments, Arrangement held, Thread self,
-                                      uint turn) {
-  const Place place = shape().place(held, self.index, turn);
-  const Line line = locate(arguments, self.group * kLines + place.line);
-  const int set_aside = has(kOptions, kRader) ? 1 : 0;
-  return {line, int(place.point) + set_aside, int(held.span), place.exists && line.exists};
+  const float sine_tail = -1.0f / 6 + z * (1.0f / 120 + z * (-1.0f / 5040 + z * (1.0f / 362880)));
+  const float cosine_tail =
+      1.0f / 24 + z * (-1.0f / 720 + z * (1.0f / 40320 - z * (1.0f / 3628800)));
+  Point root = {1.0f + z * (-0.5f + z * cosine_tail), -(angle + angle * z * sine_tail)};
+  if (has(quadrants, 1)) root = times_minus_i(root);
+  return has(quadrants, 2) ? Point{-root.re, -root.im} : root;
 }
 
-// Whether the slot lies past the operand's end in every thread, which saves its work altogether.
-PLANISH_INLINE bool is_empty(uint edge_options, Arrangement held, uint turn, uint k) {
-  return has(edge_options, kHalfEmpty) && 2 * lowest_point(held, turn, k) >= kPoints;
+// The same, as a product of roots that several points of a butterfly share.
+PLANISH_INLINE Point root_at(ulong phase, Index index) {
+  const int high = index.k / 4 * 4;
+  const Point root = root_of_phase(phase, uint(index.value() - high * index.stride));
+  return high == 0 ? root : root * root_of_phase(phase, uint(high * index.stride));
 }
 
 }  // namespace fft_pass

@@ -1,7 +1,7 @@
-// The arguments of the kernels in signal.metal.
+// The arguments of the kernels in this folder.
 #pragma once
 
-#include "fft/arguments.h"
+#include "common/portable.h"
 
 namespace planish {
 namespace signal_kernels {
@@ -11,9 +11,25 @@ enum : uint32_t {
   kLevelsInThread = 16,  // enough that a group's search through its clip's peaks is a small part
 };
 
-// For frames that are dense in scratch, as (clips, rows, frames.tile_pitch).
+struct FrameArguments {
+  int64_t start;    // the sample at which frame 0 starts
+  int64_t samples;  // in a clip
+  int64_t count;    // of the frames in a clip's spectrum
+  uint32_t length;
+  uint32_t hop;
+  uint32_t padding;  // a PaddingCode
+  uint32_t halo;     // how many frames before its own reach a sample
+  uint32_t mels;
+  uint32_t row_pitch;  // from one frame's results to the next, where they wait to be summed
+  float exponent;
+  float log_scale;
+  float floor;
+  float least_envelope;
+};
+
+// For frames that are dense in scratch, as (clips, rows, frames.row_pitch).
 struct SumArguments {
-  fft_pass::Frames frames;
+  FrameArguments frames;
   int64_t offset;  // of the output
   int64_t clip_step;
   int64_t mel_step;

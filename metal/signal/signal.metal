@@ -1,8 +1,10 @@
-// The steps of short-time transforms that are not inside the FFT's own pass.
+// The steps of short-time transforms that are not inside the FFT's own pass: the sums of
+// short_time.metal, for long frames, and Whisper's levels:
+//
+//   (maximum(mels, mels.max() - 8) + 4) / 4
 #include <metal_stdlib>
 
-#include "fft/frame_sums.h"
-#include "signal/arguments.h"
+#include "signal/sums.h"
 
 using namespace planish;
 using namespace planish::signal_kernels;
@@ -18,10 +20,10 @@ kernel void sum_mels(device const float* powers [[buffer(0)]], device float* out
   const uint row = index.x / arguments.frames.mels;
   const uint mel = index.x % arguments.frames.mels;
   device const float* frame =
-      powers + (index.y * arguments.rows + row) * arguments.frames.tile_pitch;
+      powers + (index.y * arguments.rows + row) * arguments.frames.row_pitch;
   output[arguments.offset + index.y * arguments.clip_step + mel * arguments.mel_step +
-         row * arguments.step] = fft_pass::mel_level(frame, bands[mel], weights, arguments.frames,
-                                                     arguments.frames.log_scale != 0.0f);
+         row * arguments.step] =
+      mel_level(frame, bands[mel], weights, arguments.frames, arguments.frames.log_scale != 0.0f);
 }
 
 kernel void overlap_add(device const float* frames [[buffer(0)]],
@@ -30,10 +32,9 @@ kernel void overlap_add(device const float* frames [[buffer(0)]],
                         constant SumArguments& arguments [[buffer(3)]],
                         uint2 index [[thread_position_in_grid]]) {
   if (index.x >= arguments.outputs) return;
-  device const float* rows = frames + index.y * arguments.rows * arguments.frames.tile_pitch;
-  output[arguments.offset + index.y * arguments.clip_step + index.x * arguments.step] =
-      fft_pass::overlap_sum(rows, {0, int(arguments.rows)}, window, arguments.frames,
-                            arguments.first_sample + index.x);
+  device const float* rows = frames + index.y * arguments.rows * arguments.frames.row_pitch;
+  output[arguments.offset + index.y * arguments.clip_step + index.x * arguments.step] = overlap_sum(
+      rows, {0, int(arguments.rows)}, window, arguments.frames, arguments.first_sample + index.x);
 }
 
 // The peak of what each thread of the group gives.

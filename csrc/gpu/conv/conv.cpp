@@ -1,9 +1,6 @@
 // Packs weights and launches the convolution shaders.
 #include "gpu/conv/conv.h"
 
-#include <complex>
-#include <numbers>
-
 #include "core/arithmetic.h"
 #include "core/trace.h"
 #include "gpu/context.h"
@@ -22,30 +19,6 @@ constexpr int64_t kMostOtherBlocks = 65535;
 
 // Of each of the three arrays of scratch that large blocks take, unless one row is larger.
 constexpr int64_t kScratchValues = 16 << 20;
-
-// The table that transform() in conv/block_transform.h reads.
-struct Roots {
-  Array table;
-
-  size_t bytes() const { return table.size() * sizeof(std::complex<float>); }
-};
-
-std::shared_ptr<const Roots> roots_on(Context& context) {
-  Cache& cache = made_once([] { return new Cache("convolution roots", 1 << 20); });
-  const Device device = context.device();
-  return cache.get<Roots>(key_of(device), [&] {
-    constexpr int radix = kBlockTile / kBlockThreads;
-    std::vector<std::complex<float>> roots;
-    for (const int length : {int{kBlockTile}, int{kBlockThreads}}) {
-      for (int k = 0; k < radix; ++k) {
-        for (int j = 0; j < length / radix; ++j) {
-          roots.emplace_back(std::polar(1.0, -2 * std::numbers::pi * j * k / length));
-        }
-      }
-    }
-    return Roots{context.upload(Array::wrap(roots.data(), DType::complex64, {std::ssize(roots)}))};
-  });
-}
 
 ConvSignal describe(const Signal& signal) {
   return {signal.array->offset(), signal.batch_stride, signal.channel_stride, signal.frame_stride};
@@ -171,9 +144,9 @@ BlockResults correlate_blocks(Context& context, const Job& job, const Pass& pass
 
   const Array values = context.empty({std::max(read, made), length}, DType::float32);
   const Array peaks = context.empty({read, length / kBlockTile}, DType::uint32);
-  const Array counts = context.empty({read, strips_of(length), kExponents}, DType::uint32);
+  const Array counts = context.empty({read, sections_of(length), kExponents}, DType::uint32);
   const Array limits = context.empty({read}, DType::uint32);
-  launch(cutting_spec(job, pass), read * strips_of(length), kOutlierBytes,
+  launch(cutting_spec(job, pass), read * sections_of(length), kOutlierBytes,
          {buffer_of(*job.x.array), buffer_of(values), buffer_of(peaks), buffer_of(counts), pre,
           bytes_of(arguments), bytes_of(blocks)});
   launch(step_spec(job, pass, "conv_take_outliers"), read, 0,
@@ -190,8 +163,9 @@ BlockResults correlate_blocks(Context& context, const Job& job, const Pass& pass
 }
 
 void run_pass(Context& context, const Job& job, const Pass& pass) {
-  const auto planned = plan_to_fit(
-      context, [&](uint32_t max_threads) { return choose_plan(job, pass, max_threads); });
+  const auto planned = plan_to_fit(context, [&](uint32_t max_threads) {
+    return choose_plan(context.profile(), job, pass, max_threads);
+  });
   const Plan& plan = planned.plan;
   trace_algorithm(plan.algorithm);
 
@@ -242,7 +216,7 @@ void run_pass(Context& context, const Job& job, const Pass& pass) {
     context.dispatch(
         *planned.kernel, geometry,
         {x, packed, bias, residual, y, pre, post, bytes_of(arguments), buffer_of(filter.weight),
-         bytes_of(plan.blocks), buffer_of(roots_on(context)->table)});
+         bytes_of(plan.blocks), buffer_of(fft::twiddles_on(context, BlockPlan::shape()))});
   });
 }
 

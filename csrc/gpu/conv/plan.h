@@ -3,7 +3,7 @@
 
 #include "conv/arguments.h"
 #include "core/conv.h"
-#include "drivers/driver.h"
+#include "gpu/profile.h"
 
 namespace planish::gpu::conv {
 
@@ -30,7 +30,7 @@ struct Plan {
   bool has_large_blocks = false;  // and `spec` is the last of their steps
 };
 
-Plan choose_plan(const Job& job, const Pass& pass, uint32_t max_threads);
+Plan choose_plan(const GpuProfile& profile, const Job& job, const Pass& pass, uint32_t max_threads);
 
 // The other steps of metal/conv/large_blocks.metal.
 KernelSpec cutting_spec(const Job& job, const Pass& pass);

@@ -22,15 +22,6 @@ constexpr int64_t kMostValuesForTap = 4;
 // Past this many times the filter's length, a longer block saves next to nothing.
 constexpr int64_t kLongestInFilters = 16;
 
-// In each microsecond.
-constexpr double kTransforms = 60;
-constexpr double kMovedValues = 330e3;  // read and written
-constexpr double kSummedTerms = 300e3;
-
-// For each transform of a pair, and for each step of large blocks.
-constexpr double kTransformWait = 2.5;
-constexpr double kStepWait = 4;
-
 struct Choice {
   ConvBlocks blocks;
   bool is_large;
@@ -50,26 +41,26 @@ ConvBlocks cut(const Pass& pass, int64_t length, int64_t together) {
 }
 
 // Reads with a dilation or from channels-last data use a part of each sector.
-double reading_time(const Job& job, const Pass& pass, double values) {
-  return scattered_time(values, pass.dilation > 1 || job.x.has_channels_fastest());
+double reading_time(const ConvProfile& rates, const Job& job, const Pass& pass, double values) {
+  return pass.dilation > 1 || job.x.has_channels_fastest() ? values / rates.scattered_reads : 0;
 }
 
 // How often the library's FFT reads and writes a real line.
 int fft_passes(int64_t length) { return length <= 1 << 15 ? 1 : length <= 1 << 22 ? 2 : 3; }
 
-Choice pairs_of_blocks(const Job& job, const Pass& pass) {
+Choice pairs_of_blocks(const ConvProfile& rates, const Job& job, const Pass& pass) {
   // A thread keeps the limit of one input.
   const int64_t inputs = job.filter.shape.inputs;
   if (pass.taps >= kBlockTile || inputs > kBlockThreads) return {};
   const ConvBlocks blocks = cut(pass, kBlockTile, 2);
   const double pairs = static_cast<double>(job.y.batch) * job.filter.shape.groups *
                        columns_of(job, pass) * blocks.in_line;
-  const double work = pairs * (inputs + 1) / kTransforms +
-                      reading_time(job, pass, pairs * (inputs + 1) * 2 * int{kBlockTile});
-  return {blocks, false, std::max(work, (inputs + 1) * kTransformWait)};
+  const double work = pairs * (inputs + 1) / rates.block_transforms +
+                      reading_time(rates, job, pass, pairs * (inputs + 1) * 2 * int{kBlockTile});
+  return {blocks, false, std::max(work, (inputs + 1) * rates.transform_wait)};
 }
 
-Choice large_blocks(const Job& job, const Pass& pass, int64_t length) {
+Choice large_blocks(const ConvProfile& rates, const Job& job, const Pass& pass, int64_t length) {
   const ConvBlocks blocks = cut(pass, length, 1);
   const double inputs = job.filter.shape.inputs;
   const double columns = columns_of(job, pass);
@@ -77,15 +68,16 @@ Choice large_blocks(const Job& job, const Pass& pass, int64_t length) {
       static_cast<double>(job.y.batch) * job.filter.shape.groups * blocks.in_line * length;
   const double moved = values * (inputs + columns);
   return {blocks, true,
-          moved * (fft_passes(length) + 1.5) / kMovedValues + reading_time(job, pass, moved) +
-              values / 2 * inputs * columns / kSummedTerms +
-              (4 + 2 * fft_passes(length)) * kStepWait};
+          moved * (fft_passes(length) + 1.5) / rates.moved_values +
+              reading_time(rates, job, pass, moved) +
+              values / 2 * inputs * columns / rates.spectrum_products +
+              (4 + 2 * fft_passes(length)) * rates.dispatch_wait};
 }
 
 }  // namespace
 
-std::optional<Plan> plan_overlap_save(const Job& job, const Pass& pass, uint32_t max_threads,
-                                      double direct_time) {
+std::optional<Plan> plan_overlap_save(const ConvProfile& rates, const Job& job, const Pass& pass,
+                                      uint32_t max_threads, double direct_time) {
   const ConvAlgorithm asked = job.filter.algorithm;
   const bool is_allowed = asked == ConvAlgorithm::automatic || asked == ConvAlgorithm::fft;
   if (!is_allowed || pass.taps < 2 || max_threads < kBlockThreads) return {};
@@ -97,33 +89,35 @@ std::optional<Plan> plan_overlap_save(const Job& job, const Pass& pass, uint32_t
     const int64_t length = choice.blocks.length;
     if (filters * length > kUsualSpectraValues && length > kMostValuesForTap * pass.taps) return;
     if (!job.filter.is_reused) {
-      choice.time += fft_passes(length) * (filters * length / kMovedValues + kTransformWait);
+      choice.time +=
+          fft_passes(length) * (filters * length / rates.moved_values + rates.transform_wait);
     }
     if (choice.time < best.time) best = choice;
   };
-  consider(pairs_of_blocks(job, pass));
+  consider(pairs_of_blocks(rates, job, pass));
   const int64_t shortest = std::max<int64_t>(std::bit_ceil<uint64_t>(pass.taps), kBlockTile);
   const int64_t longest =
       std::min(std::max(kLongestInFilters * pass.taps, shortest), fft::kLongestTransform);
   for (int64_t length = shortest; length <= longest; length *= 2) {
-    consider(large_blocks(job, pass, length));
+    consider(large_blocks(rates, job, pass, length));
   }
   if (best.time == INFINITY || (asked != ConvAlgorithm::fft && best.time > direct_time)) return {};
 
-  const bool is_dilated = pass.dilation > 1;
-  return Plan{.algorithm = "overlap_save",
-              .spec = best.is_large
-                          ? make_spec(job, pass, "conv/large_blocks", kJoinBlocks, kBlockThreads,
-                                      80, {is_dilated})
-                          : make_spec(job, pass, "conv/overlap_save", kOverlapSave, kBlockThreads,
-                                      128, {is_dilated, job.filter.shape.inputs == 1}),
-              .threadgroup_bytes = best.is_large ? kOutlierBytes : kMaxThreadgroupBytes,
-              .frame_blocks = best.blocks.in_line,
-              .column_blocks = columns,
-              .item_blocks = job.y.batch,
-              .form = kSpectrumForm,
-              .blocks = best.blocks,
-              .has_large_blocks = best.is_large};
+  const NamedConstant is_dilated{"kIsDilated", pass.dilation > 1};
+  return Plan{
+      .algorithm = "overlap_save",
+      .spec = best.is_large
+                  ? make_spec(job, pass, "conv/large_blocks", kJoinBlocks, kBlockThreads, 80,
+                              {is_dilated})
+                  : make_spec(job, pass, "conv/overlap_save", kOverlapSave, kBlockThreads, 128,
+                              {is_dilated, {"kHasOneInput", job.filter.shape.inputs == 1}}),
+      .threadgroup_bytes = best.is_large ? kOutlierBytes : kMaxThreadgroupBytes,
+      .frame_blocks = best.blocks.in_line,
+      .column_blocks = columns,
+      .item_blocks = job.y.batch,
+      .form = kSpectrumForm,
+      .blocks = best.blocks,
+      .has_large_blocks = best.is_large};
 }
 
 }  // namespace planish::gpu::conv

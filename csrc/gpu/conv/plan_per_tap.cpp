@@ -10,22 +10,16 @@ constexpr Entries kSmallTiles = {"conv_per_tap_32_float32", "conv_per_tap_32_flo
 constexpr Entries kLargeTiles = {"conv_per_tap_64_float32", "conv_per_tap_64_float16",
                                  "conv_per_tap_64_bfloat16"};
 
-// About as many SIMD-groups as keep a large GPU busy.
-constexpr int64_t kTeamsToFill = 1600;
-
-// In a threadgroup. Small ones let a core stage for one while it multiplies for another. Half
-// types multiply so quickly that more columns should share what is staged, where there are more.
-constexpr int64_t kUsualTeams = 4;
-constexpr int64_t kMostTeams = 8;
+constexpr int64_t kMostSimdgroups = 8;
 
 // Rows of overlap are rounded up to this, so that similar kernels share a pipeline.
 constexpr int64_t kOverlapMultiple = 4;
 
-// A team's steps of 16 terms in each piece of a long sum: float32; half types.
+// A SIMD-group's steps of 16 terms in each piece of a long sum: float32; half types.
 constexpr int64_t kStepsInPiece[] = {8, 64};
 
 // The SIMD-groups of a threadgroup, along each axis.
-struct Teams {
+struct Simdgroups {
   int64_t tile_frames;
   int64_t frames;
   int64_t columns;
@@ -34,8 +28,8 @@ struct Teams {
   int64_t count() const { return frames * columns * depth; }
 };
 
-// `most`, or one fewer if that leaves fewer teams idle.
-int64_t teams_across(int64_t tiles, int64_t most) {
+// `most`, or one fewer if that leaves fewer SIMD-groups idle.
+int64_t simdgroups_across(int64_t tiles, int64_t most) {
   if (tiles <= most) return tiles;
   return most > 2 && round_up(tiles, most - 1) < round_up(tiles, most) ? most - 1 : most;
 }
@@ -49,29 +43,30 @@ int64_t items_together(int64_t batch, int64_t frames) {
   return items;
 }
 
-// For `lines` of `rows` by `tiles`, and at most `most` teams.
-Teams choose_teams(int64_t lines, int64_t rows, int64_t tiles, int64_t chunks, int64_t usual,
-                   int64_t most, bool is_long) {
-  const bool is_large = !is_long && lines * tiles * ceil_div(rows, 64) >= kTeamsToFill && rows > 32;
-  Teams teams{is_large ? 64 : 32, 1, 1, 1};
-  const int64_t frame_tiles = ceil_div(rows, teams.tile_frames);
-  while (lines * tiles * frame_tiles * teams.depth < kTeamsToFill / 2 &&
-         2 * teams.depth <= std::min(chunks, most)) {
-    teams.depth *= 2;
+// For `lines` of `rows` by `tiles`, and at most `most` SIMD-groups.
+Simdgroups choose_simdgroups(const GpuProfile& profile, int64_t lines, int64_t rows, int64_t tiles,
+                             int64_t chunks, int64_t usual, int64_t most, bool is_long) {
+  const int64_t filling = int64_t{profile.cores} * profile.simdgroups_to_fill_core;
+  const bool is_large = !is_long && lines * tiles * ceil_div(rows, 64) >= filling && rows > 32;
+  Simdgroups simdgroups{is_large ? 64 : 32, 1, 1, 1};
+  const int64_t frame_tiles = ceil_div(rows, simdgroups.tile_frames);
+  while (lines * tiles * frame_tiles * simdgroups.depth < filling / 2 &&
+         2 * simdgroups.depth <= std::min(chunks, most)) {
+    simdgroups.depth *= 2;
   }
-  const int64_t spare = std::max<int64_t>(std::min(usual, most) / teams.depth, 1);
-  teams.columns = teams_across(tiles, spare);
-  while (teams.count() < usual - (is_large ? 1 : 0) && 2 * teams.count() <= most &&
-         2 * teams.frames <= frame_tiles) {
-    teams.frames *= 2;
+  const int64_t spare = std::max<int64_t>(std::min(usual, most) / simdgroups.depth, 1);
+  simdgroups.columns = simdgroups_across(tiles, spare);
+  while (simdgroups.count() < usual - (is_large ? 1 : 0) && 2 * simdgroups.count() <= most &&
+         2 * simdgroups.frames <= frame_tiles) {
+    simdgroups.frames *= 2;
   }
-  return teams;
+  return simdgroups;
 }
 
 // The fewest that cause no spills.
-uint32_t registers_for(const Job& job, const Pass& pass, const Teams& teams) {
+uint32_t registers_for(const Job& job, const Pass& pass, const Simdgroups& simdgroups) {
   if (job.y.array->dtype() == DType::float32 || is_long_sum(job, pass)) return 168;
-  return teams.tile_frames == 64 ? 128 : 96;
+  return simdgroups.tile_frames == 64 ? 128 : 96;
 }
 
 // What is staged at a time.
@@ -89,7 +84,8 @@ Stage stage_of(const Pass& pass, int64_t items, int64_t rows, int64_t taps) {
 
 }  // namespace
 
-Plan plan_per_tap(const Job& job, const Pass& pass, uint32_t max_threads) {
+Plan plan_per_tap(const GpuProfile& profile, const Job& job, const Pass& pass,
+                  uint32_t max_threads) {
   const Shape& shape = job.filter.shape;
   const int64_t folded_depth = round_up(pass.taps * shape.inputs, kTileDepth);
   const bool is_folded = 2 * folded_depth <= pass.taps * round_up(shape.inputs, kTileDepth) &&
@@ -99,15 +95,18 @@ Plan plan_per_tap(const Job& job, const Pass& pass, uint32_t max_threads) {
   const int64_t tiles = ceil_div(columns_of(job, pass), kTileColumns);
   const int64_t items = items_together(job.y.batch, pass.frames);
   const int64_t item_blocks = ceil_div(job.y.batch, items);
-  const bool is_wide = job.y.array->dtype() != DType::float32 && tiles >= kMostTeams;
-  const Teams teams =
-      choose_teams(item_blocks * shape.groups, pass.frames * items, tiles, chunks,
-                   is_wide ? kMostTeams : kUsualTeams,
-                   std::min<int64_t>(max_threads / kSimdWidth, kMostTeams), is_long_sum(job, pass));
+  // Small groups let a core stage for one while it multiplies for another. Half types multiply so
+  // quickly that more columns should share what is staged, where there are more.
+  const int64_t usual = profile.conv.tile_simdgroups;
+  const bool is_wide = job.y.array->dtype() != DType::float32 && tiles >= 2 * usual;
+  const Simdgroups simdgroups = choose_simdgroups(
+      profile, item_blocks * shape.groups, pass.frames * items, tiles, chunks,
+      is_wide ? 2 * usual : usual, std::min<int64_t>(max_threads / kSimdWidth, kMostSimdgroups),
+      is_long_sum(job, pass));
 
-  // As many taps as leave room for a chunk for each team along the depth, and as stage no more
-  // than they would one by one.
-  const int64_t frames = teams.frames * teams.tile_frames;
+  // As many taps as leave room for a chunk for each SIMD-group along the depth, and as stage no
+  // more than they would one by one.
+  const int64_t frames = simdgroups.frames * simdgroups.tile_frames;
   const int64_t row_bytes = kTileDepth * bits_of(job.y.array->dtype()) / 8;
   const int64_t most_rows = kMaxThreadgroupBytes / row_bytes;
   const int64_t most_steps = is_long_sum(job, pass)
@@ -115,29 +114,39 @@ Plan plan_per_tap(const Job& job, const Pass& pass, uint32_t max_threads) {
                                  : taps * chunks;
   Stage stage = stage_of(pass, items, frames, std::min(taps, most_steps));
   for (int64_t pieces = 2; stage.taps > 1; pieces += (pieces + 3) / 4) {
-    if (stage.phases * stage.rows <= std::min(most_rows / teams.depth, stage.taps * frames)) break;
+    if (stage.phases * stage.rows <= std::min(most_rows / simdgroups.depth, stage.taps * frames))
+      break;
     stage = stage_of(pass, items, frames, ceil_div(std::min(taps, most_steps), pieces));
   }
   const int64_t window = stage.phases * stage.rows;
   const int64_t most_chunks =
-      std::clamp<int64_t>(most_rows / window / teams.depth, 1, most_steps / stage.taps) *
-      teams.depth;
-  const int64_t stage_chunks = std::min(
-      round_up(ceil_div(chunks, ceil_div(chunks, most_chunks)), teams.depth), most_rows / window);
+      std::clamp<int64_t>(most_rows / window / simdgroups.depth, 1, most_steps / stage.taps) *
+      simdgroups.depth;
+  const int64_t stage_chunks =
+      std::min(round_up(ceil_div(chunks, ceil_div(chunks, most_chunks)), simdgroups.depth),
+               most_rows / window);
 
-  return {.algorithm = "per_tap",
-          .spec = make_spec(job, pass, "conv/per_tap",
-                            teams.tile_frames == 64 ? kLargeTiles : kSmallTiles,
-                            teams.count() * kSimdWidth, registers_for(job, pass, teams),
-                            {stage.phases, stage.rows, is_folded ? shape.inputs : 0, items,
-                             teams.frames, teams.columns, teams.depth, stage_chunks, stage.taps}),
-          .threadgroup_bytes = static_cast<uint32_t>(std::max<int64_t>(
-              stage_chunks * window * row_bytes, teams.count() * kStripValues * sizeof(float))),
-          .frame_blocks = ceil_div(pass.frames * items, frames),
-          .column_blocks = shape.groups * ceil_div(tiles, teams.columns),
-          .item_blocks = item_blocks,
-          .form = is_folded ? kFoldedTileForm : kTileForm,
-          .packed_values = shape.groups * tiles * chunks * taps * kTileColumns * kTileDepth};
+  return {
+      .algorithm = "per_tap",
+      .spec = make_spec(job, pass, "conv/per_tap",
+                        simdgroups.tile_frames == 64 ? kLargeTiles : kSmallTiles,
+                        simdgroups.count() * kSimdWidth, registers_for(job, pass, simdgroups),
+                        {{"kStagedPhases", stage.phases},
+                         {"kStagedRows", stage.rows},
+                         {"kFoldedInputs", is_folded ? shape.inputs : 0},
+                         {"kItems", items},
+                         {"kFrameSimdgroups", simdgroups.frames},
+                         {"kColumnSimdgroups", simdgroups.columns},
+                         {"kDepthSimdgroups", simdgroups.depth},
+                         {"kStageChunks", stage_chunks},
+                         {"kStageTaps", stage.taps}}),
+      .threadgroup_bytes = static_cast<uint32_t>(std::max<int64_t>(
+          stage_chunks * window * row_bytes, simdgroups.count() * kStripValues * sizeof(float))),
+      .frame_blocks = ceil_div(pass.frames * items, frames),
+      .column_blocks = shape.groups * ceil_div(tiles, simdgroups.columns),
+      .item_blocks = item_blocks,
+      .form = is_folded ? kFoldedTileForm : kTileForm,
+      .packed_values = shape.groups * tiles * chunks * taps * kTileColumns * kTileDepth};
 }
 
 }  // namespace planish::gpu::conv

@@ -12,8 +12,6 @@ constexpr Entries kSliding = {"conv_sliding_float32", "conv_sliding_float16",
 constexpr Entries kDepthwise = {"conv_depthwise_float32", "conv_depthwise_float16",
                                 "conv_depthwise_bfloat16"};
 
-constexpr int64_t kThinThreads = 128;
-
 // conv_sliding: the frames that a SIMD-group makes, and the most that it stages for them.
 constexpr int64_t kLineFrames = kSimdWidth * kRunFrames;
 constexpr int64_t kLongestLine = 2304;
@@ -24,7 +22,7 @@ int64_t power_of_two_for(int64_t count, int64_t most) {
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::min(count, most))));
 }
 
-// A plain depthwise layer fits in few, and then gains a tenth on an H100.
+// A plain depthwise layer fits in few, which leaves room for more groups.
 uint32_t thin_registers(const Job& job, const Pass& pass) {
   const planish::conv::Filter& filter = job.filter;
   if (filter.shape.inputs > 1 || is_long_sum(job, pass)) return 80;
@@ -34,7 +32,8 @@ uint32_t thin_registers(const Job& job, const Pass& pass) {
                                                                                            : 64;
 }
 
-Plan plan_sliding(const Job& job, const Pass& pass, uint32_t max_threads) {
+Plan plan_sliding(const ConvProfile& profile, const Job& job, const Pass& pass,
+                  uint32_t max_threads) {
   const Shape& shape = job.filter.shape;
   const int64_t bare_line = (kLineFrames - 1) * pass.stride + 1;
   int64_t stage_taps =
@@ -46,61 +45,77 @@ Plan plan_sliding(const Job& job, const Pass& pass, uint32_t max_threads) {
   int64_t stage_inputs = std::max<int64_t>(kStagedFrames / line, 1);
   while (shape.inputs % stage_inputs != 0) --stage_inputs;
   const int64_t line_bytes = stage_inputs * (line + line / kRunFrames) * sizeof(float);
-  const int64_t most_teams = std::min<int64_t>(
+  const int64_t most_workers = std::min<int64_t>(
       {max_threads / kSimdWidth, kMaxThreadgroupBytes / line_bytes, kLeastTileColumns});
-  const int64_t teams = std::min(kThinThreads / kSimdWidth, most_teams);
+  const int64_t workers = std::min(profile.thin_threads / kSimdWidth, most_workers);
   const int64_t lines = ceil_div(pass.frames, kLineFrames);
   const int64_t columns = shape.groups * columns_of(job, pass);
   // Columns of one group read the same input, which they then share in the first-level cache.
-  const bool has_few_lines = lines % teams != 0 && lines < 4 * teams && columns >= teams;
-  const int64_t column_teams = has_few_lines ? teams : std::min(columns_of(job, pass), most_teams);
-  const int64_t frame_teams = std::max<int64_t>(teams / column_teams, 1);
+  const bool has_few_lines = lines % workers != 0 && lines < 4 * workers && columns >= workers;
+  const int64_t column_workers =
+      has_few_lines ? workers : std::min(columns_of(job, pass), most_workers);
+  const int64_t frame_workers = std::max<int64_t>(workers / column_workers, 1);
   return {.algorithm = "sliding",
           .spec = make_spec(job, pass, "conv/thin", kSliding,
-                            frame_teams * column_teams * kSimdWidth, thin_registers(job, pass),
-                            {pass.taps, pass.dilation, stage_taps, frame_teams, column_teams,
-                             shape.inputs, columns_of(job, pass), stage_inputs}),
-          .threadgroup_bytes = static_cast<uint32_t>(frame_teams * column_teams * line_bytes),
-          .frame_blocks = ceil_div(lines, frame_teams),
-          .column_blocks = ceil_div(columns, column_teams),
+                            frame_workers * column_workers * kSimdWidth, thin_registers(job, pass),
+                            {{"kTaps", pass.taps},
+                             {"kDilation", pass.dilation},
+                             {"kStageTaps", stage_taps},
+                             {"kFrameWorkers", frame_workers},
+                             {"kColumnWorkers", column_workers},
+                             {"kInputs", shape.inputs},
+                             {"kColumns", columns_of(job, pass)},
+                             {"kStageInputs", stage_inputs}}),
+          .threadgroup_bytes = static_cast<uint32_t>(frame_workers * column_workers * line_bytes),
+          .frame_blocks = ceil_div(lines, frame_workers),
+          .column_blocks = ceil_div(columns, column_workers),
           .item_blocks = job.y.batch,
           .form = kLineForm,
           .packed_values = columns * shape.inputs * round_up(pass.taps, 4)};
 }
 
-Plan plan_depthwise(const Job& job, const Pass& pass, uint32_t max_threads) {
+Plan plan_depthwise(const ConvProfile& profile, const Job& job, const Pass& pass,
+                    uint32_t max_threads) {
   const Shape& shape = job.filter.shape;
-  const int64_t threads = std::bit_floor(std::min<uint32_t>(kThinThreads, max_threads));
+  const int64_t threads = std::bit_floor(std::min<uint32_t>(profile.thin_threads, max_threads));
   const int64_t columns = shape.groups * columns_of(job, pass);
   // Runs of the same columns share their overlap in the first-level cache.
   const bool has_overlap = pass.span() > kRunFrames && pass.frames > kRunFrames;
-  const int64_t column_teams = power_of_two_for(columns, has_overlap ? kSimdWidth : threads);
-  const int64_t frame_teams =
-      power_of_two_for(ceil_div(pass.frames, kRunFrames), threads / column_teams);
-  const int64_t item_teams = threads / column_teams / frame_teams;
+  const int64_t column_workers = power_of_two_for(columns, has_overlap ? kSimdWidth : threads);
+  const int64_t frame_workers =
+      power_of_two_for(ceil_div(pass.frames, kRunFrames), threads / column_workers);
+  const int64_t item_workers = threads / column_workers / frame_workers;
   const int64_t stage_taps = std::clamp<int64_t>(pass.taps, 1, kMostStageTaps);
   return {.algorithm = "depthwise",
           .spec = make_spec(job, pass, "conv/thin", kDepthwise, threads, thin_registers(job, pass),
-                            {pass.taps, pass.dilation, stage_taps, frame_teams, column_teams,
-                             shape.inputs, columns_of(job, pass), 1, columns, item_teams}),
-          .frame_blocks = ceil_div(pass.frames, frame_teams * kRunFrames),
-          .column_blocks = ceil_div(columns, column_teams),
-          .item_blocks = ceil_div(job.y.batch, item_teams),
+                            {{"kTaps", pass.taps},
+                             {"kDilation", pass.dilation},
+                             {"kStageTaps", stage_taps},
+                             {"kFrameWorkers", frame_workers},
+                             {"kColumnWorkers", column_workers},
+                             {"kInputs", shape.inputs},
+                             {"kColumns", columns_of(job, pass)},
+                             {"kStageInputs", 1},
+                             {"kAllColumns", columns},
+                             {"kItemWorkers", item_workers}}),
+          .frame_blocks = ceil_div(pass.frames, frame_workers * kRunFrames),
+          .column_blocks = ceil_div(columns, column_workers),
+          .item_blocks = ceil_div(job.y.batch, item_workers),
           .form = kColumnForm,
           .packed_values = columns * shape.inputs * pass.taps};
 }
 
 }  // namespace
 
-Plan plan_thin(const Job& job, const Pass& pass, uint32_t max_threads) {
+Plan plan_thin(const GpuProfile& profile, const Job& job, const Pass& pass, uint32_t max_threads) {
   const int64_t all_columns = job.filter.shape.groups * columns_of(job, pass);
   const bool is_channels_last = job.x.has_channels_fastest() || job.y.has_channels_fastest();
   const bool fills_lanes_across = is_channels_last && 2 * all_columns >= kSimdWidth;
   const bool fills_lanes_along = 8 * pass.frames > kLineFrames;
   const bool fits_line = kLineFrames * pass.stride <= kLongestLine;
   return fills_lanes_along && fits_line && !fills_lanes_across
-             ? plan_sliding(job, pass, max_threads)
-             : plan_depthwise(job, pass, max_threads);
+             ? plan_sliding(profile.conv, job, pass, max_threads)
+             : plan_depthwise(profile.conv, job, pass, max_threads);
 }
 
 }  // namespace planish::gpu::conv

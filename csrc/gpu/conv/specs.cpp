@@ -34,50 +34,54 @@ std::string_view entry_for(const Job& job, const Entries& entries) {
   return entries[dtype == DType::float32 ? 0 : dtype == DType::float16 ? 1 : 2];
 }
 
-// The constants of a shader that needs only the numbering of columns, so that few pipelines serve
-// all layers.
-std::vector<uint32_t> numbering(const Pass& pass, uint32_t flags) {
-  const auto phases = static_cast<uint32_t>(pass.phases);
-  return {phases > 1 ? flags & kOutputChannelsFastest : 0, 0, 0, 0, 1, phases, 1, 0, 0};
+// For a shader that needs only the numbering of columns, so that few pipelines serve all layers.
+KernelSpec numbered_spec(const Job& job, const Pass& pass, std::string_view shader,
+                         std::string_view entry, uint32_t threads) {
+  KernelSpec spec{shader, entry, {}, threads};
+  spec.set({{"kFlags", pass.phases > 1 ? flags_of(job, pass) & kOutputChannelsFastest : 0},
+            {"kPhases", pass.phases},
+            {"kStride", 1}});
+  return spec;
+}
+
+int64_t known_stride(const Signal& signal) {
+  const bool is_dense = signal.frame_stride == 1 || signal.frame_stride == signal.channels;
+  return is_dense && signal.frame_stride <= kLargestKnownStride ? signal.frame_stride : 0;
 }
 
 }  // namespace
 
 KernelSpec make_spec(const Job& job, const Pass& pass, std::string_view shader,
                      const Entries& entries, int64_t threads, uint32_t registers,
-                     std::initializer_list<int64_t> own) {
+                     std::initializer_list<NamedConstant> own) {
   KernelSpec spec{shader, entry_for(job, entries), {}, static_cast<uint32_t>(threads)};
-  const auto known_stride = [](const Signal& signal) {
-    const bool is_dense = signal.frame_stride == 1 || signal.frame_stride == signal.channels;
-    return is_dense && signal.frame_stride <= kLargestKnownStride ? signal.frame_stride : 0;
-  };
-  const planish::conv::Filter& filter = job.filter;
-  const std::initializer_list<int64_t> shared = {
-      flags_of(job, pass), static_cast<int64_t>(filter.padding_mode),
-      filter.pre.code,     filter.post.code,
-      pass.stride,         pass.phases,
-      pass.output_step,    known_stride(job.x),
-      known_stride(job.y)};
   spec.registers = registers;
-  spec.constants.reserve(shared.size() + own.size());
-  spec.constants.insert(spec.constants.end(), shared.begin(), shared.end());
-  spec.constants.insert(spec.constants.end(), own.begin(), own.end());
+  spec.set({{"kFlags", flags_of(job, pass)},
+            {"kPaddingMode", static_cast<int64_t>(job.filter.padding_mode)},
+            {"kPre", job.filter.pre.code},
+            {"kPost", job.filter.post.code},
+            {"kStride", pass.stride},
+            {"kPhases", pass.phases},
+            {"kOutputStep", pass.output_step},
+            {"kInputFrameStride", known_stride(job.x)},
+            {"kOutputFrameStride", known_stride(job.y)}});
+  spec.set(own);
   return spec;
 }
 
 KernelSpec cutting_spec(const Job& job, const Pass& pass) {
   return make_spec(job, pass, "conv/large_blocks", kCutBlocks, kBlockThreads, 64,
-                   {pass.dilation > 1});
+                   {{"kIsDilated", pass.dilation > 1}});
 }
 
 KernelSpec step_spec(const Job& job, const Pass& pass, std::string_view entry) {
-  return {"conv/large_blocks", entry, numbering(pass, flags_of(job, pass)), kBlockThreads};
+  return numbered_spec(job, pass, "conv/large_blocks", entry, kBlockThreads);
 }
 
 KernelSpec packing_spec(const Job& job, const Pass& pass, ConvForm form, uint32_t max_threads) {
-  KernelSpec spec{"conv/pack", entry_for(job, kPack), numbering(pass, flags_of(job, pass)),
-                  std::min(max_threads, 256U)};
-  spec.constants.resize(10, form);
+  KernelSpec spec =
+      numbered_spec(job, pass, "conv/pack", entry_for(job, kPack), std::min(max_threads, 256U));
+  spec.set({{"kForm", form}});
   return spec;
 }
 

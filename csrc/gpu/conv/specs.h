@@ -1,6 +1,6 @@
 // What the planners of the convolution shaders share.
 //
-// Estimates are in microseconds on an H100; only their order matters. Each is the longer of the
+// Estimates are in microseconds; only their order matters. Each is the longer of the
 // time for all of the work, and the time that one threadgroup spends waiting on memory in turn.
 #pragma once
 
@@ -30,25 +30,20 @@ inline bool is_long_sum(const Job& job, const Pass& pass) {
   return pass.taps > 256 || terms > 8192;
 }
 
-// What a kernel whose lanes run along frames loses on channels-last data.
-inline double scattered_time(double reads, bool are_scattered) {
-  constexpr double kScatteredReads = 0.4e6;  // in each microsecond
-  return are_scattered ? reads / kScatteredReads : 0;
-}
-
 // Entry points for float32, float16 and bfloat16.
 using Entries = std::array<std::string_view, 3>;
 
-// The constants of conv/operands.h, and then the shader's `own`.
+// With the constants of conv/operands.h, and the shader's `own`.
 KernelSpec make_spec(const Job& job, const Pass& pass, std::string_view shader,
                      const Entries& entries, int64_t threads, uint32_t registers,
-                     std::initializer_list<int64_t> own);
+                     std::initializer_list<NamedConstant> own);
 
-Plan plan_per_tap(const Job& job, const Pass& pass, uint32_t max_threads);
-Plan plan_thin(const Job& job, const Pass& pass, uint32_t max_threads);
+Plan plan_per_tap(const GpuProfile& profile, const Job& job, const Pass& pass,
+                  uint32_t max_threads);
+Plan plan_thin(const GpuProfile& profile, const Job& job, const Pass& pass, uint32_t max_threads);
 
 // Empty unless it is asked for, or is quicker than `direct_time`.
-std::optional<Plan> plan_overlap_save(const Job& job, const Pass& pass, uint32_t max_threads,
-                                      double direct_time);
+std::optional<Plan> plan_overlap_save(const ConvProfile& rates, const Job& job, const Pass& pass,
+                                      uint32_t max_threads, double direct_time);
 
 }  // namespace planish::gpu::conv

@@ -1,5 +1,5 @@
-#include "gpu/fft/banks.h"
-
+// Tries each layout of a pass's exchanges on a model of threadgroup memory's banks, which serves
+// one index of each bank in a cycle.
 #include <algorithm>
 #include <array>
 
@@ -12,16 +12,16 @@ namespace {
 using namespace fft_pass;
 
 // How many cycles the banks take to serve the first two SIMD-groups, over all of their slots.
-int bank_cycles(const Shape& shape, Arrangement held, Cells cells) {
+int bank_cycles(const Shape& shape, Distribution held, SharedLayout layout) {
   const uint32_t banks = shape.banks();
   int cycles = 0;
-  for (uint32_t slot = 0; slot < shape.turns(held) * held.radix; ++slot) {
+  for (uint32_t slot = 0; slot < shape.butterflies(held) * held.radix; ++slot) {
     for (uint32_t first = 0; first < 2 * kSimdWidth; first += banks) {
       std::array<int, 32> hits{};
       for (uint32_t thread = first; thread < std::min(first + banks, shape.threads()); ++thread) {
         const Place place = shape.place(held, thread, slot / held.radix);
-        const uint32_t point = (place.point + slot % held.radix * held.span) % cells.in_round;
-        if (place.exists) ++hits[shape.cell(cells, place.line, point) % banks];
+        const uint32_t point = (place.point + slot % held.radix * held.span) % layout.in_round;
+        if (place.exists) ++hits[shape.shared_index(layout, place.line, point) % banks];
       }
       cycles += std::ranges::max(hits);
     }
@@ -31,18 +31,18 @@ int bank_cycles(const Shape& shape, Arrangement held, Cells cells) {
 
 int bank_cycles(const Shape& shape) {
   int cycles = 0;
-  const auto exchange = [&](Arrangement from, Arrangement to, Cells cells) {
-    cycles += bank_cycles(shape, from, cells) + bank_cycles(shape, to, cells);
+  const auto exchange = [&](Distribution from, Distribution to, SharedLayout layout) {
+    cycles += bank_cycles(shape, from, layout) + bank_cycles(shape, to, layout);
   };
-  const Arrangement first = shape.before(0);
-  if (has(shape.load_options, kFlat)) exchange(shape.flat(), first, shape.cells(first));
+  const Distribution first = shape.before(0);
+  if (has(shape.load_options, kFlat)) exchange(shape.flat(), first, shape.layout(first));
   for (uint32_t step = 1; step < shape.steps(); ++step) {
     if (step == shape.stages) continue;
-    exchange(shape.after(step - 1), shape.before(step), shape.cells_before(step));
+    exchange(shape.after(step - 1), shape.before(step), shape.layout_before(step));
   }
-  const Arrangement result = shape.after(shape.steps() - 1);
-  if (has(shape.store_options, kFlat)) exchange(result, shape.flat(), shape.cells(result));
-  if (has(shape.store_options, kUntangle)) exchange(result, result, shape.cells(result));
+  const Distribution result = shape.after(shape.steps() - 1);
+  if (has(shape.store_options, kFlat)) exchange(result, shape.flat(), shape.layout(result));
+  if (has(shape.store_options, kRealProcessing)) exchange(result, result, shape.layout(result));
   return cycles;
 }
 

@@ -12,9 +12,6 @@ namespace {
 
 using fourier::Problem;
 
-// Scattered reads of fewer elements cost less than one more dispatch.
-constexpr int64_t kFewestWorthCopying = 1 << 18;
-
 // A group has enough lines to reach neighbours that are this far apart in the batch.
 constexpr int64_t kMostLinesBetween = 4;
 
@@ -66,7 +63,7 @@ void run(const Problem& problem, fourier::TableFft table_fft) {
       problem.length > kMostPointsInColumn && shape[last] >= kFewestLinesSideBySide;
   const bool is_scattered =
       stores_across && (loads_across ? lines_between > kMostLinesBetween : needs_columns_across);
-  if (is_scattered && input.size() >= kFewestWorthCopying) {
+  if (is_scattered && input.size() >= Context::of(input.device()).profile().fft.worth_copying) {
     run_on_copy(problem, table_fft);
   } else {
     launch(job);

@@ -17,12 +17,12 @@ Part part_of(DType dtype) {
 
 }  // namespace
 
-Side side_of(const Problem& problem, bool is_input, const Loop<2>& batch) {
+PassOperand operand_of(const Problem& problem, bool is_input, const Loop<2>& batch) {
   const fourier::Operand& operand = is_input ? problem.input : problem.output;
   const Array& array = *operand.array;
   const bool is_real_side = problem.kind == (is_input ? Kind::from_real : Kind::to_real);
-  Side side{&array, operand.imaginary != nullptr ? operand.imaginary : &array, kReal,
-            part_of(operand.part_type())};
+  PassOperand side{&array, operand.imaginary != nullptr ? operand.imaginary : &array, kReal,
+                   part_of(operand.part_type())};
   if (operand.has_imaginary()) side.form = operand.is_interleaved() ? kComplex : kPlanes;
   if (is_real_side && problem.is_halved()) side.form = kPairs;
 
@@ -39,7 +39,7 @@ Side side_of(const Problem& problem, bool is_input, const Loop<2>& batch) {
   return side;
 }
 
-Side bound(Side side, int64_t offset) {
+PassOperand bound(PassOperand side, int64_t offset) {
   side.operand.offset += offset;
   side.operand.imaginary_offset += offset;
   if (side.may_halve) {
@@ -51,12 +51,13 @@ Side bound(Side side, int64_t offset) {
   return side;
 }
 
-bool is_across(const Side& side, const Loop<2>& batch) {
+bool is_across(const PassOperand& side, const Loop<2>& batch) {
   return batch.shape.back() > 1 && side.operand.length > 1 &&
          std::abs(side.operand.strides[0]) < std::abs(side.operand.step);
 }
 
-Side scratch_side(const Array& scratch, const Chunk& chunk, int64_t points, bool batch_first) {
+PassOperand scratch_operand(const Array& scratch, const Chunk& chunk, int64_t points,
+                            bool batch_first) {
   const int64_t plane = points * chunk.shape[0];
   return {&scratch,
           &scratch,

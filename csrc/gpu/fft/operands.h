@@ -10,7 +10,7 @@
 namespace planish::gpu::fft {
 
 // What a pass reads or writes.
-struct Side {
+struct PassOperand {
   const Array* array;
   const Array* imaginary;
   fft_pass::Form form;
@@ -30,16 +30,17 @@ struct Chunk {
   int64_t lines() const { return shape[0] * shape[1] * shape[2]; }
 };
 
-Side side_of(const fourier::Problem& problem, bool is_input, const Loop<2>& batch);
+PassOperand operand_of(const fourier::Problem& problem, bool is_input, const Loop<2>& batch);
 
 // The side as the shader sees it, `offset` elements on.
-Side bound(Side side, int64_t offset);
+PassOperand bound(PassOperand side, int64_t offset);
 
 // Whether neighbouring lines are closer in memory than neighbouring points.
-bool is_across(const Side& side, const Loop<2>& batch);
+bool is_across(const PassOperand& side, const Loop<2>& batch);
 
 // Dense scratch for a chunk. Lines that are neighbours in the operands stay so.
-Side scratch_side(const Array& scratch, const Chunk& chunk, int64_t points, bool batch_first);
+PassOperand scratch_operand(const Array& scratch, const Chunk& chunk, int64_t points,
+                            bool batch_first);
 
 // Calls body(chunk) for parts of the batch of at most `most_lines` lines.
 template <class Body>

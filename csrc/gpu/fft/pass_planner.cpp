@@ -1,3 +1,5 @@
+// Takes the cheapest of: each factoring into radices, times each number of points in a thread,
+// times a few numbers of lines in a group.
 #include "gpu/fft/pass_planner.h"
 
 #include <algorithm>
@@ -19,13 +21,11 @@ using Radices = std::vector<uint32_t>;
 // Fewer neighbouring points than this, in a load or a store, waste memory transactions.
 constexpr uint32_t kShortestRun = 8;
 
-constexpr uint32_t kFewestThreads = 96;
-
 // Adds each way to finish `chosen` with `stages` more radices, which fall, in each rotation.
 void add_factorings(uint32_t rest, uint32_t stages, Radices& chosen, std::vector<Radices>& all) {
   if (stages == 0) {
-    for (size_t turn = 0; rest == 1 && turn < chosen.size(); ++turn) {
-      if (turn == 0 || chosen != all.back()) all.push_back(chosen);
+    for (size_t shift = 0; rest == 1 && shift < chosen.size(); ++shift) {
+      if (shift == 0 || chosen != all.back()) all.push_back(chosen);
       std::ranges::rotate(chosen, chosen.begin() + 1);
     }
     return;
@@ -53,14 +53,14 @@ std::vector<Radices> factorings_of(uint32_t points) {
 
 // The fewest lines that make a group large enough, and fill its SIMD-groups well. Lines that
 // are neighbours in memory must also make a run.
-uint32_t lines_for(const Shape& shape, uint32_t max_threads) {
+uint32_t lines_for(const FftProfile& fft, const Shape& shape, uint32_t max_threads) {
   const uint32_t most =
       std::min(max_threads / shape.threads_per_line, kMaxPointsInGroup / shape.points);
   if (most == 0) return 0;
-  const uint32_t enough = ceil_div(kFewestThreads, shape.threads_per_line);
+  const uint32_t enough = ceil_div(fft.fewest_threads, shape.threads_per_line);
   if (has(shape.load_options | shape.store_options, kAcross)) {
     const uint32_t roomy =
-        std::clamp(kSharedWords / 2 / shape.points, kPointsInSector, kShortestRun);
+        std::clamp(kSharedWords / 2 / shape.points, fft.points_in_sector, kShortestRun);
     return std::bit_floor(std::min(most, std::max(roomy, std::bit_ceil(enough))));
   }
   const uint32_t in_one_round = std::max(kSharedWords * 7 / 16 / shape.points, 1U);
@@ -77,10 +77,10 @@ uint32_t lines_for(const Shape& shape, uint32_t max_threads) {
 
 // With the gaps that exchanges leave. Threads that go across lines need it odd.
 uint32_t shortest_pitch(const Shape& shape) {
-  uint32_t pitch = shape.cells(shape.after(shape.steps() - 1)).in_round;
+  uint32_t pitch = shape.layout(shape.after(shape.steps() - 1)).in_round;
   for (uint32_t step = 1; step < shape.steps(); ++step) {
     if (step == shape.stages) continue;
-    const auto [period, swizzle, points] = shape.cells_before(step);
+    const auto [period, swizzle, points] = shape.layout_before(step);
     pitch = std::max(pitch, points + (period == 0 ? 0 : points / period));
   }
   const bool is_across = has(shape.load_options | shape.store_options, kAcross);
@@ -101,8 +101,8 @@ bool fit_rounds(Shape& shape) {
 
 class Search {
  public:
-  Search(const PassRequest& request, uint32_t max_threads)
-      : request_(request), max_threads_(max_threads) {}
+  Search(const GpuProfile& profile, const PassRequest& request, uint32_t max_threads)
+      : profile_(profile), request_(request), max_threads_(max_threads) {}
 
   std::optional<PassPlan> best() {
     if (request_.row_points == 0) {
@@ -127,7 +127,7 @@ class Search {
                 .store_options = request_.store_options};
     for (const uint32_t radix : radices) shape.radices |= radix << (kRadixBits * shape.stages++);
 
-    // Each count of threads gives some stage a whole number of turns.
+    // Each count of threads gives some stage a whole number of butterflies in each.
     for (uint32_t held = 1; held <= kRegisters; ++held) {
       if (std::ranges::none_of(radices, [&](uint32_t radix) { return held % radix == 0; }))
         continue;
@@ -137,7 +137,8 @@ class Search {
   }
 
   void try_threads(Shape shape) {
-    shape.lines = request_.lines != 0 ? request_.lines : lines_for(shape, max_threads_);
+    shape.lines =
+        request_.lines != 0 ? request_.lines : lines_for(profile_.fft, shape, max_threads_);
     double cost = try_lines(shape);
     while (request_.lines == 0 && has(shape.load_options | shape.store_options, kAcross)) {
       shape.lines *= 2;
@@ -151,10 +152,11 @@ class Search {
     double least = consider(shape);
     if (!request_.may_flatten) return least;
 
-    // A flat turn is whole lines, and whole sectors of memory.
-    const uint32_t threads = std::lcm(shape.points, kPointsInSector * shape.threads_per_line);
+    // The threads' flat slots are each whole lines, and whole sectors of memory.
+    const uint32_t threads =
+        std::lcm(shape.points, profile_.fft.points_in_sector * shape.threads_per_line);
     shape.lines = round_up(shape.lines, threads / shape.threads_per_line);
-    const auto flatten = [&](uint32_t& edge, Arrangement held) {
+    const auto flatten = [&](uint32_t& edge, Distribution held) {
       if (held.across || run_length(shape, held) >= kShortestRun) return;
       edge |= kFlat;
       least = std::min(least, consider(shape));
@@ -167,11 +169,12 @@ class Search {
   double consider(Shape shape) {
     if (shape.lines == 0 || shape.threads() > max_threads_ || !fit_rounds(shape)) return INFINITY;
     if (has(shape.options, kPaired) && shape.lines % 2 != 0) return INFINITY;
-    const double cost = cost_of(shape, request_.conditions);
+    const double cost = cost_of(profile_, shape, request_.conditions);
     if (!best_ || cost < best_->cost) best_ = {shape, cost};
     return cost;
   }
 
+  const GpuProfile& profile_;
   PassRequest request_;
   uint32_t max_threads_;
   std::optional<PassPlan> best_;
@@ -179,9 +182,10 @@ class Search {
 
 }  // namespace
 
-std::optional<PassPlan> plan_pass(const PassRequest& request, uint32_t max_threads) {
+std::optional<PassPlan> plan_pass(const GpuProfile& profile, const PassRequest& request,
+                                  uint32_t max_threads) {
   if (request.points > kMaxPointsInGroup) return std::nullopt;
-  return Search(request, max_threads).best();
+  return Search(profile, request, max_threads).best();
 }
 
 }  // namespace planish::gpu::fft

@@ -33,6 +33,7 @@ struct PassPlan {
 };
 
 // None if `points` has too large a prime factor, or needs more than `max_threads`.
-std::optional<PassPlan> plan_pass(const PassRequest& request, uint32_t max_threads);
+std::optional<PassPlan> plan_pass(const GpuProfile& profile, const PassRequest& request,
+                                  uint32_t max_threads);
 
 }  // namespace planish::gpu::fft

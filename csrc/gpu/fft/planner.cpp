@@ -1,4 +1,8 @@
-// A length is a product of the lengths of its passes. A pass whose length has a large prime factor
+// A length is a product of the lengths of its passes, as in the four-step algorithm:
+//
+//   fft(x) = fft(fft(x.reshape(p, -1), axis=0) * twiddles, axis=1).T.ravel()
+//
+// A pass whose length has a large prime factor
 // convolves, by Rader's or Bluestein's algorithm. If that factor is too large for a pass, the whole
 // transform is one convolution, by Bluestein's.
 #include "gpu/fft/planner.h"
@@ -8,7 +12,6 @@
 
 #include "core/arithmetic.h"
 #include "core/fft/numbers.h"
-#include "gpu/fft/banks.h"
 #include "gpu/fft/costs.h"
 #include "gpu/fft/pass_planner.h"
 
@@ -30,9 +33,9 @@ constexpr double kLeastChirpedCost = 0.7;
 // With a prime factor above this, a convolution may be quicker than its butterfly.
 constexpr int64_t kLargestCheapPrime = 13;
 
-// The pass that only untangles takes this many bins in each thread.
-constexpr uint32_t kUntangledInThread = 4;
-constexpr uint32_t kUntangleThreads = 128;
+// The pass that only post-processes takes this many bins in each thread.
+constexpr uint32_t kPostProcessedInThread = 4;
+constexpr uint32_t kPostProcessingThreads = 128;
 
 Plan operator+(Plan first, const Plan& second) {
   first.passes.insert(first.passes.end(), second.passes.begin(), second.passes.end());
@@ -51,17 +54,18 @@ std::vector<int64_t> bluestein_lengths(int64_t inputs, int64_t outputs) {
 
 class Planner {
  public:
-  Planner(const Request& request, uint32_t max_threads)
-      : request_(request),
+  Planner(const GpuProfile& profile, const Request& request, uint32_t max_threads)
+      : profile_(profile),
+        request_(request),
         max_threads_(max_threads),
         points_(request.points()),
-        dispatch_cost_(dispatch_cost(request.conditions.is_small)),
-        untangles_after_(request.is_halved() && request.kind == Kind::from_real) {}
+        dispatch_cost_(dispatch_cost(profile.fft, request.conditions.is_small)),
+        post_processes_(request.is_halved() && request.kind == Kind::from_real) {}
 
   Plan best() {
     Plan best;
     if (points_ <= kMaxPointsInGroup) best = one_pass();
-    const bool may_split = !request_.is_tiled && request_.row_points == 0;
+    const bool may_split = !request_.keeps_rows && request_.row_points == 0;
     if (may_split && best.cost > least_cost(2, points_)) {
       keep_cheaper(best, passes_from(points_, 1));
       for (const int64_t padded : bluestein_lengths(points_, request_.outputs())) {
@@ -84,10 +88,10 @@ class Planner {
                         .store_options = request_.store_across ? kAcross : 0U,
                         .row_points = request_.row_points,
                         .lines = request_.lines,
-                        .may_flatten = !request_.is_tiled,
+                        .may_flatten = !request_.keeps_rows,
                         .conditions = request_.conditions};
     if (request_.load_across) request.load_options = kAcross;
-    if (untangles_after_) request.store_options |= kUntangle;
+    if (post_processes_) request.store_options |= kRealProcessing;
     return by_any_algorithm({request.points}, as_first(request), request_.outputs());
   }
 
@@ -130,28 +134,28 @@ class Planner {
     if (!convolves) return by_any_algorithm(forward, request, length) + later;
 
     const Pass back = column_pass(total, length, total / span / length);
-    PassRequest back_request = request_for(back, false, span == 1 && !untangles_after_);
+    PassRequest back_request = request_for(back, false, span == 1 && !post_processes_);
     if (span > 1) return shaped(forward, request) + later + shaped(back, back_request);
 
     request.load_options |= kChirp;
     back_request.store_options |= kChirp;
     back_request.options |= kConvolved;
-    return shaped(forward, request) + later + shaped(back, back_request) + untangling_pass();
+    return shaped(forward, request) + later + shaped(back, back_request) + post_processing_pass();
   }
 
   // Of a transform. In a convolution, it also filters and is the first of the way back.
   Plan last_pass(int64_t total, int64_t span) {
     Pass pass = column_pass(total, total / span, span);
     if (total != points_) pass.output_span = 1;
-    PassRequest request = request_for(pass, false, total == points_ && !untangles_after_);
+    PassRequest request = request_for(pass, false, total == points_ && !post_processes_);
     if (total != points_) {
       request.options |= kFilter;
       return shaped(pass, request);
     }
-    Plan best = by_any_algorithm(pass, request, pass.length) + untangling_pass();
-    if (untangles_after_ && !request_.store_across) {
+    Plan best = by_any_algorithm(pass, request, pass.length) + post_processing_pass();
+    if (post_processes_ && !request_.store_across) {
       request.options |= kPaired;
-      request.store_options |= kUntangle;
+      request.store_options |= kRealProcessing;
       request.conditions.is_ragged_across = true;
       keep_cheaper(best, shaped(pass, request));
     }
@@ -159,20 +163,20 @@ class Planner {
   }
 
   // For mirrored bins that end up in different groups.
-  Plan untangling_pass() const {
-    if (!untangles_after_) return {.cost = 0};
-    const Shape shape{.points = kUntangledInThread,
-                      .row_points = kUntangledInThread,
+  Plan post_processing_pass() const {
+    if (!post_processes_) return {.cost = 0};
+    const Shape shape{.points = kPostProcessedInThread,
+                      .row_points = kPostProcessedInThread,
                       .radices = 1,
                       .stages = 1,
                       .threads_per_line = 1,
-                      .lines = std::min(kUntangleThreads, max_threads_),
-                      .line_pitch = kUntangledInThread,
+                      .lines = std::min(kPostProcessingThreads, max_threads_),
+                      .line_pitch = kPostProcessedInThread,
                       .options = kColumns | kFromReal | (request_.store_across ? kBatchFirst : 0U),
-                      .load_options = kAcross | kUntangle,
+                      .load_options = kAcross | kRealProcessing,
                       .store_options = kAcross};
-    const auto columns = static_cast<uint32_t>(ceil_div(points_ + 1, kUntangledInThread));
-    return {{{kUntangledInThread, columns, 1, columns, shape}}, least_cost(1, points_)};
+    const auto columns = static_cast<uint32_t>(ceil_div(points_ + 1, kPostProcessedInThread));
+    return {{{kPostProcessedInThread, columns, 1, columns, shape}}, least_cost(1, points_)};
   }
 
   static Pass column_pass(int64_t total, int64_t length, int64_t span) {
@@ -184,8 +188,9 @@ class Planner {
   PassRequest request_for(const Pass& pass, bool is_first, bool is_last) const {
     const bool reads_batch = is_first ? request_.load_across : request_.between_across;
     const bool writes_batch = is_last ? request_.store_across : request_.between_across;
-    const bool is_ragged = request_.between_across ? request_.conditions.is_ragged_across
-                                                   : pass.output_span % kPointsInSector != 0;
+    const bool is_ragged = request_.between_across
+                               ? request_.conditions.is_ragged_across
+                               : pass.output_span % profile_.fft.points_in_sector != 0;
     return {.points = pass.length,
             .options = kColumns | (reads_batch || writes_batch ? kBatchFirst : 0U) |
                        (pass.twiddle_span > 1 ? kTwiddle : 0U),
@@ -196,7 +201,7 @@ class Planner {
 
   PassRequest as_first(PassRequest request) const {
     if (request_.kind != Kind::to_real) return request;
-    if (request_.is_halved()) request.load_options |= kUntangle;
+    if (request_.is_halved()) request.load_options |= kRealProcessing;
     if (!request_.is_halved()) request.options |= kHalveFirst;
     return request;
   }
@@ -207,8 +212,8 @@ class Planner {
     if (prime <= kLargestCheapPrime || request.row_points != 0) return best;
 
     request.options |= kFilter | kConvolved;
-    if (prime == pass.length && !request_.is_tiled &&
-        !has(request.load_options | request.store_options, kUntangle)) {
+    if (prime == pass.length && !request_.keeps_rows &&
+        !has(request.load_options | request.store_options, kRealProcessing)) {
       PassRequest rader = request;
       rader.points = pass.length - 1;
       rader.options |= kRader;
@@ -226,18 +231,19 @@ class Planner {
 
   Plan shaped(Pass pass, const PassRequest& request) {
     const auto [slot, is_new] = shapes_.try_emplace(request);
-    if (is_new) slot->second = plan_pass(request, max_threads_);
+    if (is_new) slot->second = plan_pass(profile_, request, max_threads_);
     if (!slot->second) return {};
     pass.shape = slot->second->shape;
     return {{pass},
             (slot->second->cost * request.points + dispatch_cost_ * pass.length) * pass.columns};
   }
 
+  const GpuProfile& profile_;
   Request request_;
   uint32_t max_threads_;
   int64_t points_;
   double dispatch_cost_;
-  bool untangles_after_;
+  bool post_processes_;
   std::map<PassRequest, std::optional<PassPlan>> shapes_;
   std::map<std::pair<int64_t, int64_t>, Plan> endings_;
 };
@@ -253,8 +259,8 @@ std::string_view Plan::algorithm() const {
   return any(&Shape::options, kRader) ? "rader" : "stockham";
 }
 
-Plan plan_transform(const Request& request, uint32_t max_threads) {
-  return Planner(request, max_threads).best();
+Plan plan_transform(const GpuProfile& profile, const Request& request, uint32_t max_threads) {
+  return Planner(profile, request, max_threads).best();
 }
 
 }  // namespace planish::gpu::fft

@@ -26,9 +26,9 @@ struct Request {
   fourier::Kind kind;
   bool load_across;  // neighbouring lines are closer in memory than neighbouring points
   bool store_across;
-  bool between_across;    // and so they are in the scratch between passes
-  Conditions conditions;  // of the pass that writes the output
-  bool is_tiled = false;  // its results pass through threadgroup memory, in one pass
+  bool between_across;      // and so they are in the scratch between passes
+  Conditions conditions;    // of the pass that writes the output
+  bool keeps_rows = false;  // its results stay in threadgroup memory, so it must be one pass
   uint8_t unused[5] = {};
   uint16_t lines = 0;       // in a group, unless 0
   uint16_t row_points = 0;  // unless 0, a line is a matrix, to be transformed both ways in one pass
@@ -63,6 +63,6 @@ struct Plan {
 };
 
 // Has no passes if none suits the request and `max_threads`.
-Plan plan_transform(const Request& request, uint32_t max_threads);
+Plan plan_transform(const GpuProfile& profile, const Request& request, uint32_t max_threads);
 
 }  // namespace planish::gpu::fft

@@ -11,20 +11,21 @@ namespace {
 using namespace fft_pass;
 using fourier::rounded;
 
-// Only cuda has memory of its own. This holds the tables of any line of up to 256 MiB.
-Cache& plan_cache(Device device) {
-  if (device == Device::cuda) {
-    return made_once([] { return new Cache("cuda FFT plans", size_t{2} << 30, Memory::cuda); });
-  }
-  return fourier::host_plan_cache();
+// In a GPU's own memory, this holds the tables of any line of up to 256 MiB.
+Cache& plan_cache(const Context& context) {
+  if (context.memory() == Memory::host) return fourier::host_plan_cache();
+  return made_once([&] {
+    return new Cache(concatenate(context.device(), " FFT plans"), size_t{2} << 30,
+                     context.memory());
+  });
 }
 
 // The table of a stage starts at span - 1. A filtered pass's second transform starts at `points`,
-// and the roots that untangle a real transform at twice that.
+// and the roots that process a real transform at twice that.
 std::vector<Complex<float>> twiddles_of(const Shape& shape, int64_t half_length) {
-  const bool untangles = has(shape.load_options | shape.store_options, kUntangle);
+  const bool is_real = has(shape.load_options | shape.store_options, kRealProcessing);
   std::vector<Complex<float>> table(2 * shape.points);
-  for (uint32_t bin = 0; untangles && bin < shape.points; ++bin) {
+  for (uint32_t bin = 0; is_real && bin < shape.points; ++bin) {
     table.push_back(rounded<float>(fourier::unit_root(bin, 2 * half_length, false)));
   }
   for (uint32_t step = 0; step < shape.steps(); ++step) {
@@ -52,7 +53,7 @@ Table<Complex<float>> spectrum_of(const Table<Complex<double>>& taps, fourier::T
 
 PreparedPlan prepare(Context& context, const Request& request, uint32_t max_threads,
                      fourier::TableFft table_fft) {
-  PreparedPlan prepared{plan_transform(request, max_threads)};
+  PreparedPlan prepared{plan_transform(context.profile(), request, max_threads)};
   const auto upload = [&](const auto& values, DType dtype = DType::complex64) {
     prepared.table_bytes += values.size() * bits_of(dtype) / 8;
     return context.upload(Array::wrap(values.data(), dtype, {static_cast<int64_t>(values.size())}));
@@ -92,9 +93,23 @@ std::shared_ptr<const PreparedPlan> PreparedPlan::get(Context& context, const Re
                                                       uint32_t max_threads,
                                                       fourier::TableFft table_fft) {
   const std::string key = concatenate(context.device(), key_of(request), key_of(max_threads));
-  return plan_cache(context.device()).get<PreparedPlan>(key, [&] {
-    return prepare(context, request, max_threads, table_fft);
-  });
+  return plan_cache(context).get<PreparedPlan>(
+      key, [&] { return prepare(context, request, max_threads, table_fft); });
+}
+
+Array twiddles_on(Context& context, const Shape& shape) {
+  struct Twiddles {
+    Array table;
+
+    size_t bytes() const { return table.size() * sizeof(Complex<float>); }
+  };
+  const auto make = [&] {
+    std::vector<Complex<float>> table = twiddles_of(shape, 0);
+    return Twiddles{
+        context.upload(Array::wrap(table.data(), DType::complex64, {std::ssize(table)}))};
+  };
+  const std::string key = concatenate(context.device(), key_of(shape));
+  return plan_cache(context).get<Twiddles>(key, make)->table;
 }
 
 }  // namespace planish::gpu::fft

@@ -29,4 +29,7 @@ struct PreparedPlan {
   size_t bytes() const { return sizeof(*this) + table_bytes; }
 };
 
+// Those of one shape, for a shader that uses metal/fft/core.h by itself.
+Array twiddles_on(Context& context, const fft_pass::Shape& shape);
+
 }  // namespace planish::gpu::fft

@@ -1,5 +1,5 @@
-// Short-time transforms, as stages of the FFT's pass. Frames too long for a group to hold go
-// through a bounded scratch to a second kernel.
+// Short-time transforms, as stages of the FFT's pass (metal/signal/short_time.metal). Frames too
+// long for a group to hold go through a bounded scratch to a second kernel.
 #include "gpu/signal/signal.h"
 
 #include <algorithm>
@@ -14,18 +14,19 @@
 namespace planish::gpu::signal {
 namespace {
 
-using namespace fft_pass;
 using namespace signal_kernels;
 using fourier::Analysis;
 using fourier::Kind;
 using fourier::Reduction;
 using fourier::Synthesis;
 
+constexpr std::string_view kShortTime = "signal/short_time";
+
 constexpr int64_t kScratchWords = int64_t{10} << 20;  // 40 MiB
 constexpr int64_t kMostClipsInDispatch = 65535;
 constexpr uint32_t kMostFramesInGroup = 64;
 
-Frames frames_of(const fourier::Framing& framing, int64_t samples) {
+FrameArguments frames_of(const fourier::Framing& framing, int64_t samples) {
   return {.start = framing.start,
           .samples = samples,
           .length = static_cast<uint32_t>(framing.length),
@@ -34,7 +35,7 @@ Frames frames_of(const fourier::Framing& framing, int64_t samples) {
 
 // As many as threadgroup memory holds, which may be none.
 uint16_t frames_in_group(int64_t length) {
-  return std::bit_floor(std::min<uint64_t>(kSharedWords / length, kMostFramesInGroup));
+  return std::bit_floor(std::min<uint64_t>(fft_pass::kSharedWords / length, kMostFramesInGroup));
 }
 
 // Over the first two axes of operands that are (clips, frames, points).
@@ -67,11 +68,11 @@ Size3 groups_for(const SumArguments& arguments, int64_t clips) {
           static_cast<uint32_t>(clips)};
 }
 
-Frames analysis_frames(const Analysis& job) {
-  Frames frames = frames_of(job.framing, job.audio->shape()[1]);
+FrameArguments analysis_frames(const Analysis& job) {
+  FrameArguments frames = frames_of(job.framing, job.audio->shape()[1]);
   frames.padding = job.padding;
   frames.mels = job.output->shape()[1];
-  frames.tile_pitch = (job.framing.length / 2 + 1) | 1;  // odd, to spread over the banks
+  frames.row_pitch = (job.framing.length / 2 + 1) | 1;  // odd, to spread over the banks
   frames.exponent = static_cast<float>(job.reduction.exponent);
   frames.log_scale = static_cast<float>(job.reduction.log_scale);
   frames.floor = static_cast<float>(job.reduction.floor);
@@ -94,29 +95,37 @@ bool transform_frames(const Analysis& job) {
   const Array output = job.output->with_layout(
       {{shape[0], shape[2], framing.length / 2 + 1}, {to[0], to[2], to[1]}, job.output->offset()});
 
-  fft::FrameStages stages{kFramed, analysis_frames(job), framing.window, reduction.bands,
-                          reduction.weights};
-  if (reduction.kind != Reduction::Kind::spectrum)
-    stages.options |= kPower | reduction.exponent_kind() << kExponentShift;
-  if (reduction.kind == Reduction::Kind::mel) {
-    stages.options |= kMel | (reduction.log_scale != 0 ? kLog : 0U);
-    stages.lines = frames_in_group(framing.length);  // which is the run that it writes of each mel
-  }
+  const FrameArguments frames = analysis_frames(job);
+  const bool has_power = reduction.kind != Reduction::Kind::spectrum;
+  const bool has_mels = reduction.kind == Reduction::Kind::mel;
+  const Argument window = buffer_of(*framing.window);
+  const fft::Stages stages{
+      .shader = kShortTime,
+      .first_entry = has_mels ? "mel_spectrogram" : "stft",
+      .last_entry = has_power ? "stft_power" : "",
+      .store_constants = {{"kKeepsPower", has_power},
+                          {"kExponentKind", reduction.exponent_kind()},
+                          {"kTakesLog", reduction.log_scale != 0}},
+      .arguments = {bytes_of(frames), window, has_mels ? buffer_of(*reduction.bands) : window,
+                    has_mels ? buffer_of(*reduction.weights) : window},
+      .row_pitch = has_mels ? frames.row_pitch : 0,
+      // This is the run that a group writes of each mel.
+      .lines = has_mels ? frames_in_group(framing.length) : uint16_t{0}};
   return fft::launch(
       {{Kind::from_real, false, framing.length, 2, framing.scale, {&input}, {&output}},
        framing.table_fft,
        batch_of(output, input, shape[2]),
-       stages});
+       &stages});
 }
 
 void sum_mels_apart(const Analysis& job) {
-  const Frames frames = analysis_frames(job);
+  const FrameArguments frames = analysis_frames(job);
   const Array& output = *job.output;
   const Dims& steps = output.strides();
-  const int64_t room = kScratchWords / std::max(frames.tile_pitch, frames.mels);
+  const int64_t room = kScratchWords / std::max(frames.row_pitch, frames.mels);
   const auto sum_block = [&](int64_t clip, int64_t clips, int64_t frame, int64_t count) {
     const Array scratch =
-        Array::empty({clips, count, frames.tile_pitch}, DType::float32, output.device());
+        Array::empty({clips, count, frames.row_pitch}, DType::float32, output.device());
     const Array audio = job.audio->slice(0, clip, clip + clips);
     const Array powers = scratch.transpose({0, 2, 1});
     Analysis part{&audio,
@@ -141,11 +150,11 @@ void sum_mels_apart(const Analysis& job) {
   for_each_block(output.shape()[0], output.shape()[2], room, sum_block);
 }
 
-Frames synthesis_frames(const Synthesis& job) {
-  Frames frames = frames_of(job.framing, job.output->shape()[1]);
+FrameArguments synthesis_frames(const Synthesis& job) {
+  FrameArguments frames = frames_of(job.framing, job.output->shape()[1]);
   frames.count = job.spectrum->shape()[2];
   frames.halo = job.halo();
-  frames.tile_pitch = frames.length;
+  frames.row_pitch = frames.length;
   frames.least_envelope = static_cast<float>(job.least_envelope);
   return frames;
 }
@@ -157,7 +166,7 @@ int64_t frames_covering(const Synthesis& job) {
 
 // Returns false unless a group can hold at least twice the frames that it must redo.
 bool add_frames_in_pass(const Synthesis& job) {
-  const Frames frames = synthesis_frames(job);
+  const FrameArguments frames = synthesis_frames(job);
   const uint16_t lines = frames_in_group(frames.length);
   if (frames.count == 0 || lines == 0 || lines < 2 * frames.halo) return false;
 
@@ -167,15 +176,20 @@ bool add_frames_in_pass(const Synthesis& job) {
                                                 {to[0], 0, to[1]},
                                                 job.output->offset()});
   const int64_t groups = ceil_div(frames_covering(job), lines - frames.halo);
+  const fft::Stages stages{.shader = kShortTime,
+                           .first_entry = "istft",
+                           .arguments = {bytes_of(frames), buffer_of(*job.framing.window)},
+                           .row_pitch = frames.row_pitch,
+                           .lines = lines};
   return fft::launch(
       {{Kind::to_real, true, frames.length, 2, job.framing.scale, {&input}, {&output}},
        job.framing.table_fft,
        batch_of(output, input, groups * lines),
-       {.options = kOverlapAdd, .frames = frames, .window = job.framing.window, .lines = lines}});
+       &stages});
 }
 
 void add_frames_apart(const Synthesis& job) {
-  const Frames frames = synthesis_frames(job);
+  const FrameArguments frames = synthesis_frames(job);
   const Array& output = *job.output;
   const Dims& steps = output.strides();
   const int64_t hop = frames.hop;
