@@ -22,14 +22,22 @@ struct ConvWeights {
   int64_t tap;
 };
 
+// Where its parameters lie in their buffer, or else the ones for all channels.
+struct ConvActivation {
+  int64_t alphas_offset;
+  int64_t gains_offset;
+  float alpha;
+  float gain;
+};
+
 struct ConvArguments {
   ConvSignal x;
   ConvSignal residual;
   ConvSignal y;
   ConvWeights weights;
   int64_t bias_offset;
-  int64_t pre_alphas_offset;
-  int64_t post_alphas_offset;
+  ConvActivation pre;
+  ConvActivation post;
 
   int64_t items;
   int64_t x_frames;
@@ -48,8 +56,6 @@ struct ConvArguments {
   uint32_t outputs;  // likewise
   uint32_t taps;
   uint32_t dilation;
-  float pre_alpha;
-  float post_alpha;
 };
 
 // How overlap-save cuts a line into blocks (conv/blocks.h).

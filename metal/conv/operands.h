@@ -52,10 +52,19 @@ inline Column column_at(uint column, uint outputs) {
   return {column / kPhases, column % kPhases};
 }
 
+inline float raw_padding() { return root_of_activation(kPre); }
+
+inline ActivationParameters<float> parameters_of(constant ConvActivation& activation,
+                                                 bool is_by_channel, device const float* table,
+                                                 uint channel) {
+  if (!is_by_channel) return {activation.alpha, activation.gain};
+  return {table[activation.alphas_offset + channel], table[activation.gains_offset + channel]};
+}
+
 // One channel of one item of x.
 struct InputLine {
   long offset;
-  float alpha;
+  ActivationParameters<float> parameters;
 };
 
 // A line from one position on. Its frames [first, first + count) are inside x.
@@ -72,7 +81,7 @@ struct OutputLine {
   long residual_offset;
   long start;  // the position in y of that frame
   float bias;
-  float alpha;
+  ActivationParameters<float> parameters;
 };
 
 // A buffer that the flags say is absent is some other buffer, and is never read.
@@ -89,7 +98,7 @@ struct Operands {
 
   InputLine input_line(uint channel) const thread {
     return {args->x.offset + item * args->x.item + channel * args->x.channel,
-            has(kHasPreAlphas) ? pre_alphas[args->pre_alphas_offset + channel] : args->pre_alpha};
+            parameters_of(args->pre, has(kHasPreAlphas), pre_alphas, channel)};
   }
 
   long input_stride() const thread {
@@ -104,10 +113,10 @@ struct Operands {
     return ulong(frame) < ulong(args->x_frames);
   }
 
-  // x, padded. Every activation leaves a zero as it is, so pre() can come afterwards.
+  // x, padded with what pre() turns into zeros.
   float read_raw(InputLine line, long position) const thread {
     long offset;
-    return locate(position, offset) ? float(x[line.offset + offset]) : 0.0f;
+    return locate(position, offset) ? float(x[line.offset + offset]) : raw_padding();
   }
 
   InputRun input_run(InputLine line, long start) const thread {
@@ -121,11 +130,12 @@ struct Operands {
     if (kPaddingMode != kPadZeros || frame >= kLongestRun)
       return read_raw(run.line, run.start + frame);
     device const T* source = x + (run.line.offset + run.start * input_stride());
-    return uint(frame) - run.first < run.count ? float(source[frame * input_stride()]) : 0.0f;
+    return uint(frame) - run.first < run.count ? float(source[frame * input_stride()])
+                                               : raw_padding();
   }
 
   float read(InputRun run, long frame) const thread {
-    return activate(kPre, read_raw(run, frame), run.line.alpha);
+    return activate(kPre, read_raw(run, frame), run.line.parameters);
   }
 
   long result_stride() const thread {
@@ -141,7 +151,7 @@ struct Operands {
         args->y.offset + item * args->y.item + channel * args->y.channel + start * result_stride(),
         added.offset + item * added.item + channel * added.channel + start * added.frame, start,
         has(kHasBias) ? float(bias[args->bias_offset + channel]) : 0.0f,
-        has(kHasPostAlphas) ? post_alphas[args->post_alphas_offset + channel] : args->post_alpha};
+        parameters_of(args->post, has(kHasPostAlphas), post_alphas, channel)};
   }
 
   // Here and below, frames count from the line's first.
@@ -159,7 +169,7 @@ struct Operands {
   // Leaves out a frame that lies beyond the ends of y.
   void write(OutputLine line, long frame, float sum, float added) const thread {
     device T* place = y + line.offset;
-    const float value = activate(kPost, sum + line.bias, line.alpha);
+    const float value = activate(kPost, sum + line.bias, line.parameters);
     const T result = T(has(kHasResidual) ? value + added : value);
     if (is_in_result(line, frame)) place[frame * kOutputStep * result_stride()] = result;
   }

@@ -116,9 +116,9 @@ struct LineStage {
       PLANISH_UNROLL
       for (uint i = 0; i < count; ++i) {
         const uint input = (first + i) / each;
-        const float alpha = operands.input_line(group * kInputs + first_input + input).alpha;
+        const InputLine source = operands.input_line(group * kInputs + first_input + input);
         (lines + spaced(lane))[input * line_pitch() + spaced((first + i) % each * 32)] =
-            activate(kPre, values[i], alpha);
+            activate(kPre, values[i], source.parameters);
       }
     }
   }

@@ -39,6 +39,7 @@ template <class T>
 PLANISH_INLINE void read_four(thread Four<T>& four, Operands<T> operands, uint group, uint first,
                               long position) {
   constant ConvArguments& args = *operands.args;
+  const T padding = T(raw_padding());
   long offset;
   if (kFoldedInputs > 0) {
     PLANISH_UNROLL
@@ -47,7 +48,7 @@ PLANISH_INLINE void read_four(thread Four<T>& four, Operands<T> operands, uint g
       const InputLine line =
           operands.input_line(group * kFoldedInputs + (first + i) % metal::max(kFoldedInputs, 1u));
       const bool is_inside = operands.locate(position + long(tap) * args.dilation, offset);
-      four.values[i] = is_inside && tap < args.taps ? operands.x[line.offset + offset] : T(0.0f);
+      four.values[i] = is_inside && tap < args.taps ? operands.x[line.offset + offset] : padding;
     }
     return;
   }
@@ -56,14 +57,15 @@ PLANISH_INLINE void read_four(thread Four<T>& four, Operands<T> operands, uint g
   device const T* source = operands.x + (operands.input_line(group * args.inputs).offset + offset);
   if (reads_words()) {
     using Words = typename Four<T>::Words;
-    four.words = is_inside ? *reinterpret_cast<device const Words*>(source + first) : Words(0);
+    four.words = is_inside ? *reinterpret_cast<device const Words*>(source + first)
+                           : as_type<Words>(metal::vec<T, 4>(padding));
     return;
   }
   source += first * args.x.channel;
   PLANISH_UNROLL
   for (uint i = 0; i < 4; ++i, source += args.x.channel) {
     const bool is_channel = has(kInputsFillFours) || first + i < args.inputs;
-    four.values[i] = is_inside && is_channel ? *source : T(0.0f);
+    four.values[i] = is_inside && is_channel ? *source : padding;
   }
 }
 
@@ -80,8 +82,8 @@ PLANISH_INLINE typename Four<T>::Words activate_four(thread const Four<T>& four,
   for (uint i = 0; i < 4 && kPre != kNoActivation; ++i) {
     const uint input = kFoldedInputs > 0 ? (first + i) % metal::max(kFoldedInputs, 1u)
                                          : metal::min(first + i, inputs - 1);
-    const float alpha = operands.input_line(group * inputs + input).alpha;
-    values[i] = T(activate(kPre, float(values[i]), alpha));
+    const InputLine line = operands.input_line(group * inputs + input);
+    values[i] = T(activate(kPre, float(values[i]), line.parameters));
   }
   return as_type<typename Four<T>::Words>(values);
 }

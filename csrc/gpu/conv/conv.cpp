@@ -26,6 +26,11 @@ ConvSignal describe(const Signal& signal) {
 
 int64_t offset_of(const std::optional<Array>& array) { return array ? array->offset() : 0; }
 
+ConvActivation describe(const planish::conv::FusedActivation& activation) {
+  return {offset_of(activation.channel_alphas), offset_of(activation.channel_gains),
+          static_cast<float>(activation.alpha), static_cast<float>(activation.gain)};
+}
+
 ConvArguments describe(const Job& job, const Pass& pass) {
   const Filter& filter = job.filter;
   const planish::conv::WeightStrides strides = filter.weight_strides();
@@ -35,8 +40,8 @@ ConvArguments describe(const Job& job, const Pass& pass) {
           .weights = {filter.weight.offset() + pass.first_tap, strides.group, strides.output,
                       strides.input, pass.tap_step},
           .bias_offset = offset_of(filter.bias),
-          .pre_alphas_offset = offset_of(filter.pre.channel_alphas),
-          .post_alphas_offset = offset_of(filter.post.channel_alphas),
+          .pre = describe(filter.pre),
+          .post = describe(filter.post),
           .items = job.y.batch,
           .x_frames = job.x.frames,
           .y_frames = job.y.frames,
@@ -47,9 +52,7 @@ ConvArguments describe(const Job& job, const Pass& pass) {
           .inputs = static_cast<uint32_t>(filter.shape.inputs),
           .outputs = static_cast<uint32_t>(filter.shape.outputs),
           .taps = static_cast<uint32_t>(pass.taps),
-          .dilation = static_cast<uint32_t>(pass.dilation),
-          .pre_alpha = static_cast<float>(filter.pre.alpha),
-          .post_alpha = static_cast<float>(filter.post.alpha)};
+          .dilation = static_cast<uint32_t>(pass.dilation)};
 }
 
 // Calls dispatch(groups) for each piece of a grid, with `arguments` set to where it starts.
