@@ -54,7 +54,7 @@ def untidy_forms(x):
 
 def run_python(source, env=None):
     """Runs `source` in a new interpreter, which must succeed, and returns what it printed."""
-    find_helpers = f"import sys; sys.path.append({str(Path(__file__).parent)!r})\n"
+    find_helpers = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\n"
     command = [sys.executable, "-c", find_helpers + textwrap.dedent(source)]
     # OpenBLAS's threads spin, which is very slow on a busy machine.
     env = (env or os.environ) | {"OPENBLAS_NUM_THREADS": "1"}

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 
 #include <climits>
+#include <complex>
 #include <list>
 
 #include "bindings/boundary.h"
@@ -74,7 +75,13 @@ Array scalar_array(T value) {
 
 // A Python number has the type that MLX gives it, where numpy would choose 64 bits.
 std::optional<Array> from_number(const Name& name, nb::handle value) {
-  if (PyFloat_CheckExact(value.ptr())) return scalar_array(nb::cast<float>(value));
+  // numpy's float64 and complex128 scalars are Python numbers too.
+  if (PyFloat_Check(value.ptr())) return scalar_array(nb::cast<float>(value));
+  if (PyComplex_Check(value.ptr())) {
+    return scalar_array(
+        std::complex<float>(static_cast<float>(PyComplex_RealAsDouble(value.ptr())),
+                            static_cast<float>(PyComplex_ImagAsDouble(value.ptr()))));
+  }
   if (!PyLong_CheckExact(value.ptr())) return std::nullopt;
   const int64_t number = to_integer(name, value);
   return number < INT_MIN || number > INT_MAX ? scalar_array(number)
@@ -97,9 +104,17 @@ void print_source(const std::string& source) {
   nb::print(source.c_str());
 }
 
+// A kernel may print any bytes.
+void print_output(const std::string& text) {
+  const nb::gil_scoped_acquire acquire;
+  nb::print(nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace")), nb::str(""));
+}
+
+// `faults` is a list, which gets a tuple of the fields of each KernelFault.
 nb::list call_kernel(nb::handle kernel, nb::handle inputs, nb::handle shapes, nb::handle dtypes,
                      nb::handle grid, nb::handle threadgroup, nb::handle templates,
-                     nb::handle init_value, nb::handle verbose, nb::handle device) {
+                     nb::handle init_value, nb::handle verbose, nb::handle device,
+                     nb::handle faults) {
   KernelLaunch launch{to_vector("output_shapes", shapes, to_dims),
                       to_vector("output_dtypes", dtypes, to_dtype), to_size("grid", grid),
                       to_size("threadgroup", threadgroup)};
@@ -108,6 +123,12 @@ nb::list call_kernel(nb::handle kernel, nb::handle inputs, nb::handle shapes, nb
     fail<TypeError>(kFunction, "init_value must be a number, got ", repr_of(init_value));
   }
   if (to_bool({kFunction, "verbose"}, verbose)) launch.show_source = print_source;
+  launch.show_printed = print_output;
+  launch.show_fault = [faults](const KernelFault& fault) {
+    const nb::gil_scoped_acquire acquire;
+    nb::cast<nb::list>(faults).append(
+        nb::make_tuple(fault.kind, fault.buffer, fault.place, fault.report, fault.is_allowed));
+  };
 
   std::list<Input> held;
   const std::vector<Array> arrays =

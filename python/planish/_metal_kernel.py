@@ -32,6 +32,7 @@ class MetalKernel:
         template: Sequence[tuple[str, bool | int | DTypeLike]] | None = None,
         init_value: float | None = None,
         verbose: bool = False,
+        stream: object = None,
         device: str | None = None,
     ) -> list[Result]:
         """Run `grid` threads and return the outputs: numpy arrays, unless an input is an `Array`.
@@ -39,6 +40,7 @@ class MetalKernel:
         With no device named, it runs where an input lives, or else on a GPU if there is one, or
         else on "sim", which raises `KernelError` for an access out of bounds or a race.
         `init_value` fills the outputs first. `verbose` prints the generated source.
+        `stream` is MLX's, and is ignored: a device runs its work in order.
         """
         return _core.call_kernel(
             self._kernel,
@@ -51,6 +53,7 @@ class MetalKernel:
             init_value,
             verbose,
             device,
+            [],
         )
 
     def __repr__(self) -> str:

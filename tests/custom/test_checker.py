@@ -1,13 +1,14 @@
 """On sim, a planted fault raises an error that locates it, and its mended form does not."""
 
 import re
-import shutil
+import sys
 
 import numpy as np
 import pytest
 
 import planish
 from kernels import run
+from support import run_python
 
 X = np.arange(128, dtype=np.float32)
 START = "uint i = thread_position_in_grid.x, t = thread_index_in_threadgroup;"
@@ -28,8 +29,8 @@ def fault(body, *expected, **options):
     with pytest.raises(planish.KernelError) as caught:
         check(body, **options)
     for text in expected:
-        if shutil.which("addr2line") or not re.search(r"line \d+ of", text):
-            assert text in str(caught.value)
+        assert text in str(caught.value)
+    return str(caught.value)
 
 
 @pytest.mark.parametrize("index", [128, -1, 1 << 20, 2**32 - 1, -(2**31), 1 << 36, 1 << 58])
@@ -124,7 +125,8 @@ def test_two_groups_may_not_write_one_element():
 
 
 def test_lanes_may_all_store_one_value_but_not_different_ones():
-    assert check("out[i / 32] = simd_sum(x[i]);")[:4].tolist() == X.reshape(4, 32).sum(1).tolist()
+    sums = check("out[i / 32] = simd_sum(x[i]);", init_value=0)
+    assert sums[:4].tolist() == X.reshape(4, 32).sum(1).tolist()
     fault("out[i / 32] = x[i];", "race", "writes out[0]")
     fault("if (t > 61) out[i / 32] = x[i];", "race", "writes out[1]", grid=64)
 
@@ -186,7 +188,154 @@ def test_other_faults_that_a_gpu_would_hide():
     fault("threadgroup float more[8192]; more[t] = 0; out[i] = more[t];", "the limit is 32768")
 
 
-def test_unwritten_outputs_are_poisoned():
-    y = check("if (i != 5) out[i] = 0;")
-    assert np.flatnonzero(np.isnan(y)).tolist() == [5]
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, np.bool_])
+def test_unwritten_outputs_are_poisoned_and_counted(dtype):
+    with pytest.warns(RuntimeWarning, match=r"test: 3 of the 128 .* first is out\[5\]"):
+        y = check("if (i < 5 || i > 7) out[i] = 0;", dtype=dtype)
+    assert np.flatnonzero(y).tolist() == [5, 6, 7]
+
+
+def test_adding_to_an_output_that_has_no_value_yet_gives_a_warning():
+    with pytest.warns(RuntimeWarning, match=r"out\[7\] is read, or added to, before"):
+        check("if (i < 7) out[i] = 0; out[i] += 1;")
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_output_that_is_written_with_the_poisons_bits_or_has_an_init_value_gives_no_warning():
+    assert (check("out[i] = -1;", dtype=np.int32) == -1).all()
     assert check("if (i != 5) out[i] = 0;", init_value=3)[5] == 3
+
+
+@pytest.mark.parametrize("index", [4, -1, 1 << 28])
+@pytest.mark.parametrize(
+    ("header", "body"),
+    [
+        ("constant float T[4] = {1, 2, 3, 4};", "out[i] = T[n];"),
+        ("namespace a { constexpr constant float T[] = {1, 2, 3, 4}; }", "out[i] = at(a::T, n);"),
+        ("", "constexpr float T[4] = {1, 2, 3, 4}; out[i] = *(T + n);"),
+        ("", "float T[4] = {x[0]}; out[i] = T[n];"),
+        ("", "float other[4] = {}, T[4] = {x[0]}; out[i] = at(T, n) + at(other, 1);"),
+        ("struct S { float T[4], next[4]; };", "S s = {}; out[i] = s.T[n];"),
+        ("", "float4 T = x[0]; out[i] = T[n];"),
+    ],
+)
+def test_tables_and_a_threads_own_arrays_have_bounds(header, body, index):
+    header += "template <class Pointer> float at(Pointer p, int k) { return p[k]; }"
+    options = {"header": header, "inputs": {"n": index}}
+    fault(body, f"reads T[{index}]", "'T' has 4 elements", **options)
+    assert np.isfinite(check(body, header=header, inputs={"n": 3})).all()
+
+
+def test_writes_beyond_a_threads_own_array():
+    body = "float a[4];\nfor (int j = 0; j < 8; ++j) a[j] = x[j];\nout[i] = a[t % 4];"
+    fault(body, "writes a[4] on line 3 of source")
+    header = "void fill(thread float* p, int n) { for (int j = 0; j < n; ++j) *p++ = j; }"
+    body = "float a[4]; fill(a, n); out[i] = a[t % 4];"
+    fault(body, "writes a[4] on line 1 of header", header=header, inputs={"n": 10**6})
+
+
+def test_ordinary_uses_of_arrays_are_no_faults():
+    header = """
+    constant constexpr int kSizes[2][2] = {{1, 2}, {3, 4}};
+    constexpr int second(constant const int* row) { return row[1]; }
+    struct Grid {
+      float cells[4];
+      thread float& operator[](int k) { return cells[k - 100]; }
+    };
+    """
+    body = """
+    float flat[2][kSizes[0][1]] = {{0, 1}, {2, 3}}, sum = 0;
+    for (int k = 0; k < 4; ++k) sum += flat[0][k];
+    for (thread float* p = &flat[0][0]; p != &flat[1][2]; ++p) sum += *p;
+    const device float* rows[2] = {x, x + 64};
+    Grid grid;
+    grid[103] = rows[1][5];
+    array<float2, 2> pairs = {float2(1, 2), float2(3, 4)};
+    for (float2 pair : pairs.elements) sum += pair[0];
+    float sized[second(kSizes[1])];
+    out[i] = sum + grid[103] + pairs[1][1] + second(kSizes[t & 1]) + sizeof(sized);
+    """
+    expected = 6 + 6 + 4 + 69 + 4 + np.tile([2, 4], 64) + 16
+    np.testing.assert_array_equal(check(body, header=header), expected)
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["float unused = x[i + 1]; out[i] = 0;", "float v = x[i + 1];\nout[i] = i < 127 ? v : 0;"],
+)
+def test_a_read_out_of_bounds_is_a_fault_even_if_its_value_is_not_used(body):
+    fault(body, "reads x[128] on line 2")
+
+
+def test_a_report_has_each_distinct_fault_with_its_lines_and_a_caret():
+    body = "out[i] = x[i] + 0.5 * x[i + 1]\n  + x[int(i) - 2];\ntile[t / 2] = 1;\ntile[0] = 2;"
+    report = fault(body, "faults\n", "It happened 2 times")
+    assert "    2 | out[i] = x[i] + 0.5 * x[i + 1]\n      |                       ^\n" in report
+    assert "    3 |   + x[int(i) - 2];\n      |     ^\n" in report
+    assert "    5 | tile[0] = 2;\n      | ^\n    4 | tile[t / 2] = 1;\n      | ^\n" in report
+    assert report.count("out of bounds") == 2
+
+
+def test_a_named_fault_of_a_named_kernel_can_be_allowed(monkeypatch):
+    body = "float v = x[i + 1]; out[i] = i < 127 ? v : -1;"
+    (advice,) = re.findall(r"PLANISH_ALLOW=(\S+)", fault(body))
+    for allowed in (advice, "other:race, te*:out-of-bounds-read"):
+        monkeypatch.setenv("PLANISH_ALLOW", allowed)
+        np.testing.assert_array_equal(check(body), [*X[1:], -1])
+    assert "out of bounds" not in fault(body + "out[0] = i;", "race")
+    for allowed in ("tes:out-of-bounds-read", "test:race", "test:out-of-bounds-read:out"):
+        monkeypatch.setenv("PLANISH_ALLOW", allowed)
+        fault(body, "reads x[128]")
+    monkeypatch.setenv("PLANISH_ALLOW", "test:out-of-bounds-write")
+    fault("out[i + (1 << 30)] = 0;", "out of bounds")
+    monkeypatch.setenv("PLANISH_ALLOW", "test:everything")
+    with pytest.raises(ValueError, match=r"test:everything.*uneven-barrier"):
+        check(body)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "out[i == 70000 ? 3 : i] = 1;",
+        "out[i] = 1; if (i == 5) out[i] = out[99999];",
+        "out[i] = x[i == 99999 ? 128 : 0];",
+    ],
+)
+def test_reports_do_not_depend_on_the_number_of_threads(body, set_threads):
+    reports = []
+    for threads in (1, 2, 5):
+        set_threads(threads)
+        with pytest.raises(planish.KernelError) as caught:
+            run(START + body, "sim", {"x": X}, out=(100000,), grid=100000)
+        reports.append(str(caught.value))
+    assert len(set(reports)) == 1
+
+
+def test_results_do_not_depend_on_the_number_of_threads(set_threads):
+    body = "((device uint*)out)[1 + atomic_fetch_add_explicit(out, 1, memory_order_relaxed)] = i;"
+    options = {"dtype": np.uint32, "atomic_outputs": True, "init_value": 0}
+    set_threads(4)
+    y = run(START + body, "sim", out=(50001,), grid=50000, **options)
+    np.testing.assert_array_equal(y[1:], np.arange(50000))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(("dtype", "operator"), [("uint8", "="), ("uint8", "+="), ("float32", "=")])
+def test_a_launch_takes_at_most_ten_times_its_buffers(dtype, operator):
+    run_python(f"""
+    import numpy as np
+    from kernels import run
+    from support import process_bytes
+
+    def launch(count):
+        source = "uint i = thread_position_in_grid.x;"
+        source += "for (int k = 0; k < 16; ++k) out[16 * i + k] {operator} 1;"
+        start = {{"init_value": 0}} if "{operator}" == "+=" else {{}}
+        return run(source, "sim", out=(count,), dtype="{dtype}", grid=count // 16, **start)
+
+    launch(1 << 17)
+    before = process_bytes("VmRSS")
+    y = launch((20 << 20) // np.dtype("{dtype}").itemsize)
+    assert process_bytes("VmHWM") - before < 10 * y.nbytes
+    assert (y == 1).all()
+    """)

@@ -196,6 +196,92 @@ def test_a_compile_error_has_the_users_line(device):
         run("if (true) { out[0] = 1;", device)
 
 
+@pytest.mark.parametrize("where", ["sim", "cpu"])
+def test_a_compile_error_is_the_first_one_in_metals_words(where):
+    with pytest.raises(planish.KernelError) as caught:
+        run("half4 v;\ndevice float* p = out + 0; p = v;\nv = p;", where)
+    heading, error, line, caret = str(caught.value).splitlines()
+    assert (heading, line) == (
+        "test: does not compile:",
+        "    2 | device float* p = out + 0; p = v;",
+    )
+    assert error.startswith("source:2:32: error: ")
+    assert "'half4'" in error
+    assert caret.index("^") == line.rindex("v")
+    with pytest.raises(planish.KernelError, match=r"^[^\n]*\nsource:2:[^\n]*\n[^\n]*\n[^\n]*$"):
+        run("\nout[0] = simd_and(out[0]);", where)
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("double d = 1;", "no 'double'"),
+        ("long long n = 1;", "no 'long long'"),
+        ("float* p = out;", "address space"),
+        ("auto p = (const float4*)out;", "address space"),
+        ("T& first = out[0];", "address space"),
+    ],
+)
+def test_what_only_a_mac_would_refuse_is_refused(device, code, reason):
+    if device == "metal":
+        pytest.skip("Apple's compiler has its own words")
+    with pytest.raises(planish.KernelError, match=f"source:2:.*{reason}"):
+        run(f"out[0] = 1;\n{code}", device, template=[("T", np.float32)])
+
+
+def test_what_only_looks_like_that_compiles(device):
+    header = """
+    #define SPACE device
+    #define WIDE double
+    #if 0
+    double unused(float* p);
+    #endif
+    template <typename T> T twice(T value) { return 2 * value; }
+    """
+    source = """
+    SPACE float* p = out;  // a double
+    float device* q = p;
+    const int T = 3, scale = 2;
+    auto& first = *q;
+    first = twice(T * scale);
+    """
+    assert run(source, device, header=header) == [12]
+
+
+def test_declarations_may_differ_only_in_an_address_space(device):
+    header = """
+    template <typename T> struct pointee {};
+    template <typename T> struct pointee<thread T*> { using type = remove_cv_t<T>; };
+    template <typename T> struct pointee<device T*> { using type = remove_cv_t<T>; };
+    template <typename T> struct pointee<constant T*> { using type = remove_cv_t<T>; };
+    template <typename T> struct pointee<threadgroup T*> { using type = remove_cv_t<T>; };
+    void bump(thread float& value) { value += 1; }
+    void bump(device float& value) { value += 1; }
+    """
+    source = "pointee<device float*>::type v = 0.5; bump(v); out[0] = v; bump(out[0]);"
+    assert run(source, device, header=header) == [2.5]
+
+
+def test_what_mlx_takes_is_taken(device):
+    kernel = planish.metal_kernel("2d_sum", ["z", "f"], ["out"], "out[0] = z * f;")
+    options = {"inputs": [1 + 2j, np.float64(3)], "output_dtypes": ["complex64"], "device": device}
+    (y,) = kernel(output_shapes=[()], grid=(1, 1, 1), threadgroup=(1, 1, 1), stream=None, **options)
+    assert (y.shape, y) == ((), 3 + 6j)
+    (y,) = kernel(output_shapes=[(0, 3)], grid=(0, 3, 1), threadgroup=(0, 1, 1), **options)
+    assert y.shape == (0, 3)
+
+
+@pytest.mark.parametrize("where", ["sim", "cpu"])
+def test_printf(where, capsys):
+    source = r"""
+    uint i = thread_position_in_grid.x;
+    if (i % 5000 == 1) printf("%u %.1f %s\n", i, half(1.5), "100%");
+    out[i] = 0;
+    """
+    run(source, where, out=(10000,), grid=10000)
+    assert sorted(capsys.readouterr().out.splitlines()) == ["1 1.5 100%", "5001 1.5 100%"]
+
+
 def test_kernels_of_one_name_are_kept_apart(device):
     assert [run(f"out[0] = {value};", device)[0] for value in (1, 2, 1)] == [1, 2, 1]
 
@@ -260,9 +346,8 @@ CALL = {
         ({"inputs": []}, "inputs has 0"),
         ({"output_shapes": [(1,), (1,)]}, "output_shapes has 2"),
         ({"output_dtypes": []}, "output_dtypes has 0"),
-        ({"output_shapes": [()]}, "at least one axis"),
         ({"output_shapes": [(2, -1)]}, "negative"),
-        ({"grid": (1, 0, 1)}, "grid"),
+        ({"grid": (1, -1, 1)}, "grid"),
         ({"grid": (1, 1, 2**31)}, "grid"),
         ({"grid": (2**31 - 1,) * 3}, "64 bits"),
         ({"grid": (1, 1)}, "three axes"),

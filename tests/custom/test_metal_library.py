@@ -137,6 +137,11 @@ def test_conditionals_have_metals_types(device):
     np.testing.assert_array_equal(y, np.float32([5, 0.1, 22, 14]))
 
 
+def test_an_integer_may_start_from_a_half(device):
+    source = "uint8_t a = h[0]; const int b = a > 0 ? h[1] : h[0]; out[0] = 10 * a + b;"
+    assert run(source, device, {"h": np.float16([5.5, -2.5])}) == [48]
+
+
 def test_simdgroup_functions(device, rng):
     x, y = rng.integers(-9, 9, (2, 64)).astype(np.int32)
     a, b, lane = x.reshape(2, 32), y.reshape(2, 32), np.arange(32)
@@ -158,6 +163,52 @@ def test_simdgroup_functions(device, rng):
     }
     for text, actual, exact in evaluate(device, cases, x, y, np.int32):
         np.testing.assert_array_equal(actual.reshape(2, 32), exact + 0 * a, err_msg=text)
+
+
+def test_what_mlx_gives_every_kernel(device, rng):
+    x, y = rng.uniform(0.1, 0.9, (2, 64)).astype(np.float32)
+    a, b = x.astype(float), y.astype(float)
+    z = a + 1j * b
+    prefix = """
+    threadgroup complex64_t shared[64];
+    complex64_t z(a, b), zero;
+    shared[i] = z;
+    shared[i] += 1;
+    """
+    cases = {
+        "hypot(a * 1e30, b * 1e30) / 1e30 + hypot(0.0, 0.0)": np.hypot(a, b),
+        "float(shared[i]) + zero.imag": a + 1,
+        "(2 * z / complex64_t(1e30, -2e30) * 1e30).imag": (2 * z / (1 - 2j)).imag,
+        "log1p(z * 1e-6).real * 1e6 + log1p(z).imag": np.log1p(z * 1e-6).real * 1e6
+        + np.log1p(z).imag,
+        "(z < complex64_t(a, 0.5)) + 2 * (z > Limits<complex64_t>::min)": (b < 0.5) + 2,
+        "simd_shuffle(z, i % 32 ^ 1).imag": b[np.arange(64) ^ 1],
+        "simd_shuffle_down(long(i) << 40, 0) >> 40": np.arange(64),
+        "bfloat16_to_uint16(uint16_to_bfloat16(i + 0x3f80))": np.arange(64) + 0x3F80,
+        "cast_to<int>(a * 9) + cast_to<bool>(as_type<float>(1u))": np.trunc(x * 9) + 1,
+        "precise::fmax3(bfloat(1), bfloat(i), bfloat(9))": np.maximum(np.arange(64), 9),
+    }
+    for text, actual, exact in evaluate(device, cases, x, y, np.float32, prefix):
+        np.testing.assert_allclose(actual, exact, rtol=2e-6, err_msg=text)
+
+
+def test_mlxs_helpers_for_strided_arrays(device):
+    source = """
+    uint3 at = thread_position_in_grid;
+    uint i = (at.z * 4 + at.y) * 5 + at.x;
+    static_assert(sizeof(elem_to_loc(i, x_shape, x_strides, x_ndim)) == 4, "");
+    static_assert(sizeof(elem_to_loc(at, x_shape, x_strides, x_ndim)) == 8, "");
+    LoopedElemToLoc<3> walk(x_ndim);
+    walk.next(i, x_shape, x_strides);
+    out[i] = x[elem_to_loc_3(at, x_strides)];
+    out[60 + i] = x[elem_to_loc_2_nd(at, x_shape, x_strides, x_strides, x_ndim).y];
+    out[120 + i] = x[walk.location()];
+    """
+    x = np.arange(60, dtype=np.float32).reshape(5, 4, 3).T
+    y = run(
+        source, device, {"x": x}, out=(3, *x.shape), grid=(5, 4, 3), ensure_row_contiguous=False
+    )
+    np.testing.assert_array_equal(y, [x] * 3)
 
 
 def test_simdgroup_matrices(device, rng):

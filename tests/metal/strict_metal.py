@@ -103,6 +103,9 @@ def to_opencl(text):
 
     text = re.sub(r"\[\[function_constant\(\d+\)\]\]", "= ::strict::function_constant()", text)
     text = ATTRIBUTE.sub("", text)
+    # A member function can be qualified only by OpenCL's own keywords.
+    for space, keyword in (("device", "__global"), ("constant", "__constant")):
+        text = re.sub(rf"(\) (?:const )?){space} (?=[{{:])", rf"\1{keyword} ", text)
     # OpenCL allows such a variable only in its own kernels, which cannot be templates.
     text = VARIABLE.sub(
         r"typedef threadgroup \1 \2_in_threadgroup\3; "

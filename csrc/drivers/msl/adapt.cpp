@@ -65,7 +65,8 @@ std::string sim_entry(const EntryPoint& entry) {
     text += is_memory ? "element_bytes<" + bound(i) + "::Element>, " : "0, ";
   }
   text +=
-      "0};\nMSL_EXPORT void planish_thread(const planish::shader_abi::Thread* msl_thread) {\n"
+      "0};\nMSL_EXPORT MSL_PROBE void planish_thread(const planish::shader_abi::Thread* "
+      "msl_thread) {\n"
       "const Place msl_place{*msl_thread->geometry, triple(msl_thread->group),\n"
       "triple(msl_thread->local), triple(msl_thread->size)};\n";
   const auto memory = [](const Parameter&, const std::string&, size_t i) {
@@ -83,14 +84,20 @@ std::string cuda_kernel_name(std::string_view entry) {
 }
 
 Adapted adapt(const gpu::KernelSpec& spec, Target target) {
-  const std::string source = shader_source(spec);
-  std::vector<Token> tokens = tokenize(source);
+  const auto source = std::make_shared<const std::string>(shader_source(spec));
+  std::vector<Token> tokens = tokenize(*source);
   const std::vector<Tokens> runs = code_and_directives(tokens);
   const std::vector<Tokens> declared = declarations(runs.front());
   const Signature signature = read_signature(declared);
   const EntryPoint& entry = signature.entry_point(spec.entry);
   rewrite_syntax(runs, target);
-  if (!spec.source.empty()) rewrite_conditionals(runs.front());
+  std::vector<Refusal> refusals;
+  if (!spec.source.empty()) {
+    refusals = refuse_what_metal_lacks(tokens, runs);
+    rewrite_conditionals(runs.front());
+    rewrite_integer_initializers(runs.front());
+    merge_address_space_overloads(runs.front());
+  }
   rewrite_declarations(declared, signature, target);
 
   std::string program = "namespace planish_shader {\n" + library(target);
@@ -102,7 +109,7 @@ Adapted adapt(const gpu::KernelSpec& spec, Target target) {
       ");\nnamespace msl {\ntemplate <int I>\n"
       "using Parameter = typename decltype(nth_parameter<I>(msl_kernel()))::type;\n";
   program += target == Target::cuda ? cuda_entry(entry) : sim_entry(entry);
-  return {program + "}\n}\n", entry};
+  return {program + "}\n}\n", entry, source, std::move(refusals)};
 }
 
 }  // namespace planish::msl

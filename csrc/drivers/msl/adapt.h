@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "drivers/driver.h"
+#include "drivers/msl/restrictions.h"
 #include "drivers/msl/rewrite.h"
 #include "drivers/msl/signature.h"
 
@@ -13,6 +14,8 @@ namespace planish::msl {
 struct Adapted {
   std::string program;
   EntryPoint entry;
+  std::shared_ptr<const std::string> source;  // flattened, but not rewritten
+  std::vector<Refusal> refusals;              // which point into it
 };
 
 // For cuda the program defines the kernel `cuda_kernel_name(entry)`, and needs the macros

@@ -1,6 +1,7 @@
 #include "drivers/msl/rewrite.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <string>
 
@@ -10,8 +11,6 @@ namespace planish::msl {
 namespace {
 
 using Names = std::set<std::string_view>;
-
-constexpr std::string_view kInternal = "::planish_shader::msl::";
 
 std::string internal(std::string_view text) { return std::string(kInternal).append(text); }
 
@@ -33,6 +32,7 @@ std::string float_literal(std::string_view text) {
 // What will stand beside a macro that is only that word is not known, so it gets none.
 bool needs_no_const(const Tokens& run, size_t at) {
   if (run[at].directive != 0 && run.size() == 4) return true;
+  if (run[at + 1].is(":")) return true;  // it qualifies a constructor
   size_t begin = at;
   while (run[begin - 1].is_word()) --begin;
   for (size_t i = begin; run[i].is_word(); ++i) {
@@ -43,6 +43,7 @@ bool needs_no_const(const Tokens& run, size_t at) {
 
 // Whether the `threadgroup` at `at` declares a variable, rather than qualifying a pointee.
 bool declares_variable(const Tokens& run, size_t at) {
+  if (run[at + 1].is(":")) return false;  // it qualifies a constructor
   const size_t end = run.find_outside_brackets({"*", "&", "[", ",", ";", "=", "{", ")", ">"}, at);
   const bool is_statement = run[run.find_outside_brackets({";", ")"}, at)].is(";");
   return end > at + 1 && run[end].is_any({"[", ",", ";", "=", "{"}) && is_statement;
@@ -107,7 +108,8 @@ void rewrite_swizzle(const Tokens& run, size_t at) {
 // NVRTC knows `#pragma unroll` but not Clang's longer spellings. On sim, where trip counts are
 // not known, unrolling would only slow the compiler down.
 std::string translate_pragma(const std::string& pragma, Target target) {
-  if (pragma.find("unroll") == std::string::npos) return pragma;
+  if (pragma.find("unroll") == std::string::npos)
+    return pragma.starts_with("clang loop") ? "" : pragma;
   if (target == Target::sim) return "";
   if (!pragma.starts_with("clang loop")) return pragma;
   if (pragma.find("disable") != std::string::npos) return "unroll 1";
@@ -192,6 +194,17 @@ void rewrite_derived_constant(const Tokens& declaration, Names& varying) {
   }
 }
 
+// An access label, or a macro that needs no semicolon, is taken as part of the next declaration.
+Tokens without_preamble(const Tokens& declaration) {
+  const bool is_macro = declaration[0].is_word() && declaration[1].is("(") &&
+                        declaration[declaration.closing(1) + 1].is_word() &&
+                        !declaration[declaration.closing(1) + 1].is_any(
+                            {"const", "device", "thread", "threadgroup", "constant"});
+  if (!is_macro && !declaration[1].is(":")) return declaration;
+  return without_preamble(
+      declaration.slice(is_macro ? declaration.closing(1) + 1 : 2, declaration.size()));
+}
+
 }  // namespace
 
 void rewrite_syntax(const std::vector<Tokens>& runs, Target target) {
@@ -235,6 +248,41 @@ void rewrite_conditionals(const Tokens& code) {
       arm.replace(0, concatenate("static_cast<", kInternal, "Arm<", types[side], ", ",
                                  types[1 - side], ">>((", arm[0].edited));
       arm.replace(arm.size() - 1, arm[arm.size() - 1].edited + "))");
+    }
+  }
+}
+
+void rewrite_integer_initializers(const Tokens& code) {
+  for (size_t i = code.find("="); i < code.size(); i = code.find("=", i + 1)) {
+    const bool is_integer = code[i - 2].is_any(
+        {"char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "int8_t", "uint8_t",
+         "int16_t", "uint16_t", "int32_t", "uint32_t", "int64_t", "uint64_t", "size_t"});
+    const Token& before = code[code[i - 3].is("const") ? i - 4 : i - 3];
+    if (is_integer && before.is_any({";", "{", "}"}) && !code[i + 1].is("{"))
+      code.replace(i, concatenate("=", kInternal, "ToInteger() ="));
+  }
+}
+
+void merge_address_space_overloads(const Tokens& code) {
+  std::map<std::string, std::string> first_spellings;
+  for (const Tokens& found : declarations(code)) {
+    const Tokens declaration = without_preamble(found);
+    std::string with_spaces;
+    std::string without_spaces;
+    for (size_t i = 0; i < declaration.size(); ++i) {
+      const Token& token = declaration[i];
+      with_spaces.append(token.text).append(" ");
+      // `constant` also means const, which a function's parameter keeps.
+      const bool is_space = token.is_any({"device", "thread", "threadgroup", "constant"});
+      if (!is_space || !token.edited.empty())
+        without_spaces.append(is_space ? token.edited : token.text).append(" ");
+    }
+    // Exact copies are left alone: they are in different arms of an #if, or a true mistake.
+    if (first_spellings.emplace(without_spaces, with_spaces).first->second != with_spaces) {
+      declaration.erase();
+    } else if (const size_t body = declaration.find_outside_brackets({"{", "=", "operator"});
+               declaration[body].is("{") && declaration[declaration.size() - 1].is(";")) {
+      merge_address_space_overloads(declaration.slice(body + 1, declaration.closing(body)));
     }
   }
 }

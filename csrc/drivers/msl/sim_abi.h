@@ -30,6 +30,55 @@ struct Exchange {
 inline constexpr int kFenceDevice = 1;
 inline constexpr int kFenceThreadgroup = 2;
 
+// A place in the source. An instrumented module lists them in planish_sites, and knows them by
+// index.
+struct Site {
+  const char* file;
+  unsigned line;
+  const char* word;
+  unsigned occurrence;  // how many such words come earlier in the line
+};
+
+// An `a[i]` that the running statement has evaluated. Its load or store may be yet to come.
+struct Subscript {
+  const void* base;
+  const void* element;
+  unsigned bytes;
+  unsigned site;
+};
+inline constexpr unsigned kSubscriptsKept = 4;
+
+struct Frame {
+  Frame* caller;
+  unsigned site;
+  unsigned subscript_count;
+  Subscript subscripts[kSubscriptsKept];  // the latest, in a ring
+};
+
+// A constant table or a thread's own array. The word at `site` is its name.
+struct Array {
+  const void* start;
+  unsigned long bytes;
+  unsigned long element_bytes;
+  unsigned site;
+};
+
+// An array on the stack, with this much room on either side.
+inline constexpr unsigned kMarginBytes = 256;
+struct Guarded {
+  Array array;
+  const Guarded* earlier;
+};
+
+// The innermost of a thread's frames and guarded arrays.
+struct Trail {
+  Frame* frame;
+  const Guarded* guarded;
+};
+
+// See sim/position.h.
+enum class Move { enter, leave, take_arm, step };
+
 // `line` is that of the call in the shader.
 struct Runtime {
   void (*group_barrier)(int fences, int line);
@@ -41,11 +90,19 @@ struct Runtime {
   unsigned (*atomic_load)(const unsigned* address);
   // `reads` is false for an attempt at a plain store.
   unsigned (*compare_and_swap)(unsigned* address, unsigned expected, unsigned desired, bool reads);
+  void (*print)(const char* format, ...);
 
-  // Only a checked module calls these. `code` is where it will return to.
-  void (*access)(const void* address, unsigned long bytes, unsigned alignment, bool writes,
-                 const void* code);
-  void (*divided_by_zero)(const void* code);
+  // Only an instrumented module calls these.
+  void (*move_position)(Move move, long amount);
+  void (*poll)();
+
+  // Only a checked module calls these.
+  void (*access)(const void* address, unsigned long bytes, unsigned alignment, bool writes);
+  void (*divided_by_zero)();
+  Trail* (*trail)();
+  // False if the array is in memory that has bounds of its own, where `access` will judge.
+  bool (*leaves_array)(const Array* array, long offset, bool writes);
+  const void* (*table)(const Array* table);
 };
 
 }  // namespace planish::shader_abi

@@ -66,8 +66,9 @@ std::pair<Token::Kind, size_t> measure_token(std::string_view text) {
     return {Token::Kind::word, std::ranges::find_if_not(text, is_word_character) - text.begin()};
   }
   if (text[0] == '"' || text[0] == '\'') return {Token::Kind::quoted, measure_quoted(text)};
-  constexpr std::array<std::string_view, 12> kPairs = {
-      "::", "->", "==", "!=", "<=", ">=", "+=", "-=", "*=", "/=", "&&", "<<"};
+  constexpr std::array<std::string_view, 19> kPairs = {"::", "->", "==", "!=", "<=", ">=", "+=",
+                                                       "-=", "*=", "/=", "&&", "<<", "||", "++",
+                                                       "--", "%=", "&=", "|=", "^="};
   const bool is_pair = std::ranges::find(kPairs, text.substr(0, 2)) != kPairs.end();
   return {Token::Kind::punctuation, is_pair ? 2 : 1};
 }
@@ -157,6 +158,12 @@ std::string Tokens::spelling() const {
 
 void Tokens::replace(size_t i, std::string text) const {
   if (i < size()) tokens_[i]->edited = std::move(text);
+}
+
+void Tokens::wrap(std::string_view before, std::string_view after) const {
+  if (tokens_.empty()) return;
+  tokens_.front()->edited.insert(0, before);
+  tokens_.back()->edited.append(after);
 }
 
 void Tokens::erase() const {

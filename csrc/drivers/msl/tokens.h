@@ -10,6 +10,9 @@
 
 namespace planish::msl {
 
+// How text that is put into a shader names the internals of the stand-in library.
+inline constexpr std::string_view kInternal = " ::planish_shader::msl::";
+
 struct Token {
   enum class Kind { word, number, quoted, punctuation };
 
@@ -52,6 +55,7 @@ class Tokens {
   // The edited text, on one line.
   std::string spelling() const;
   void replace(size_t i, std::string text) const;
+  void wrap(std::string_view before, std::string_view after) const;
   void erase() const;
 
  private:

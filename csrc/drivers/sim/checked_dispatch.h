@@ -2,12 +2,12 @@
 
 #include <span>
 
-#include "drivers/sim/scheduler.h"
+#include "drivers/sim/launch.h"
 
 namespace planish::sim {
 
-// Runs every group in turn on this thread, under the checker. Throws KernelError for a fault, and
-// then leaves the buffers as they were.
+// Runs every group under the checker. Throws KernelError with each distinct fault that is not
+// allowed, and then leaves the buffers as they were. No result depends on the number of threads.
 void run_checked(const Launch& launch, std::span<const gpu::Argument> arguments);
 
 }  // namespace planish::sim

@@ -10,6 +10,7 @@
 #include "core/parallel.h"
 #include "drivers/msl/launch.h"
 #include "drivers/sim/checked_dispatch.h"
+#include "drivers/sim/scheduler.h"
 
 namespace planish::sim {
 namespace {
@@ -77,27 +78,26 @@ class SimDriver final : public gpu::Driver {
     const Launch launch{module, msl::shader_geometry(geometry), bind(module, arguments),
                         geometry.threadgroup_bytes};
 
-    const uint32_t threads = geometry.threads.x * geometry.threads.y * geometry.threads.z;
-
     const std::scoped_lock lock(module.in_use);
+    std::optional<Traps> traps;
+    if (module.is_instrumented()) traps.emplace();
+    if (launch.observer != nullptr && !module.warning.empty())
+      launch.observer->warnings.push_back(module.warning);
     module.configure(&Scheduler::kRuntime, pipeline.constants.data(), pipeline.constants.size());
     if (module.mode == Mode::checked) return run_checked(launch, arguments);
-    run_unchecked(launch, threads * kThreadNanoseconds);
+    run_unchecked(launch);
   }
-
-  void wait() override {}
 
  private:
   // A kernel may cost anything, so groups run in waves, which grow for as long as they are brief.
-  void run_unchecked(const Launch& launch, double nanoseconds_each) const {
+  static void run_unchecked(const Launch& launch) {
+    const double nanoseconds_each = launch.threads_in_group() * kThreadNanoseconds;
     int64_t wave = available_threads();
     for (int64_t first = 0; first < launch.groups();) {
       check_interrupt();
       const auto start = std::chrono::steady_clock::now();
       const int64_t count = std::min(wave, launch.groups() - first);
       parallel_for(count, nanoseconds_each, [&](int64_t begin, int64_t end) {
-        std::optional<FlushSubnormals> flush;
-        if (!is_host_) flush.emplace();
         Scheduler scheduler(launch);
         for (int64_t group = begin; group < end; ++group) scheduler.run_group(first + group);
       });

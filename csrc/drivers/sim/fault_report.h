@@ -1,14 +1,17 @@
-// Puts a fault into words, with the buffer's name, the index, the threads and the source line.
+// Puts a fault into words, with the buffer's name, the index, the threads and the source lines.
 #pragma once
 
 #include <string>
 
-#include "drivers/sim/checker.h"
-#include "drivers/sim/scheduler.h"
+#include "drivers/sim/fault_log.h"
+#include "drivers/sim/launch.h"
+#include "planish/metal_kernel.h"
 
 namespace planish::sim {
 
-// `region` is null if the address belongs to none.
-std::string describe(const Fault& fault, const Region* region, const Launch& launch);
+std::string describe(const Fault& fault, const Launch& launch);
+
+// With how often it happened, and how to allow it.
+KernelFault report_on(const FaultLog::Entry& entry, const Launch& launch);
 
 }  // namespace planish::sim

@@ -25,22 +25,27 @@ const std::string& compiler_version();
 
 class Module {
   host::Library library_;
-  std::string image_;
+  const shader_abi::Site* const sites_ = library_.find("planish_sites");
+  const unsigned* const site_count_ = library_.find("planish_site_count");
 
  public:
   // The module for a spec, from memory, disk or the compiler. It serves any function constants.
   static std::shared_ptr<const Module> of(const gpu::KernelSpec& spec, Mode mode);
 
-  Module(msl::EntryPoint entry, Mode mode, const std::string& image);
+  Module(const msl::Adapted& adapted, Mode mode, const std::string& image);
 
   // Whether an address is that of the module's own code or variables.
   bool holds(const void* address) const;
 
-  // " on line 3 of source", for a return address that is given as an offset from `base`.
-  std::string line_of(uint32_t code) const;
+  bool is_instrumented() const { return mode != Mode::plain; }
+
+  // Its line is 0 if there is no such site.
+  msl::Location location_of(unsigned site) const;
 
   const msl::EntryPoint entry;
   const Mode mode;
+  const std::shared_ptr<const std::string> source;
+  const std::string warning;  // for each launch, if it is not empty
 
   // The constants are the module's variables: hold this from `configure` to the last thread.
   mutable std::mutex in_use;

@@ -1,8 +1,14 @@
 // The calls that a shader makes into the scheduler. They all run on the fiber of its thread.
+#include <cstdarg>
+#include <cstdio>
+#include <utility>
+
 #include "drivers/sim/scheduler.h"
 
 namespace planish::sim {
 namespace {
+
+constexpr size_t kLongestPrint = 4096;
 
 bool is_within(const void* address, const void* first, size_t bytes) {
   return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(first) < bytes;
@@ -30,39 +36,52 @@ const shader_abi::Exchange* Scheduler::gather(const void* value, size_t bytes, i
   return &exchange_;
 }
 
-Access Scheduler::access_at(const void* code, bool writes, bool is_atomic) const {
-  return {launch_.checker->clock().now(),
-          static_cast<uint32_t>(group_),
-          static_cast<uint32_t>(reinterpret_cast<uintptr_t>(code) - launch_.module.base),
-          static_cast<uint16_t>(running_ - fibers_.data()),
-          writes,
-          is_atomic};
-}
-
-void Scheduler::check_atomic(const unsigned* address, bool reads, bool writes, const void* code) {
-  if (launch_.checker == nullptr) return;
-  guarded([&] {
-    launch_.checker->check(reinterpret_cast<uintptr_t>(address), sizeof *address, sizeof *address,
-                           reads, access_at(code, writes, true));
-  });
-}
-
-// What a shader touches besides its buffers: its stack, its constants, and what we hand it.
-bool Scheduler::is_runtime_memory(const void* address) {
-  const auto at = reinterpret_cast<uintptr_t>(address);
-  const Fiber& fiber = *running_;
-  if (is_within(address, fiber.stack - kStackBytes, kStackBytes) ||
-      (launch_.module.base <= at && at <= module_end_) ||
-      is_within(address, &fiber.thread, sizeof fiber.thread) ||
-      is_within(address, &exchange_, sizeof exchange_) ||
-      is_within(address, &launch_.geometry, sizeof launch_.geometry) ||
-      is_within(address, static_cast<void*>(arguments_.data()),
-                arguments_.size() * sizeof(void*))) {
-    return true;
+void Scheduler::poll() {
+  if (std::exchange(used_atomic_, false)) {
+    has_spinning_ = true;
+    suspend(State::spinning, 0, 0);
   }
+  is_polling_ = true;
+  switch_context(running_->context, home_);
+}
+
+void Scheduler::check_atomic(const unsigned* address, bool reads, bool writes) {
+  used_atomic_ = true;
+  if (checker_ == nullptr) return;
+  guarded([&] { checker_->check(address, sizeof *address, sizeof *address, reads, writes, true); });
+}
+
+bool Scheduler::is_in_module(const void* address) {
+  const auto at = reinterpret_cast<uintptr_t>(address);
+  if (launch_.module.base <= at && at <= module_end_) return true;
   if (!launch_.module.holds(address)) return false;
   module_end_ = at;
   return true;
+}
+
+// Besides its buffers, a shader touches its stack, its constants, and what we hand it.
+void Scheduler::check_access(const void* address, size_t bytes, unsigned alignment, bool writes) {
+  if (!checker_->covers(address)) {
+    if (is_within(address, running_->stack - kStackBytes, kStackBytes)) {
+      if (running_->trail.guarded == nullptr) return;
+      return guarded([&] { checker_->check_guarded(address, bytes, writes); });
+    }
+    if (is_within(address, &exchange_, sizeof exchange_) || is_in_module(address)) return;
+  }
+  guarded([&] { checker_->check(address, bytes, alignment, !writes, writes, false); });
+}
+
+// Lines from several workers would be in no order.
+void Scheduler::print(const char* format, ...) {
+  std::array<char, kLongestPrint> text{};
+  va_list values;
+  va_start(values, format);
+  std::vsnprintf(text.data(), text.size(), format, values);
+  va_end(values);
+  guarded([&] {
+    if (current_->checker_ != nullptr) current_->checker_->require_one_worker();
+    if (Observer* observer = current_->launch_.observer) observer->print(text.data());
+  });
 }
 
 const shader_abi::Runtime Scheduler::kRuntime = {
@@ -79,31 +98,37 @@ const shader_abi::Runtime Scheduler::kRuntime = {
         },
     .atomic_load =
         [](const unsigned* address) {
-          current_->check_atomic(address, true, false, __builtin_return_address(0));
+          current_->check_atomic(address, true, false);
           return __atomic_load_n(address, __ATOMIC_RELAXED);
         },
     .compare_and_swap =
         [](unsigned* address, unsigned expected, unsigned desired, bool reads) {
-          current_->check_atomic(address, reads, true, __builtin_return_address(0));
+          current_->check_atomic(address, reads, true);
           return __sync_val_compare_and_swap(address, expected, desired);
         },
-    .access =
-        [](const void* address, size_t bytes, unsigned alignment, bool writes, const void* code) {
-          Scheduler* self = current_;
-          if (self == nullptr) return;  // it is setting its constants
-          Checker& checker = *self->launch_.checker;
-          const auto at = reinterpret_cast<uintptr_t>(address);
-          if (!checker.covers(at) && self->is_runtime_memory(address)) return;
-          guarded([&] {
-            checker.check(at, bytes, alignment, !writes, self->access_at(code, writes, false));
-          });
-        },
+    .print = print,
+    .move_position = [](shader_abi::Move move,
+                        long amount) { current_->running_->position.move(move, amount); },
+    .poll = [] { current_->poll(); },
+    .access = [](const void* address, size_t bytes, unsigned alignment,
+                 bool writes) { current_->check_access(address, bytes, alignment, writes); },
     .divided_by_zero =
-        [](const void* code) {
-          if (current_ == nullptr) return;
-          guarded([&] {
-            throw Fault{Fault::Kind::division, 0, 0, current_->access_at(code, false, false)};
-          });
+        [] {
+          Checker& checker = *current_->checker_;
+          guarded([&] { checker.report({Fault::Kind::division, checker.deed()}); });
+        },
+    .trail = [] { return &current_->running_->trail; },
+    .leaves_array =
+        [](const shader_abi::Array* array, long offset, bool writes) {
+          Checker& checker = *current_->checker_;
+          if (checker.covers(array->start)) return false;
+          guarded([&] { checker.report_stray_index(*array, offset, writes); });
+          return true;
+        },
+    .table =
+        [](const shader_abi::Array* table) {
+          if (!current_->is_in_module(table->start)) return table->start;
+          return guarded([&] { return current_->checker_->copy_of(*table); });
         },
 };
 

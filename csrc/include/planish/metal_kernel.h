@@ -31,6 +31,15 @@ struct KernelDefinition {
 
 using TemplateValue = std::variant<bool, int, DType>;
 
+// One distinct fault that `sim` found in a launch.
+struct KernelFault {
+  std::string kind;        // as PLANISH_ALLOW names it, such as "race"
+  std::string buffer;      // the name of the memory, if it has one
+  std::string place = {};  // such as "source:3", for each side
+  std::string report;
+  bool is_allowed;
+};
+
 struct KernelLaunch {
   std::vector<Dims> output_shapes;
   std::vector<DType> output_dtypes;
@@ -40,6 +49,10 @@ struct KernelLaunch {
   std::optional<double> init_value = std::nullopt;
   // Is given the generated source before it is compiled.
   std::function<void(const std::string&)> show_source = nullptr;
+  // Is given what the kernel printed on `sim` or `cpu`, in place of stdout.
+  std::function<void(const std::string&)> show_printed = nullptr;
+  // Is given each fault, allowed or not, before any is thrown.
+  std::function<void(const KernelFault&)> show_fault = nullptr;
 };
 
 // Any number of threads may call one at once.

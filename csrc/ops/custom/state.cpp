@@ -40,13 +40,15 @@ void check_text(std::string_view argument, std::string_view text) {
   }
 }
 
-void check_identifier(std::string_view argument, std::string_view name) {
+// A name that is to be given a prefix may start with a digit.
+void check_identifier(std::string_view argument, std::string_view name, bool gets_prefix = false) {
   check_text(argument, name);
   const auto is_letter = [](char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
   };
   const auto may_follow = [&](char c) { return is_letter(c) || (c >= '0' && c <= '9'); };
-  if (name.empty() || !is_letter(name[0]) || !std::ranges::all_of(name, may_follow)) {
+  if (name.empty() || !(gets_prefix || is_letter(name[0])) ||
+      !std::ranges::all_of(name, may_follow)) {
     fail<ValueError>(kFunction, argument, ": '", name, "' is not an identifier");
   }
 }
@@ -76,12 +78,13 @@ void check_geometry(std::string_view function, const KernelLaunch& launch) {
     return Dims{size[0], size[1], size[2]};
   };
   const auto [narrowest, widest] = std::ranges::minmax(launch.grid);
-  if (narrowest < 1 || widest > INT_MAX) {
-    fail<ValueError>(function, "each axis of grid must be from 1 to 2^31 - 1, got ",
+  if (narrowest < 0 || widest > INT_MAX) {
+    fail<ValueError>(function, "each axis of grid must be from 0 to 2^31 - 1, got ",
                      text(launch.grid));
   }
   const auto& [x, y, z] = launch.threadgroup;
-  if (std::min({x, y, z}) < 1) {
+  // An empty grid runs nothing, and a threadgroup that is cut to fit one is empty too.
+  if (std::min({x, y, z}) < std::min<int64_t>(narrowest, 1)) {
     fail<ValueError>(function, "each axis of threadgroup must be at least 1, got ",
                      text(launch.threadgroup));
   }
@@ -130,7 +133,7 @@ std::string_view metal_type(DType dtype) {
 }
 
 MetalKernel::State::State(KernelDefinition from) : definition(std::move(from)) {
-  check_identifier("name", definition.name);
+  check_identifier("name", definition.name, true);
   check_text("source", definition.source);
   check_text("header", definition.header);
   if (definition.output_names.empty()) fail<ValueError>(kFunction, "output_names is empty");
@@ -146,6 +149,8 @@ MetalKernel::State::State(KernelDefinition from) : definition(std::move(from)) {
 
   std::set<std::string_view> words;
   for (const msl::Token& token : msl::tokenize(definition.source)) words.insert(token.text);
+  names_elem_to_loc =
+      (definition.header + definition.source).find("elem_to_loc") != std::string::npos;
   const auto is_wanted = [&](std::string_view name) {
     return words.contains(name) && !declared.contains(name);
   };
@@ -160,16 +165,17 @@ MetalKernel::State::State(KernelDefinition from) : definition(std::move(from)) {
   for (const std::string_view name : kScalarAttributes) add("uint", name);
 }
 
-size_t MetalKernel::State::slots_for(const std::vector<Array>& inputs) const {
+size_t MetalKernel::State::slots_for(std::span<const Array* const> inputs) const {
   size_t slots = inputs.size() + definition.output_names.size();
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].rank() > 0)
+    if (inputs[i]->rank() > 0)
       slots += int{extras[i].shape} + int{extras[i].strides} + int{extras[i].ndim};
   }
   return slots;
 }
 
-void MetalKernel::State::check(const std::vector<Array>& inputs, const KernelLaunch& launch) const {
+void MetalKernel::State::check(std::span<const Array* const> inputs,
+                               const KernelLaunch& launch) const {
   const auto& [name, input_names, output_names, source, header, contiguous, atomic, math] =
       definition;
   check_count(name, "inputs", inputs.size(), input_names.size());
@@ -179,18 +185,18 @@ void MetalKernel::State::check(const std::vector<Array>& inputs, const KernelLau
   check_slots(name, slots_for(inputs));
 
   for (size_t i = 0; i < inputs.size(); ++i) {
-    check_dtype(name, input_names[i], inputs[i].dtype());
+    check_dtype(name, input_names[i], inputs[i]->dtype());
     if (extras[i].shape &&
-        std::ranges::any_of(inputs[i].shape(), [](int64_t n) { return n > INT_MAX; })) {
+        std::ranges::any_of(inputs[i]->shape(), [](int64_t n) { return n > INT_MAX; })) {
       fail<ValueError>(name, input_names[i], "_shape holds ints, but the shape is ",
-                       inputs[i].shape());
+                       inputs[i]->shape());
     }
   }
   for (size_t i = 0; i < output_names.size(); ++i) {
     const Dims& shape = launch.output_shapes[i];
-    if (shape.empty() || std::ranges::min(shape) < 0) {
+    if (std::ranges::any_of(shape, [](int64_t n) { return n < 0; })) {
       fail<ValueError>(name, "output_shapes: '", output_names[i],
-                       "' needs at least one axis and no negative length, got ", shape);
+                       "' has a negative length: ", shape);
     }
     check_dtype(name, output_names[i], launch.output_dtypes[i]);
   }

@@ -1,6 +1,7 @@
 // A user's kernel, and the checks that come before anything is compiled or run.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,12 +22,13 @@ struct [[gnu::visibility("hidden")]] MetalKernel::State {
   explicit State(KernelDefinition from);
 
   // Throws ValueError, or TypeError for a dtype that Metal lacks.
-  void check(const std::vector<Array>& inputs, const KernelLaunch& launch) const;
+  void check(std::span<const Array* const> inputs, const KernelLaunch& launch) const;
 
-  size_t slots_for(const std::vector<Array>& inputs) const;
+  size_t slots_for(std::span<const Array* const> inputs) const;
 
   KernelDefinition definition;
   std::vector<Extras> extras;
+  bool names_elem_to_loc = false;
   std::string attributes;  // the parameters for those that the body names
 };
 

@@ -26,9 +26,10 @@
       trunc(T), atan2(T, T), copysign(T, T), divide(T, T), fdim(T, T), fmax(T, T), fmin(T, T),    \
       fmod(T, T), pow(T, T), powr(T, T), fma(T, T, T), sincos(T, thread T&);
 
-#define STRICT_REAL(T, Bool)                                                \
-  STRICT_MATH(T, Bool)                                                      \
-  T sign(T), step(T, T), mix(T, T, T), nextafter(T, T), select(T, T, Bool); \
+#define STRICT_REAL(T, Bool)                                                       \
+  STRICT_MATH(T, Bool)                                                             \
+  T tanpi(T), fmax3(T, T, T), fmedian3(T, T, T), fmin3(T, T, T), median3(T, T, T); \
+  T sign(T), step(T, T), mix(T, T, T), nextafter(T, T), select(T, T, Bool);        \
   Bool isnan(T), isinf(T), isfinite(T), signbit(T);
 
 #define STRICT_INTEGER(T, Bool)                                              \
@@ -91,6 +92,10 @@ STRICT_SIMD(simd_shuffle, ushort)
 STRICT_SIMD(simd_shuffle_xor, ushort)
 STRICT_SIMD(simd_shuffle_up, ushort)
 STRICT_SIMD(simd_shuffle_down, ushort)
+STRICT_SIMD(simd_shuffle_rotate_up, ushort)
+STRICT_SIMD(simd_shuffle_rotate_down, ushort)
+STRICT_SIMD(simd_shuffle_and_fill_up, T, ushort)
+STRICT_SIMD(simd_shuffle_and_fill_down, T, ushort)
 STRICT_SIMD(simd_sum)
 STRICT_SIMD(simd_product)
 STRICT_SIMD(simd_min)
@@ -100,6 +105,8 @@ STRICT_SIMD(simd_or)
 STRICT_SIMD(simd_xor)
 STRICT_SIMD(simd_prefix_inclusive_sum)
 STRICT_SIMD(simd_prefix_exclusive_sum)
+STRICT_SIMD(simd_prefix_inclusive_product)
+STRICT_SIMD(simd_prefix_exclusive_product)
 struct simd_vote {
   using vote_t = ulong;
   explicit operator vote_t() const;

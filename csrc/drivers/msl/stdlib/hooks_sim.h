@@ -7,18 +7,15 @@
 #define MSL_HOOK extern "C" __attribute__((no_sanitize("thread"), noinline, used))
 
 // The module's own variables are set before it has a runtime.
-#define MSL_REPORT(address, bytes, alignment, writes)                                    \
-  if (msl::runtime.access != nullptr) {                                                  \
-    msl::runtime.access(address, bytes, alignment, writes, __builtin_return_address(0)); \
-  }
+// clang-format off
+#define MSL_REPORT(address, bytes, alignment, writes) \
+  if (msl::runtime.access != nullptr) msl::runtime.access(address, bytes, alignment, writes);
 
-#define MSL_SIZED_HOOKS(bytes)                                                                  \
-  MSL_HOOK void __tsan_read##bytes(void* at){                                                   \
-      MSL_REPORT(at, bytes, bytes, false)} MSL_HOOK void __tsan_write##bytes(void* at){         \
-      MSL_REPORT(at, bytes, bytes, true)} MSL_HOOK void __tsan_unaligned_read##bytes(void* at){ \
-      MSL_REPORT(at, bytes, 1, false)} MSL_HOOK void __tsan_unaligned_write##bytes(void* at) {  \
-    MSL_REPORT(at, bytes, 1, true)                                                              \
-  }
+#define MSL_SIZED_HOOKS(bytes)                                                              \
+  MSL_HOOK void __tsan_read##bytes(void* at) { MSL_REPORT(at, bytes, bytes, false) }        \
+  MSL_HOOK void __tsan_write##bytes(void* at) { MSL_REPORT(at, bytes, bytes, true) }        \
+  MSL_HOOK void __tsan_unaligned_read##bytes(void* at) { MSL_REPORT(at, bytes, 1, false) }  \
+  MSL_HOOK void __tsan_unaligned_write##bytes(void* at) { MSL_REPORT(at, bytes, 1, true) }
 MSL_SIZED_HOOKS(1)
 MSL_SIZED_HOOKS(2)
 MSL_SIZED_HOOKS(4)
@@ -26,8 +23,8 @@ MSL_SIZED_HOOKS(8)
 MSL_SIZED_HOOKS(16)
 
 // GCC's.
-MSL_HOOK void __tsan_read_range(void* at, long bytes){MSL_REPORT(at, bytes, 1, false)} MSL_HOOK
-    void __tsan_write_range(void* at, long bytes){MSL_REPORT(at, bytes, 1, true)}
+MSL_HOOK void __tsan_read_range(void* at, long bytes) { MSL_REPORT(at, bytes, 1, false) }
+MSL_HOOK void __tsan_write_range(void* at, long bytes) { MSL_REPORT(at, bytes, 1, true) }  // clang-format on
 
 // Clang's. The loops are volatile, or the compiler would turn them into calls of these again.
 MSL_HOOK void* __tsan_memmove(void* to, const void* from, size_t bytes) {
@@ -52,9 +49,7 @@ MSL_HOOK void* __tsan_memset(void* to, int value, size_t bytes) {
 }
 
 MSL_HOOK void __tsan_init() {}
-MSL_HOOK void __tsan_func_entry(void*) {}
-MSL_HOOK void __tsan_func_exit(void*) {}
 
 MSL_HOOK void __ubsan_handle_divrem_overflow(void*, void*, void*) {
-  msl::runtime.divided_by_zero(__builtin_return_address(0));
+  if (msl::runtime.access != nullptr) msl::runtime.divided_by_zero();
 }

@@ -63,6 +63,7 @@ MSL_MATH_3(clamp, fmin(fmax(x, y), z))
 MSL_MATH_3(mix, x + (y - x) * z)
 MSL_MATH_3(fmax3, fmax(fmax(x, y), z))
 MSL_MATH_3(fmin3, fmin(fmin(x, y), z))
+MSL_MATH_3(fmedian3, fmax(fmin(x, y), fmin(fmax(x, y), z)))
 MSL_MATH_2(divide, x / y)
 MSL_MATH_1(abs, fabs(x))
 MSL_MATH_1(cospi, msl::cos_pi(x))
@@ -148,7 +149,7 @@ MSL_INLINE vec<T, N> normalize(vec<T, N> v) {
       metal::max3, metal::median3, metal::min, metal::min3, metal::pow, metal::powr, metal::rint,  \
       metal::round, metal::rsqrt, metal::saturate, metal::sin, metal::sincos, metal::sinh,         \
       metal::sinpi, metal::sqrt, metal::tan, metal::tanh, metal::tanpi, metal::trunc,              \
-      metal::length, metal::distance, metal::normalize;
+      metal::length, metal::distance, metal::normalize, metal::fmedian3, metal::nextafter;
 namespace precise {
 MSL_WITH_TWO_ACCURACIES
 using metal::divide;

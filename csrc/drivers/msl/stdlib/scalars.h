@@ -76,6 +76,14 @@ template <class This, class Other>
 using Arm = metal::conditional_t<
     Real<Plain<This>> && Real<Plain<Other>> && !same<Plain<This>, Plain<Other>>, float, This>;
 
+// A user's `int k = value` becomes `int k = ToInteger() = value`, which takes a half too.
+struct ToInteger {
+  template <class T>
+  MSL_INLINE constexpr auto operator=(T value) const {
+    return metal::conditional_t<Short<T>, float, T>(value);
+  }
+};
+
 #define MSL_SHORT_ARITHMETIC(op)                              \
   template <class A, class B>                                 \
     requires WithShort<A, B>                                  \

@@ -102,10 +102,10 @@ MSL_INLINE T simd_broadcast_first(T value, int line = MSL_LINE) {
   return msl::shuffle(value, ctz(msl::ballot(true, line)), line);
 }
 
-#define MSL_REDUCTION(name, combined)                                      \
-  template <msl::Number T>                                                 \
-  MSL_INLINE T name(T value, int line = MSL_LINE) {                        \
-    return msl::reduce(value, [](T a, T b) { return T(combined); }, line); \
+#define MSL_REDUCTION(name, combined)                                                        \
+  template <msl::Number T>                                                                   \
+  MSL_INLINE T name(T value, int line = MSL_LINE) {                                          \
+    return msl::reduce(value, [](T a, T b) MSL_INLINE_LAMBDA { return T(combined); }, line); \
   }
 MSL_REDUCTION(simd_sum, a + b)
 MSL_REDUCTION(simd_product, (a * b))
@@ -115,10 +115,12 @@ MSL_REDUCTION(simd_and, (a & b))
 MSL_REDUCTION(simd_or, a | b)
 MSL_REDUCTION(simd_xor, a ^ b)
 
-#define MSL_SCAN(name, op, identity, inclusive)                                                \
-  template <msl::Number T>                                                                     \
-  MSL_INLINE T name(T value, int line = MSL_LINE) {                                            \
-    return msl::scan(value, T(identity), inclusive, [](T a, T b) { return T(a op b); }, line); \
+#define MSL_SCAN(name, op, identity, inclusive)                                              \
+  template <msl::Number T>                                                                   \
+  MSL_INLINE T name(T value, int line = MSL_LINE) {                                          \
+    return msl::scan(                                                                        \
+        value, T(identity), inclusive, [](T a, T b) MSL_INLINE_LAMBDA { return T(a op b); }, \
+        line);                                                                               \
   }
 MSL_SCAN(simd_prefix_inclusive_sum, +, 0, true)
 MSL_SCAN(simd_prefix_exclusive_sum, +, 0, false)

@@ -3,6 +3,7 @@
 
 #define PLANISH_MSL_CUDA 1
 #define MSL_INLINE __forceinline__
+#define MSL_INLINE_LAMBDA
 #define MSL_LIBM(name) ::name
 #define MSL_LINE 0
 #define MSL_ATOMIC(address, function, updated) ::function(address, operand)

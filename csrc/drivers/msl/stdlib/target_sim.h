@@ -4,11 +4,19 @@
 
 #define PLANISH_MSL_SIM 1
 #define MSL_INLINE inline __attribute__((always_inline))
+#define MSL_INLINE_LAMBDA __attribute__((always_inline))
 #define MSL_LIBM(name) __builtin_##name
 #define MSL_LINE __builtin_LINE()
 #define MSL_ATOMIC(address, function, updated) \
   msl::atomic_update(address, [operand](T old) { return updated; })
 #define MSL_EXPORT extern "C" __attribute__((visibility("default")))
+// The checker is not to see the loads and stores of such a function.
+#define MSL_PROBE __attribute__((no_sanitize("thread"), noinline))
+#ifdef MSL_CHECKED
+#define MSL_UNWATCHED MSL_PROBE inline
+#else
+#define MSL_UNWATCHED MSL_INLINE
+#endif
 
 #include "drivers/msl/sim_abi.h"
 #include "drivers/msl/stdlib/traits.h"
@@ -37,12 +45,13 @@ struct Setter {
   }
 };
 
-MSL_EXPORT void planish_configure(const planish::shader_abi::Runtime* host, const uint* values,
-                                  uint count) {
-  runtime = *host;
+MSL_EXPORT MSL_PROBE void planish_configure(const planish::shader_abi::Runtime* host,
+                                            const uint* values, uint count) {
+  runtime = {};  // no thread is running yet, for a probe to tell of
   constant_values = values;
   constant_count = count;
   for (Setter* setter = Setter::first; setter != nullptr; setter = setter->next) setter->set();
+  runtime = *host;
 }
 
 template <class T>
@@ -121,20 +130,29 @@ MSL_INLINE Gathered<T> gather(const T& value, int line) {
 }
 
 template <class T>
-MSL_INLINE T shuffle(T value, uint from, int line) {
+MSL_UNWATCHED T shuffle(T value, uint from, int line) {
   return gather(value, line).values[from % 32];
 }
 
-static inline uint ballot(bool vote, int line) {
+MSL_PROBE inline uint ballot(bool vote, int line) {
   const Gathered<bool> votes = gather(vote, line);
   uint lanes = 0;
   for (uint i = 0; i < 32; ++i) lanes |= uint(votes.has(i) && votes.values[i]) << i;
   return lanes;
 }
 
+// A whole SIMD-group adds in pairs, as a GPU does, which rounds less than a running total.
 template <class T, class Combine>
-T reduce(T value, Combine combine, int line) {
+MSL_PROBE T reduce(T value, Combine combine, int line) {
   const Gathered<T> all = gather(value, line);
+  if (all.lanes == 0xffffffff) {
+    T totals[16];
+    for (uint i = 0; i < 16; ++i) totals[i] = combine(all.values[i], all.values[i + 16]);
+    for (uint count = 8; count > 0; count /= 2) {
+      for (uint i = 0; i < count; ++i) totals[i] = combine(totals[i], totals[i + count]);
+    }
+    return totals[0];
+  }
   const uint first = __builtin_ctz(all.lanes);
   T total = all.values[first];
   for (uint i = first + 1; i < 32; ++i) {
@@ -144,7 +162,7 @@ T reduce(T value, Combine combine, int line) {
 }
 
 template <class T, class Combine>
-T scan(T value, T total, bool inclusive, Combine combine, int line) {
+MSL_PROBE T scan(T value, T total, bool inclusive, Combine combine, int line) {
   const Gathered<T> all = gather(value, line);
   for (uint i = 0, end = lane() + inclusive; i < end; ++i) {
     if (all.has(i)) total = combine(total, all.values[i]);
