@@ -2,7 +2,7 @@
 
 import copyreg as _copyreg
 
-from planish import _threadpoolctl, fft, formats, math, signal
+from planish import _threadpoolctl, fft, formats, math, mlx, signal
 from planish._array import asarray, frombuffer
 from planish._conv import Activation, activate, conv1d, conv_transpose1d
 from planish._conv_layers import Conv1d, ConvStream, ConvTranspose1d
@@ -62,6 +62,7 @@ __all__ = [
     "instruction_set",
     "math",
     "metal_kernel",
+    "mlx",
     "quantize",
     "set_default_device",
     "set_num_threads",
