@@ -36,7 +36,7 @@ target_compile_options(planish_internal INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi -fno-math-errno)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-  csrc/core/*.cpp csrc/ops/*.cpp csrc/cpu/*.cpp csrc/gpu/*.cpp)
+  csrc/core/*.cpp csrc/graph/*.cpp csrc/ops/*.cpp csrc/cpu/*.cpp csrc/gpu/*.cpp)
 set(simd_sources ${sources})
 list(FILTER simd_sources INCLUDE REGEX "_simd\\.cpp$")
 list(FILTER sources EXCLUDE REGEX "_simd\\.cpp$")

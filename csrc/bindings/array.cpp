@@ -97,6 +97,10 @@ Dims spread_dims(const Name& name, const nb::args& values) {
 }
 
 Array reshape(const Array& array, const nb::args& shape) {
+  if (is_traced(array)) {
+    return record_with_shape(View::Kind::reshape, array,
+                             shape.size() == 1 ? nb::handle(shape[0]) : nb::handle(shape));
+  }
   const Dims lengths = spread_dims({"reshape", "shape"}, shape);
   return array.layout().is_dense() ? array.reshape(lengths)
                                    : without_gil([&] { return array.reshape(lengths); });
@@ -114,12 +118,24 @@ Array window(const Array& array, nb::handle axis, nb::handle size, nb::handle st
                       to_integer({"window", "dilation"}, dilation));
 }
 
+// A placeholder's lengths are only known at each call.
+nb::tuple shape_of(const Array& array) {
+  if (!is_traced(array)) return to_tuple(array.shape());
+  return nb::tuple(nb::module_::import_("planish._placeholders").attr("shape_of")(array));
+}
+
+nb::object size_of(const Array& array) {
+  if (!is_traced(array)) return nb::int_(array.size());
+  return nb::module_::import_("math").attr("prod")(shape_of(array));
+}
+
 int64_t length_of(const Array& array) {
   if (array.rank() == 0) fail<TypeError>("Array", "an array with no axes has no len()");
-  return array.shape()[0];
+  return is_traced(array) ? to_integer({"len", "array"}, shape_of(array)[0]) : array.shape()[0];
 }
 
 nb::object only_element(const Array& array) {
+  if (is_traced(array)) array.to(Device::cpu);  // which says that it has no values
   if (array.size() != 1)
     fail<ValueError>("Array", "an array of shape ", array.shape(), " is not one number");
   return get_item(array.reshape({}), nb::tuple()).attr("item")();
@@ -130,13 +146,13 @@ nb::object only_element(const Array& array) {
 void bind_array(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<Array>(module, "Array", "A strided view of memory on one device.")
-      .def_prop_ro("shape", [](const Array& array) { return to_tuple(array.shape()); })
+      .def_prop_ro("shape", shape_of)
       .def_prop_ro(
           "strides", [](const Array& array) { return to_tuple(array.strides()); }, "In elements.")
       .def_prop_ro("dtype", dtype_of, "A numpy dtype, or the name 'bit', which has none.")
       .def_prop_ro("device", [](const Array& array) { return name_of(array.device()); })
       .def_prop_ro("ndim", &Array::rank)
-      .def_prop_ro("size", &Array::size)
+      .def_prop_ro("size", size_of)
       .def_prop_ro("nbytes",
                    [](const Array& array) {
                      return dense_bytes("Array.nbytes", array.size(), array.dtype());
@@ -148,6 +164,7 @@ void bind_array(nb::module_& module) {
       .def(
           "broadcast_to",
           [](const Array& array, nb::handle shape) {
+            if (is_traced(array)) return record_with_shape(View::Kind::broadcast_to, array, shape);
             return array.broadcast_to(to_dims({"broadcast_to", "shape"}, shape));
           },
           "shape"_a, "A read-only view that repeats elements.")

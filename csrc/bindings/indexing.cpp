@@ -7,18 +7,22 @@ namespace planish::bindings {
 namespace {
 
 Array apply_slice(const Array& array, int axis, nb::handle slice) {
+  if (is_traced(array)) {
+    const auto bound = [&](const char* name, int64_t left_out) {
+      const nb::object value = slice.attr(name);
+      return value.is_none() ? integer_array(left_out) : to_length({"slice", name}, value);
+    };
+    const int64_t step = to_optional_integer({"slice", "step"}, slice.attr("step")).value_or(1);
+    return record_view(
+        View::Kind::slice, array,
+        std::array{integer_array(axis), bound("start", step < 0 ? INT64_MAX : 0),
+                   bound("stop", step < 0 ? INT64_MIN : INT64_MAX), integer_array(step)});
+  }
   Py_ssize_t start = 0;
   Py_ssize_t stop = 0;
   Py_ssize_t step = 0;
   if (PySlice_Unpack(slice.ptr(), &start, &stop, &step) < 0) throw nb::python_error();
   return array.slice(axis, start, stop, step);
-}
-
-Array insert_axis(const Array& array, int axis) {
-  Layout layout = array.layout();
-  layout.shape.insert(axis, 1);
-  layout.strides.insert(axis, 0);
-  return array.with_layout(layout);
 }
 
 // A bool or an array would be a mask or a gather in numpy, which are not views.
@@ -60,17 +64,36 @@ Indexed apply_index(const Array& array, nb::handle index) {
     if (item.is(Py_Ellipsis)) {
       axis += array.rank() - static_cast<int>(named_axes);
     } else if (item.is_none()) {
-      view = insert_axis(view, axis++);
+      view = view.expand(axis++);
     } else if (PySlice_Check(item.ptr())) {
       view = apply_slice(view, axis++, item);
+    } else if (is_traced(view) && nb::hasattr(item, "traced_length")) {
+      view = record_view(View::Kind::select, view,
+                         std::array{integer_array(axis), to_length({}, item)});
     } else {
       view = view.select(axis, to_position(item));
     }
   }
-  return {view, view.rank() == 0 && ellipses == 0};
+  return {view, view.rank() == 0 && ellipses == 0 && !is_traced(view)};
 }
 
 }  // namespace
+
+Array to_length(const Name& name, nb::handle value) {
+  const nb::object traced = nb::getattr(value, "traced_length", nb::none());
+  return traced.is_none() ? integer_array(to_integer(name, value)) : nb::cast<Array>(traced);
+}
+
+Array record_with_shape(View::Kind kind, const Array& placeholder, nb::handle shape) {
+  const Name name{name_in(View::kKinds, kind), "shape"};
+  std::vector<Array> lengths;
+  if (PySequence_Check(shape.ptr()) == 0) {
+    lengths.push_back(to_length(name, shape));
+  } else {
+    for (const nb::handle length : shape) lengths.push_back(to_length(name, length));
+  }
+  return record_view(kind, placeholder, lengths);
+}
 
 nb::object get_item(const Array& array, nb::handle index) {
   Indexed indexed = apply_index(array, index);

@@ -4,6 +4,7 @@
 #include "bindings/fields.h"
 #include "bindings/module.h"
 #include "bindings/stream.h"
+#include "ops/signal/choices.h"
 #include "ops/signal/setup.h"
 
 namespace planish::bindings {
@@ -11,17 +12,6 @@ namespace {
 
 using namespace planish::signal;
 using nb::handle;
-
-constexpr Choice<Mode> kModes[] = {
-    {"full", Mode::full}, {"same", Mode::same}, {"valid", Mode::valid}};
-constexpr Choice<Log> kLogs[] = {{"ln", Log::ln}, {"log10", Log::log10}, {"db", Log::decibels}};
-
-// torch's names, then those that conv1d and numpy.pad have for the same.
-constexpr Choice<PaddingMode> kPadModes[] = {
-    {"constant", PaddingMode::zeros},      {"reflect", PaddingMode::reflect},
-    {"replicate", PaddingMode::replicate}, {"circular", PaddingMode::circular},
-    {"zeros", PaddingMode::zeros},         {"edge", PaddingMode::replicate},
-    {"wrap", PaddingMode::circular}};
 
 Log to_log(const Name& name, handle value) {
   if (nb::isinstance<nb::str>(value)) return to_choice(name, value, kLogs);

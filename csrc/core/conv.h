@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/combine.h"
 #include "core/fork.h"
 #include "planish/conv.h"
 
@@ -152,6 +153,15 @@ struct Signal {
   }
 };
 
+// A step that `cpu` fuses into its loads or stores: the values become activation(values), or if
+// there is an operand, are combined with activation(operand). That has their shape, and any float
+// dtype that the sums hold.
+struct Pointwise {
+  Combine combine;
+  const FusedActivation* activation;
+  std::optional<Signal> operand = std::nullopt;
+};
+
 // The operands have one dtype and one device. y is not empty, and overlaps neither of the others,
 // except that it may be exactly the residual.
 struct Job {
@@ -161,6 +171,9 @@ struct Job {
   Signal y;
   // Frames of padding before x; if transposed, frames cut before y. Streams make it negative.
   int64_t lead;
+  // These come before pre, and after the residual.
+  std::span<const Pointwise> before = {};
+  std::span<const Pointwise> after = {};
 
   // `frames` is 0 if the part has nothing to add.
   Pass pass(int part) const;

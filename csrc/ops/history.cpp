@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "core/fail.h"
+#include "core/views.h"
 #include "ops/convert.h"
 #include "ops/transfer.h"
 
@@ -21,8 +22,10 @@ Dims with_length(Dims shape, int axis, int64_t length) {
 
 // Frames are written once, in order, so every history that shares the buffer stays valid.
 struct History::Buffer {
-  Buffer(Array memory, int axis, DType chunk_dtype)
-      : memory(std::move(memory)), axis(axis), chunk_dtype(chunk_dtype) {}
+  Buffer(const Dims& shape, DType dtype, int axis, const Dims& order, Device device)
+      : memory(Array::empty(shape, dtype, device)), axis(axis), order(order), chunk_dtype(dtype) {
+    if (!order.empty()) memory = memory.with_layout(dense_in_order(shape, order));
+  }
 
   int64_t capacity() const { return memory.shape()[axis]; }
 
@@ -37,18 +40,32 @@ struct History::Buffer {
 
   Array memory;
   int axis;
+  Dims order;
   DType chunk_dtype;
   int64_t origin = 0;  // the frame at the start of `memory`
   std::atomic<int64_t> written = 0;
 };
 
-History History::moved_to(std::shared_ptr<Buffer> buffer) const {
+void History::move_to(std::shared_ptr<Buffer> buffer) {
   buffer->origin = first_;
   buffer->written = end_;
+  if (end_ > 0) buffer->chunk_dtype = buffer_->chunk_dtype;
   if (end_ > first_) transfer_into(buffer_->frames(first_, end_), buffer->frames(first_, end_));
-  History moved = *this;
-  moved.buffer_ = std::move(buffer);
-  return moved;
+  buffer_ = std::move(buffer);
+}
+
+Array History::extend(const Dims& shape, DType dtype, int axis, const Dims& order, Device device) {
+  const int64_t begin = end_;
+  const int64_t end = begin + shape[axis];
+  if (begin == 0 || buffer_->memory.device() != device || !buffer_->claim(begin, end)) {
+    // With room for as many frames again as it moves, each frame is moved about once.
+    const int64_t capacity = (end - first_) + (begin - first_);
+    move_to(
+        std::make_shared<Buffer>(with_length(shape, axis, capacity), dtype, axis, order, device));
+    buffer_->written = end;
+  }
+  end_ = end;
+  return buffer_->frames(begin, end);
 }
 
 History History::followed_by(std::string_view function, const Array& chunk, int axis, DType dtype,
@@ -68,19 +85,10 @@ History History::followed_by(std::string_view function, const Array& chunk, int 
   }
   const Device device =
       is_double_precision(dtype) ? Device::cpu : placement.device.value_or(chunk.device());
-  const int64_t end = end_ + chunk.shape()[axis];
-
   History next = *this;
-  if (!has_begun || buffer_->memory.device() != device || !buffer_->claim(end_, end)) {
-    // With room for as many frames again as it moves, each frame is moved about once.
-    const Dims shape = with_length(chunk.shape(), axis, (end - first_) + (end_ - first_));
-    next = moved_to(std::make_shared<Buffer>(Array::empty(shape, dtype, device), axis,
-                                             has_begun ? buffer_->chunk_dtype : chunk.dtype()));
-    next.buffer_->written = end;
-  }
-  if (chunk.size() > 0)
-    convert_into(move_as_stored(chunk, device), next.buffer_->frames(end_, end));
-  next.end_ = end;
+  const Array room = next.extend(chunk.shape(), dtype, axis, {}, device);
+  if (!has_begun) next.buffer_->chunk_dtype = chunk.dtype();
+  if (chunk.size() > 0) convert_into(move_as_stored(chunk, device), room);
   return next;
 }
 
@@ -92,8 +100,9 @@ History History::from(int64_t first) const {
   const int64_t bytes = memory.size() * bits_of(memory.dtype()) / 8;
   if (bytes <= kMostIdleBytes || buffer_->capacity() <= 4 * kept) return rest;
   const Dims shape = with_length(memory.shape(), buffer_->axis, kept);
-  return rest.moved_to(std::make_shared<Buffer>(
-      Array::empty(shape, memory.dtype(), memory.device()), buffer_->axis, buffer_->chunk_dtype));
+  rest.move_to(std::make_shared<Buffer>(shape, memory.dtype(), buffer_->axis, buffer_->order,
+                                        memory.device()));
+  return rest;
 }
 
 Array History::frames(std::string_view function) const {

@@ -42,17 +42,18 @@ std::vector<Array> execute_all(const Operation& operation, Operands inputs,
   return call.finish_all(other_outs);
 }
 
-void prepare(const Operation& operation, Operands inputs, Device device) {
+void prepare(const Operation& operation, Operands inputs, const Array& result, Device device) {
   constexpr uint8_t kZero = 0;
-  std::forward_list<Array> zeros;
-  std::vector<const Array*> operands(inputs.begin(), inputs.end());
-  for (const Array*& operand : operands) {
-    if (!is_placeholder(operand)) continue;
-    const Array memory = Array::empty(operand->shape(), operand->dtype(), device);
-    memory.assign(Array::wrap(&kZero, DType::uint8, {}));
-    operand = &zeros.emplace_front(memory.with_layout(operand->layout()));
-  }
-  execute_all(operation, operands, {.device = device});
+  std::forward_list<Array> memory;
+  const auto zeros_like = [&](const Array& outline) {
+    const Array zeros = Array::empty(outline.shape(), outline.dtype(), device);
+    zeros.assign(Array::wrap(&kZero, DType::uint8, {}));
+    return &memory.emplace_front(zeros.with_layout(outline.layout()));
+  };
+  std::vector<const Array*> operands;
+  for (const Array* input : inputs)
+    operands.push_back(is_placeholder(input) ? zeros_like(*input) : input);
+  execute_all(operation, operands, {.out = zeros_like(result), .device = device});
 }
 
 }  // namespace planish

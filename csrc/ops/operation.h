@@ -59,8 +59,10 @@ class Operation {
   // If the results can be made a piece at a time along their `axis`: the axis of one input that the
   // pieces come from, or kNoAxis if each piece takes all of that input.
   static constexpr int kNoAxis = -1;
-  virtual std::optional<int> source_axis(Operands /*inputs*/, int /*input*/, int /*axis*/) const {
-    return std::nullopt;
+  virtual std::optional<int> source_axis(Operands inputs, int input, int axis) const {
+    const std::optional<Sliding> along = sliding(inputs);
+    if (!along || axis != along->result_axis) return std::nullopt;
+    return slides_over(input) ? along->input_axis : kNoAxis;
   }
 
   // Left as it is, a piece of the result comes from the same piece of each input.
@@ -104,7 +106,8 @@ std::vector<Array> execute_all(const Operation& operation, Operands inputs,
 
 // Makes what calls with such inputs need on a device, so that the first is as quick as the rest:
 // plans, packed weights and pipelines. Those are kept by size class, so this runs it on zeros.
-void prepare(const Operation& operation, Operands inputs, Device device);
+// `result`, and inputs that have no values, are outlines.
+void prepare(const Operation& operation, Operands inputs, const Array& result, Device device);
 
 // Stands behind the placeholders of one trace, as the owner of their storage.
 class Recorder {

@@ -4,6 +4,7 @@
 #include "core/arithmetic.h"
 #include "core/operands.h"
 #include "ops/convert.h"
+#include "ops/view.h"
 #include "planish/conversion.h"
 
 namespace planish {
@@ -40,19 +41,20 @@ void check_positive(std::string_view name, int64_t value) {
 }  // namespace
 
 Array Array::reshape(const Dims& shape) const {
+  if (is_traced(*this)) return record_view(View::Kind::reshape, *this, shape);
   const Dims resolved = resolve_unknown_length(shape, *this);
   if (const std::optional<Layout> layout = reshaped(layout_, resolved)) return with_layout(*layout);
   return dense_copy(*this, dtype_).with_layout(Layout::dense(resolved));
 }
 
 Array Array::transpose() const {
-  Array result = *this;
-  std::ranges::reverse(result.layout_.shape);
-  std::ranges::reverse(result.layout_.strides);
-  return result;
+  Dims axes;
+  for (int axis = rank() - 1; axis >= 0; --axis) axes.push_back(axis);
+  return transpose(axes);
 }
 
 Array Array::transpose(const Dims& axes) const {
+  if (is_traced(*this)) return record_view(View::Kind::transpose, *this, axes);
   Array result = *this;
   uint64_t seen = 0;
   for (int axis = 0; axis < axes.size(); ++axis) {
@@ -68,6 +70,7 @@ Array Array::transpose(const Dims& axes) const {
 }
 
 Array Array::broadcast_to(const Dims& shape) const {
+  if (is_traced(*this)) return record_view(View::Kind::broadcast_to, *this, shape);
   if (broadcast_shapes(this->shape(), shape) != shape) {
     fail<ValueError>("broadcast_to", "an array of shape ", this->shape(),
                      " does not broadcast to the shape ", shape);
@@ -84,10 +87,11 @@ Array Array::slice(int axis, std::optional<int64_t> start, std::optional<int64_t
   if (step == 0) fail<ValueError>("slice", "step must not be 0");
   const int64_t length = shape()[axis];
   const bool is_backwards = step < 0;
-  const int64_t first =
-      clamp_bound(start.value_or(is_backwards ? length : 0), length, is_backwards);
-  const int64_t end =
-      clamp_bound(stop.value_or(is_backwards ? -length - 1 : length), length, is_backwards);
+  const int64_t from = start.value_or(is_backwards ? INT64_MAX : 0);
+  const int64_t to = stop.value_or(is_backwards ? INT64_MIN : INT64_MAX);
+  if (is_traced(*this)) return record_view(View::Kind::slice, *this, {axis, from, to, step});
+  const int64_t first = clamp_bound(from, length, is_backwards);
+  const int64_t end = clamp_bound(to, length, is_backwards);
   const bool is_empty = is_backwards ? end >= first : end <= first;
   const int64_t count = is_empty ? 0 : (end - first + (is_backwards ? 1 : -1)) / step + 1;
 
@@ -100,6 +104,7 @@ Array Array::slice(int axis, std::optional<int64_t> start, std::optional<int64_t
 
 Array Array::select(int axis, int64_t index) const {
   axis = normalize_axis("select", axis, rank());
+  if (is_traced(*this)) return record_view(View::Kind::select, *this, {axis, index});
   const int64_t length = shape()[axis];
   if (index < -length || index >= length) {
     fail<IndexError>("Array", "index ", index, " is out of bounds for an axis of length ", length);
@@ -113,6 +118,7 @@ Array Array::select(int axis, int64_t index) const {
 
 Array Array::window(int axis, int64_t size, int64_t step, int64_t dilation) const {
   axis = normalize_axis("window", axis, rank());
+  if (is_traced(*this)) return record_view(View::Kind::window, *this, {axis, size, step, dilation});
   check_positive("size", size);
   check_positive("step", step);
   check_positive("dilation", dilation);
@@ -131,7 +137,17 @@ Array Array::window(int axis, int64_t size, int64_t step, int64_t dilation) cons
   return result;
 }
 
+Array Array::expand(int axis) const {
+  axis = normalize_axis("expand", axis, rank() + 1);
+  if (is_traced(*this)) return record_view(View::Kind::expand, *this, Dims{axis});
+  Array result = *this;
+  result.layout_.shape.insert(axis, 1);
+  result.layout_.strides.insert(axis, 0);
+  return result;
+}
+
 Array Array::view(DType dtype) const {
+  if (is_traced(*this)) return record_view(View::Kind::view, *this, std::array{empty({0}, dtype)});
   Array result(storage_, dtype, layout_);
   const int old_bits = bits_of(dtype_);
   const int new_bits = bits_of(dtype);

@@ -2,8 +2,9 @@
 
 import copyreg as _copyreg
 
-from planish import _threadpoolctl, fft, formats, math, mlx, signal
+from planish import _operators, _threadpoolctl, fft, formats, math, mlx, signal
 from planish._array import asarray, frombuffer
+from planish._compile import Compiled, CompiledStream, compile
 from planish._conv import Activation, activate, conv1d, conv_transpose1d
 from planish._conv_layers import Conv1d, ConvStream, ConvTranspose1d
 from planish._conversion import dequantize, quantize
@@ -29,6 +30,7 @@ from planish._runtime import (
 __version__: str = _version()
 
 _threadpoolctl.register()
+_operators.install()
 
 # Lets the extension's functions pickle by name, as Dask needs. No other extension shares the type.
 _copyreg.pickle(type(cast), lambda function: function.__name__)
@@ -37,6 +39,8 @@ __all__ = [
     "Activation",
     "Array",
     "CacheInfo",
+    "Compiled",
+    "CompiledStream",
     "Conv1d",
     "ConvStream",
     "ConvTranspose1d",
@@ -50,6 +54,7 @@ __all__ = [
     "cache_info",
     "cast",
     "clear_cache",
+    "compile",
     "conv1d",
     "conv_transpose1d",
     "copy",

@@ -47,6 +47,8 @@ def _edges_of(array: _core.Array) -> _core.Array:
 
 def describe(array: _core.Array) -> str:
     """Return `repr(array)`, reading only the elements that it shows."""
+    if array.device == "placeholder":
+        return f"Array(placeholder, shape={_core.spec_of(array)[0]}, dtype={array.dtype})"
     is_long = array.size > _MOST_SHOWN
     values = np.array2string(
         np.asarray(_edges_of(array) if is_long else array),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -32,6 +32,17 @@ class Stream:
     def reset(self) -> None:
         """Forget the signal so far. The next chunk starts another."""
         self._advance(lambda _: (None, self._start))
+
+    def copy(self) -> Self:
+        """Return a stream that goes on from the same point by itself, and shares the weights."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _is_busy=False, _locks={})
+        return twin
+
+    __copy__ = copy
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
 
     def _advance(self, step: Callable[[Any], tuple[Result, Any]]) -> Result:
         pid = os.getpid()

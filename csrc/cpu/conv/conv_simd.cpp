@@ -1,4 +1,5 @@
 #include "cpu/conv/simd/activate.h"
+#include "cpu/conv/simd/combine.h"
 #include "cpu/conv/simd/dot.h"
 #include "cpu/conv/simd/levels.h"
 #include "cpu/conv/simd/moves.h"
@@ -21,6 +22,7 @@ constexpr Kernels<T> kKernels = {
     .load = load_block<T>,
     .store = store_block<T>,
     .activate = activate_block<T>,
+    .combine = combine_block<T>,
     .multiply = multiply<T>,
     .slide = slide<T>,
     .depthwise = depthwise<T>,

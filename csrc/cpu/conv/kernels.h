@@ -6,9 +6,12 @@
 #include <bit>
 #include <cstdint>
 
+#include "core/combine.h"
 #include "planish/dtype.h"
 
 namespace planish::cpu::conv {
+
+using planish::conv::Combine;
 
 // A kernel may read this many bytes past the values that it uses, so scratch and packed weights
 // end in as many zeros.
@@ -215,6 +218,8 @@ struct Kernels {
   void (*load)(const Grid& from, const Block<T>& to, bool adds);
   void (*store)(const Block<T>& from, const Grid& to);
   void (*activate)(const BlockActivation<T>& activation, const Block<T>& block);
+  // `operand` lies as the block does, and has its frames or just one.
+  void (*combine)(Combine, const Block<T>& block, const Block<T>& operand);
 
   // For short sums. They write `out`, or add to it.
   void (*multiply)(const Product<T>&, bool adds);

@@ -34,15 +34,53 @@ void fill(const Block<T>& block, T value) {
 }  // namespace
 
 template <class T>
-void Stages<T>::pad(const Place& place, const Block<T>& block, int64_t begin, int64_t end) const {
-  if (begin == end) return;
-  fill<T>(block.frames_between(begin, end), root_of_activation(job_.filter.pre.code));
-  const auto mode = static_cast<uint32_t>(job_.filter.padding_mode);
-  for (int64_t index = begin; mode != kPadZeros && index < end; ++index) {
-    const int64_t frame = padded_frame(place.start + index * place.step, job_.x.frames, mode);
-    if (frame < 0) continue;
-    kernels_.load(grid_at(job_.x, place, frame), block.frames_between(index, index + 1), false);
+void Stages<T>::fetch(const Signal& signal, const Place& place, const Block<T>& block,
+                      T zero) const {
+  const auto pad = [&](int64_t begin, int64_t end) {
+    if (begin == end) return;
+    fill(block.frames_between(begin, end), zero);
+    const auto mode = static_cast<uint32_t>(job_.filter.padding_mode);
+    for (int64_t index = begin; mode != kPadZeros && index < end; ++index) {
+      const int64_t frame = padded_frame(place.start + index * place.step, signal.frames, mode);
+      if (frame < 0) continue;
+      kernels_.load(grid_at(signal, place, frame), block.frames_between(index, index + 1), false);
+    }
+  };
+  const auto [begin, end] = frames_inside(signal, place, block.frames);
+  pad(0, begin);
+  if (begin < end) {
+    kernels_.load(grid_at(signal, place, place.start + begin * place.step),
+                  block.frames_between(begin, end), false);
   }
+  pad(end, block.frames);
+}
+
+template <class T>
+void Stages<T>::apply(const planish::conv::Pointwise& step, const Place& place,
+                      const Block<T>& block) const {
+  if (!step.operand) return activate(*step.activation, place, block);
+  const Signal& operand = *step.operand;
+  const bool is_by_channel = operand.frame_stride == 0;
+  const bool is_plain_sum = step.combine == Combine::add && step.activation->code == kNoActivation;
+  if (is_plain_sum && !is_by_channel &&
+      frames_inside(operand, place, block.frames) == std::pair(int64_t{0}, block.frames)) {
+    return kernels_.load(grid_at(operand, place, place.start), block, true);
+  }
+
+  const int64_t frames = is_by_channel ? 1 : block.frames;
+  // A frame stride of 1 would make it a block with its frames fastest.
+  const Buffer<T> room(std::max<int64_t>(block.channels, 2) * frames);
+  const Block<T> values =
+      block.has_channels_fastest()
+          ? Block<T>{room.data(), block.channels, frames, 1, std::max<int64_t>(block.channels, 2)}
+          : Block<T>{room.data(), block.channels, frames, frames, 1};
+  if (is_by_channel) {
+    kernels_.load(grid_at(operand, place, 0), values, false);
+  } else {
+    fetch(operand, place, values);
+  }
+  activate(*step.activation, place, values);
+  kernels_.combine(step.combine, block, values);
 }
 
 template <class T>
@@ -61,13 +99,14 @@ void Stages<T>::activate(const planish::conv::FusedActivation& activation, const
 
 template <class T>
 void Stages<T>::load(const Place& place, const Block<T>& block) const {
-  const auto [begin, end] = frames_inside(job_.x, place, block.frames);
-  pad(place, block, 0, begin);
-  if (begin < end) {
-    kernels_.load(grid_at(job_.x, place, place.start + begin * place.step),
-                  block.frames_between(begin, end), false);
+  const T zero = root_of_activation(job_.filter.pre.code);
+  fetch(job_.x, place, block, zero);
+  for (const planish::conv::Pointwise& step : job_.before) apply(step, place, block);
+  if (!job_.before.empty() && job_.filter.padding_mode == PaddingMode::zeros) {
+    const auto [begin, end] = frames_inside(job_.x, place, block.frames);
+    fill(block.frames_between(0, begin), zero);
+    fill(block.frames_between(end, block.frames), zero);
   }
-  pad(place, block, end, block.frames);
   activate(job_.filter.pre, place, block);
 }
 
@@ -79,6 +118,9 @@ void Stages<T>::store(const Place& place, const Block<T>& block) const {
   const int64_t frame = place.start + begin * place.step;
   activate(job_.filter.post, place, kept);
   if (job_.residual) kernels_.load(grid_at(*job_.residual, place, frame), kept, true);
+  for (const planish::conv::Pointwise& step : job_.after) {
+    apply(step, {place.item, place.channel, frame, place.step, place.is_across_items}, kept);
+  }
   const Grid result = grid_at(job_.y, place, frame);
   if (result.data != kept.data) kernels_.store(kept, result);
 }
@@ -99,7 +141,8 @@ std::optional<Block<T>> Stages<T>::input_in_place(const Place& place, int64_t ch
   const Grid grid = grid_at(job_.x, place, place.start);
   const bool is_inside =
       place.start >= 0 && place.start + (frames - 1) * place.step < job_.x.frames;
-  const bool is_as_loaded = grid.dtype == kDTypeOf<T> && job_.filter.pre.code == kNoActivation;
+  const bool is_as_loaded =
+      grid.dtype == kDTypeOf<T> && job_.filter.pre.code == kNoActivation && job_.before.empty();
   if (!is_inside || !is_as_loaded || grid.frame_stride != 1) return std::nullopt;
   return Block<T>{static_cast<T*>(grid.data), channels, frames, grid.channel_stride, 1};
 }

@@ -58,7 +58,9 @@ class Stages {
                                           bool channels_fastest) const;
 
  private:
-  void pad(const Place& place, const Block<T>& block, int64_t begin, int64_t end) const;
+  // Any signal of x's or y's shape, padded as x is. The zeros of the padding are `zero`.
+  void fetch(const Signal& signal, const Place& place, const Block<T>& block, T zero = 0) const;
+  void apply(const planish::conv::Pointwise& step, const Place& place, const Block<T>& block) const;
   void activate(const planish::conv::FusedActivation& activation, const Place& place,
                 const Block<T>& block) const;
 

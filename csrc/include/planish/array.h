@@ -83,6 +83,8 @@ class PLANISH_API Array {
               int64_t step = 1) const;
   // Drops the axis.
   Array select(int axis, int64_t index) const;
+  // Puts in an axis of length 1.
+  Array expand(int axis) const;
   // `axis` comes to count the windows, and a new last axis runs along each one.
   Array window(int axis, int64_t size, int64_t step = 1, int64_t dilation = 1) const;
   // The same bits as another type. If the width differs, the last axis must be dense.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "planish/array.h"
+#include "planish/compile.h"
 #include "planish/conv.h"
 #include "planish/conversion.h"
 #include "planish/cuda.h"

@@ -85,57 +85,20 @@ PLANISH_API Array convolve(const Array& x, const Array& taps, Mode = Mode::full,
 PLANISH_API Array correlate(const Array& x, const Array& taps, Mode = Mode::full, int64_t axis = -1,
                             const Placement& = {});
 
-class Setup;
-
-// The streams take chunks of any length, and their results, joined, are those of one call. A call
-// that throws leaves a stream as it was. Each is for one thread at a time.
-class PLANISH_API StftStream {
- public:
-  // Throws ValueError for circular padding, which needs the end of the signal at its start.
+// Its results are those of stft(). Throws ValueError for circular padding, which needs the end of
+// the signal at its start.
+struct PLANISH_API StftStream : Stream {
   explicit StftStream(const StftOptions& options);
-
-  // Returns every frame that the samples so far complete.
-  Array operator()(const Array& chunk, const Placement& = {});
-
-  // Ends the signal, and returns the remaining frames: none, if it is too short for one.
-  Array flush(const Placement& = {});
-
-  // Forgets the signal so far.
-  void reset() {
-    input_ = {};
-    emitted_ = 0;
-  }
-
- private:
-  Array emit(const History& input, int64_t until, const Placement&) const;
-
-  std::shared_ptr<const Setup> setup_;
-  History input_;
-  int64_t emitted_ = 0;
 };
 
-class PLANISH_API IstftStream {
- public:
+// Takes chunks of (..., bins, frames).
+struct PLANISH_API IstftStream : Stream {
   explicit IstftStream(const StftOptions& options);
 
-  // Takes (..., bins, frames), and returns every sample that later frames cannot change.
-  Array operator()(const Array& chunk, const Placement& = {});
-
   // Ends the signal, and returns the remaining samples, of `length` in all if that is given.
-  Array flush(std::optional<int64_t> length = std::nullopt, const Placement& = {});
-
-  // Forgets the signal so far.
-  void reset() {
-    input_ = {};
-    emitted_ = 0;
+  Array flush(std::optional<int64_t> length = std::nullopt, const Placement& placement = {}) {
+    return finish(length, placement);
   }
-
- private:
-  Array emit(const History& input, int64_t until, const Placement&) const;
-
-  std::shared_ptr<const Setup> setup_;
-  History input_;
-  int64_t emitted_ = 0;
 };
 
 }  // namespace planish::signal

@@ -42,6 +42,20 @@ class Function final : public Convolution {
   Function(const Setup& setup, const ConvOptions& options)
       : Convolution(setup), options_(&options) {}
 
+  // A compiled function may be given other weights than it was traced with.
+  Signature infer(Operands inputs, const Stretch& stretch) const override {
+    if (own_options_ != nullptr) {
+      const Shape found =
+          Setup(name, setup.shape.transposed, *inputs[2], inputs[3], *options_).shape;
+      const Shape& traced = setup.shape;
+      if (found.inputs != traced.inputs || found.outputs != traced.outputs ||
+          found.taps != traced.taps)
+        fail<ValueError>(name, "weight has the shape ", inputs[2]->shape(),
+                         ", unlike the one that was traced");
+    }
+    return Convolution::infer(inputs, stretch);
+  }
+
   void run(Call& call, Operands inputs) const override {
     const auto stage = [&](const Array& array, DType wanted) {
       return call.input(array, Strides::dense, wanted);

@@ -42,7 +42,9 @@ Signature Convolution::infer(Operands inputs, const Stretch& stretch) const {
   return signature;
 }
 
-void Convolution::run_filter(Call& call, Operands inputs, const Filter& filter) const {
+void Convolution::run_filter(Call& call, Operands inputs, const Filter& filter,
+                             std::span<const Pointwise> before,
+                             std::span<const Pointwise> after) const {
   const DType dtype = call.result().dtype;
   const Array& input = call.input(*inputs[0], Strides::any, dtype);
 
@@ -61,7 +63,7 @@ void Convolution::run_filter(Call& call, Operands inputs, const Filter& filter) 
   const int64_t stride = setup.shape.stride;
   const int64_t lead = setup.left + (setup.shape.transposed ? first_output - first_input * stride
                                                             : first_input - first_output * stride);
-  const Job job{filter, {input, setup.layout}, added, {output, setup.layout}, lead};
+  const Job job{filter, {input, setup.layout}, added, {output, setup.layout}, lead, before, after};
   call.device() == Device::cpu ? cpu::conv::run(job) : gpu::conv::run(job);
 }
 

@@ -23,7 +23,9 @@ class Convolution : public Operation {
   Setup setup;
 
  protected:
-  void run_filter(Call& call, Operands inputs, const Filter& filter) const;
+  void run_filter(Call& call, Operands inputs, const Filter& filter,
+                  std::span<const Pointwise> before = {},
+                  std::span<const Pointwise> after = {}) const;
 
   std::vector<Keyword> keywords_with(Keyword::Value weight, Keyword::Value bias,
                                      const ConvOptions& options) const;
@@ -38,12 +40,24 @@ class Layer final : public Convolution, public std::enable_shared_from_this<Laye
   std::shared_ptr<const Operation> keep() const override { return shared_from_this(); }
   std::vector<Keyword> keywords() const override { return keywords_with(weight, bias, options); }
 
+  // The same layer with these, which it keeps as they are.
+  std::shared_ptr<const Layer> changed(const Array& weight, const std::optional<Array>& bias,
+                                       const ConvOptions& options) const {
+    return std::shared_ptr<const Layer>(new Layer(*this, weight, bias, options));
+  }
+
+  const Filter& filter_for(Device device, DType dtype) const;
+
   Array weight;
   std::optional<Array> bias;
   ConvOptions options;
 
  private:
-  const Filter& filter_for(Device device, DType dtype) const;
+  Layer(const Layer& other, Array weight, std::optional<Array> bias, ConvOptions options)
+      : Convolution(other.setup),
+        weight(std::move(weight)),
+        bias(std::move(bias)),
+        options(std::move(options)) {}
 
   // Guarded by tables_mutex(). An entry never changes or leaves.
   mutable std::map<std::pair<Device, DType>, std::shared_ptr<const Filter>> filters_;

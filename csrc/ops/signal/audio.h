@@ -8,13 +8,6 @@
 
 namespace planish::signal {
 
-// The dtype that samples are read in. Integers keep their values and, as in conv1d, count as
-// float32 up to 16 bits.
-inline DType readable_samples(DType dtype) {
-  return bits_of(dtype) <= 16 && kind_of(dtype) != DTypeKind::floating ? DType::float32
-                                                                       : readable_by_fft(dtype);
-}
-
 // `axis`, counted from the start. Throws if it is the default, -1, and `x` looks like (samples,
 // channels): its lines are at most `too_short` long, and far outnumber their own samples.
 inline int time_axis(std::string_view function, std::string_view name, const Array& x, int64_t axis,

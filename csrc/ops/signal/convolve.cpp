@@ -10,10 +10,10 @@
 #include "core/operands.h"
 #include "core/views.h"
 #include "cpu/conv/outliers.h"
-#include "ops/call.h"
 #include "ops/convert.h"
 #include "ops/fft_input.h"
 #include "ops/signal/audio.h"
+#include "ops/signal/choices.h"
 #include "planish/math.h"
 #include "planish/signal.h"
 
@@ -133,35 +133,88 @@ void filter_lines(const Array& x, const Array& weight, int64_t runs, int64_t lin
   for (const auto& tap : outliers) add_tap(inputs, weight.shape(), tap, options, sums);
 }
 
-Array filter(std::string_view function, bool correlates, const Array& x, const Array& taps,
-             Mode mode, int64_t which_axis, const Placement& placement) {
-  const int axis = time_axis(function, "x", x, which_axis, std::min<int64_t>(taps.size() - 1, 8));
-  check_shapes(function, x, axis, taps);
+// Its inputs are x and the taps.
+struct Filter final : Copyable<Filter> {
+  Filter(bool correlates, Mode mode, int64_t axis, int64_t taps)
+      : Copyable(correlates ? "correlate" : "convolve"),
+        correlates(correlates),
+        mode(mode),
+        given_axis(axis),
+        traced_taps(taps) {}
 
-  // The data sets the precision, so that taps designed in float64 do not slow float32 audio.
-  const DType real = real_result_of(readable_samples(x.dtype()));
-  const DType dtype = is_complex(x) || is_complex(taps) ? complex_result_of(real) : real;
+  Signature infer(Operands inputs, const Stretch& stretch) const override {
+    const Array& x = *inputs[0];
+    const Array& taps = *inputs[1];
+    const int axis = time_axis(name, "x", x, given_axis,
+                               stretch.frames ? 0 : std::min<int64_t>(taps.size() - 1, 8));
+    check_shapes(name, x, axis, taps);
+    const Padding cut = cut_for(mode, x.shape()[axis], taps.size());
+    Dims shape = x.shape();
+    shape[axis] = stretch.frames.value_or(shape[axis] + taps.size() - 1 - cut.left - cut.right);
+
+    // The data sets the precision, so that taps designed in float64 do not slow float32 audio.
+    const DType real = real_result_of(float_holding(x.dtype()));
+    const DType dtype = is_complex(x) || is_complex(taps) ? complex_result_of(real) : real;
+    const auto values = static_cast<double>(x.size());
+    return {{shape, dtype},
+            {kNanosecondsPerOutput * values, real == DType::float64, values * bits_of(dtype) / 4}};
+  }
+
+  void run(Call& call, Operands inputs) const override;
+
+  std::vector<Keyword> keywords() const override {
+    return {{"x", Keyword::Operand{0}},
+            {"taps", Keyword::Operand{1}},
+            {"mode", name_in(kModes, mode)},
+            {"axis", given_axis}};
+  }
+
+  // What "valid" keeps depends on which operand is the longer.
+  std::optional<Sliding> sliding(Operands inputs) const override {
+    if (mode == Mode::valid || inputs[1]->size() != traced_taps) return std::nullopt;
+    const int axis = normalize_axis(name, given_axis, inputs[0]->rank());
+    return Sliding{axis, axis, inputs[0]->dtype()};
+  }
+
+  int64_t frames_ready(int64_t seen) const override { return std::max<int64_t>(seen - delay(), 0); }
+
+  int64_t first_needed(int64_t /*seen*/, int64_t made) const override {
+    return made + delay() - (traced_taps - 1);
+  }
+
+  int64_t delay() const { return cut_for(mode, 0, traced_taps).left; }
+
+  bool correlates;
+  Mode mode;
+  int64_t given_axis;
+  int64_t traced_taps;
+};
+
+void Filter::run(Call& call, Operands inputs) const {
+  const Array& x = *inputs[0];
+  const Array& taps = *inputs[1];
+  const int axis = normalize_axis(name, given_axis, x.rank());
+  const DType dtype = call.result().dtype;
+  const DType real = real_result_of(dtype);
   const int64_t samples = x.shape()[axis];
-  const Padding cut = cut_for(mode, samples, taps.size());
-  Dims shape = x.shape();
-  shape[axis] = samples + taps.size() - 1 - cut.left - cut.right;
+  const Stretch& stretch = call.stretch();
+  const int64_t left =
+      cut_for(mode, samples, taps.size()).left + stretch.first_output - stretch.first_input;
+  const Padding cut{left, samples + taps.size() - 1 - left - call.result().shape[axis]};
 
-  const auto values = static_cast<double>(x.size());
-  Call call(function, x, placement,
-            {kNanosecondsPerOutput * values, real == DType::float64, values * bits_of(dtype) / 4});
   const Dims stored = axis_order(x.layout());
   const auto [order, lines, is_gathered] = arrange(x, stored, axis, taps.size(), call.device());
   const Array arranged = x.transpose(order);
   Array signal = call.input(arranged, is_gathered || is_complex(x) ? Strides::dense : Strides::any,
                             is_complex(x) ? dtype : real);
   Array weight = weight_of(taps, correlates, x, real, call.device());
-  const Array target =
-      call.output(shape, dtype, Strides::any, InPlace::unsafe, stored).transpose(order);
-  if (target.size() == 0) return call.finish();
+  const Array target = call.output(Strides::any, InPlace::unsafe, stored).transpose(order);
+  if (target.size() == 0) return;
 
   // Convolution commutes, and the shorter of the two makes the better kernel. Outliers are better
   // left in the signal, and to look for them on a GPU would be to wait for it.
-  const bool is_short_line = x.size() == samples && samples < taps.size() && mode != Mode::same;
+  const bool is_short_line =
+      x.size() == samples && samples < taps.size() && mode != Mode::same && !stretch.frames;
   if (dtype == real && is_short_line && x.device() == Device::cpu) {
     const Array kernel = weight_of(x.reshape({-1}), false, x, real, call.device());
     if (!cpu::conv::has_outliers(kernel)) {
@@ -175,19 +228,18 @@ Array filter(std::string_view function, bool correlates, const Array& x, const A
       taps.size() == 1 && signal.layout().is_dense() ? 1 : x.size() / samples / lines;
   filter_lines(signal, weight, runs, lines, cut, sums);
   if (!is_in_place) convert_into(sums, target);
-  return call.finish();
 }
 
 }  // namespace
 
 Array convolve(const Array& x, const Array& taps, Mode mode, int64_t axis,
                const Placement& placement) {
-  return filter("convolve", false, x, taps, mode, axis, placement);
+  return execute(Filter(false, mode, axis, taps.size()), std::array{&x, &taps}, placement);
 }
 
 Array correlate(const Array& x, const Array& taps, Mode mode, int64_t axis,
                 const Placement& placement) {
-  return filter("correlate", true, x, taps, mode, axis, placement);
+  return execute(Filter(true, mode, axis, taps.size()), std::array{&x, &taps}, placement);
 }
 
 }  // namespace planish::signal

@@ -174,6 +174,12 @@ void Setup::prepare_inverse() {
                    "every frame that holds them, so they cannot be rebuilt");
 }
 
+std::vector<Keyword> Setup::keywords() const {
+  const Array window = Array::wrap(table_->values.data(), DType::float64, {n_fft});
+  return {{"n_fft", n_fft},    {"hop_length", hop},        {"window", read_only_host_copy(window)},
+          {"center", pad > 0}, {"normalized", normalized}, {"axis", axis}};
+}
+
 std::shared_ptr<const Array> Setup::window_on(Device device, DType dtype) const {
   // Reading a window on a GPU would wait for all the work that is queued there.
   if (device != Device::cpu && window_.values && window_.values->device() == device) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ops/keyword.h"
 #include "planish/signal.h"
 
 namespace planish::signal {
@@ -41,6 +42,9 @@ class Setup {
 
   // Owns the window, and throws if there are samples that it keeps in no frame.
   void prepare_inverse();
+
+  // The options, with the window as its values. It has been owned.
+  std::vector<Keyword> keywords() const;
 
   double least_envelope() const { return table_->least_envelope; }
 

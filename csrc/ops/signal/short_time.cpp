@@ -1,17 +1,18 @@
-#include "ops/signal/short_time.h"
-
+// The short-time transforms, as operations that whole signals and streams share.
 #include <cmath>
 #include <numbers>
 
 #include "core/fail.h"
+#include "core/signal/stages.h"
 #include "core/views.h"
 #include "cpu/fft/fft.h"
 #include "cpu/signal/signal.h"
 #include "gpu/signal/signal.h"
-#include "ops/call.h"
 #include "ops/convert.h"
 #include "ops/signal/audio.h"
+#include "ops/signal/choices.h"
 #include "ops/signal/mel.h"
+#include "ops/signal/setup.h"
 #include "planish/math.h"
 
 namespace planish::signal {
@@ -84,66 +85,128 @@ double log_scale_of(Log log) {
   }
 }
 
-Array analyse_whole(std::string_view function, const Array& x, const StftOptions& options,
-                    const Features& features, const Placement& placement) {
-  check_audio(function, "x", x);
-  if (features.mel != nullptr) check_mel_options(function, *features.mel);
-  const Levels& levels = features.levels;
-  if (!(levels.power > 0) || !std::isfinite(levels.power)) {
-    fail<ValueError>(function, "power must be a positive number, got ", levels.power);
+// What follows each frame's transform.
+struct Features {
+  Kind kind = Kind::spectrum;
+  Levels levels = {};
+  std::optional<MelOptions> mel = std::nullopt;
+  bool is_whisper = false;  // integers are PCM, and the mels end as Whisper's levels
+};
+
+// stft, and the spectrograms that are made from it.
+struct Analysis final : Operation {
+  Analysis(std::string_view function, const StftOptions& options, const Features& features)
+      : Operation(function), setup(function, options), features(features) {
+    if (features.mel) check_mel_options(name, *features.mel);
+    const Levels& levels = features.levels;
+    if (!(levels.power > 0) || !std::isfinite(levels.power)) {
+      fail<ValueError>(name, "power must be a positive number, got ", levels.power);
+    }
+    if (!(levels.floor >= 0))
+      fail<ValueError>(name, "floor must be at least 0, got ", levels.floor);
   }
-  if (!(levels.floor >= 0))
-    fail<ValueError>(function, "floor must be at least 0, got ", levels.floor);
-  const Setup setup(function, options);
-  const int64_t samples = x.shape()[time_axis(function, "x", x, setup.axis, setup.n_fft / 2)];
+
+  bool is_pcm(const Array& x) const {
+    return features.is_whisper && kind_of(x.dtype()) != DTypeKind::floating;
+  }
+  DType readable(const Array& x) const {
+    return is_pcm(x) ? DType::float32 : float_holding(x.dtype());
+  }
+
+  int64_t frames_of(std::string_view argument, const Array& x) const;
+
+  Signature infer(Operands inputs, const Stretch& stretch) const override;
+  void run(Call& call, Operands inputs) const override;
+  std::vector<Keyword> keywords() const override;
+
+  std::shared_ptr<const Operation> keep() const override {
+    const auto kept = std::make_shared<Analysis>(*this);
+    kept->setup.own_window();
+    return kept;
+  }
+
+  // Whisper's floor depends on the whole clip, and circular padding on both of its ends.
+  std::optional<Sliding> sliding(Operands inputs) const override {
+    if (features.is_whisper || (setup.pad > 0 && setup.pad_mode == PaddingMode::circular))
+      return std::nullopt;
+    const Array& x = *inputs[0];
+    return Sliding{normalize_axis(name, setup.axis, x.rank()), x.rank(), readable(x)};
+  }
+
+  // A reflection reads one sample more than it pads, at either end.
+  int64_t frames_ready(int64_t seen) const override {
+    const int64_t slack = seen + setup.pad - setup.n_fft;
+    const bool can_pad = setup.pad_mode != PaddingMode::reflect || seen > setup.pad;
+    return slack >= 0 && can_pad ? slack / setup.hop + 1 : 0;
+  }
+
+  int64_t first_needed(int64_t seen, int64_t made) const override {
+    return std::min(made * setup.hop - setup.pad, seen - setup.pad - 1);
+  }
+
+  Setup setup;
+  Features features;
+};
+
+int64_t Analysis::frames_of(std::string_view argument, const Array& x) const {
+  const int64_t samples = x.shape()[time_axis(name, argument, x, setup.axis, setup.n_fft / 2)];
+  // One fewer than a centred transform has: Whisper drops the last.
+  if (features.is_whisper) return samples / setup.hop;
   if (setup.frames_in(samples) == 0) {
-    fail<ValueError>(function, "the signal has ", samples,
-                     " samples, too few for a frame of n_fft ", setup.n_fft);
+    fail<ValueError>(name, "the signal has ", samples, " samples, too few for a frame of n_fft ",
+                     setup.n_fft);
   }
-  return analyse(setup, x, -setup.pad, setup.frames_in(samples), features, placement);
+  return setup.frames_in(samples);
 }
 
-}  // namespace
-
-void check_audio(std::string_view function, std::string_view name, const Array& x) {
+Signature Analysis::infer(Operands inputs, const Stretch& stretch) const {
+  const Array& x = *inputs[0];
+  const std::string_view argument = features.is_whisper ? "audio" : stretch.frames ? "chunk" : "x";
   if (x.rank() == 0)
-    fail<ValueError>(function, name, " must have an axis of samples, but has shape ()");
-  check_real(function, name, x);
+    fail<ValueError>(name, argument, " must have an axis of samples, but has shape ()");
+  check_real(name, argument, x);
+  // These come from arithmetic or from a list, and their range says nothing of their level.
+  if (is_pcm(x) && (kind_of(x.dtype()) == DTypeKind::boolean || bits_of(x.dtype()) > 32)) {
+    fail<TypeError>(name,
+                    "audio must be floats from -1 to 1, or PCM of up to 32 bits, but has dtype ",
+                    x.dtype());
+  }
+  const int64_t count = stretch.frames ? *stretch.frames : frames_of(argument, x);
+  Dims shape = x.shape();
+  shape.erase(normalize_axis(name, setup.axis, x.rank()));
+  const int64_t all_frames = with_one_batch_axis(shape, 0)[0] * count;
+  shape.push_back(features.mel ? features.mel->n_mels : setup.bins());
+  shape.push_back(count);
+  const DType dtype =
+      (features.kind == Kind::spectrum ? complex_result_of : real_result_of)(readable(x));
+  return {{shape, dtype}, workload_of(setup, all_frames, readable(x))};
 }
 
-Array analyse(const Setup& setup, const Array& x, int64_t start, int64_t count,
-              const Features& features, const Placement& placement) {
-  const Array clips =
-      x.transpose(with_last(normalize_axis(setup.function, setup.axis, x.rank()), x.rank()));
-  const bool is_pcm = features.is_whisper && kind_of(x.dtype()) != DTypeKind::floating;
-  const DType readable = is_pcm ? DType::float32 : readable_samples(x.dtype());
-  const DType real = real_result_of(readable);
-  Dims shape = clips.shape();
-  shape.back() = features.mel != nullptr ? features.mel->n_mels : setup.bins();
-  shape.push_back(count);
-
-  const int64_t all_frames = with_one_batch_axis(clips.shape(), 1)[0] * count;
-  Call call(setup.function, x, placement, workload_of(setup, all_frames, readable));
+void Analysis::run(Call& call, Operands inputs) const {
+  const Array& x = *inputs[0];
+  const Array clips = x.transpose(with_last(normalize_axis(name, setup.axis, x.rank()), x.rank()));
+  const DType real = real_result_of(readable(x));
   const bool on_cpu = call.device() == Device::cpu;
-  const Array audio = as_clips(call.input(clips, Strides::any, readable), 1);
-  const bool by_frames = !on_cpu && x.device() == call.device() && placement.out == nullptr &&
-                         features.mel == nullptr && setup.n_fft >= kShortestFrameStoredWhole;
+  const Array audio = as_clips(call.input(clips, Strides::any, readable(x)), 1);
+  const bool by_frames = !on_cpu && x.device() == call.device() && call.out() == nullptr &&
+                         !features.mel && setup.n_fft >= kShortestFrameStoredWhole;
   const Array& result =
-      call.output(shape, features.kind == Kind::spectrum ? complex_result_of(readable) : real,
-                  features.is_whisper ? Strides::dense : Strides::any, InPlace::unsafe,
-                  by_frames ? with_last(shape.size() - 2, shape.size()) : Dims{});
-  if (result.size() == 0) return call.finish();
+      call.output(features.is_whisper ? Strides::dense : Strides::any, InPlace::unsafe,
+                  by_frames ? with_last(x.rank() - 1, x.rank() + 1) : Dims{});
+  if (result.size() == 0) return;
 
+  const int64_t start =
+      call.stretch().first_output * setup.hop - setup.pad - call.stretch().first_input;
   const auto window = setup.window_on(call.device(), real);
   double scale = setup.normalized ? 1 / std::sqrt(static_cast<double>(setup.n_fft)) : 1;
-  if (is_pcm) scale *= centre_pcm(x.dtype(), audio);
+  if (is_pcm(x)) scale *= centre_pcm(x.dtype(), audio);
   const Levels& levels = features.levels;
   Reduction reduction{.kind = features.kind,
                       .exponent = levels.power,
                       .log_scale = log_scale_of(levels.log),
                       .floor = levels.floor};
   std::shared_ptr<const MelTables> mel;
-  if (features.mel != nullptr) {
+  if (features.mel) {
     mel = mel_tables(setup.function, setup.n_fft, *features.mel, call.device(), real);
     reduction.bands = &mel->bands;
     reduction.weights = &mel->weights;
@@ -160,24 +223,91 @@ Array analyse(const Setup& setup, const Array& x, int64_t start, int64_t count,
       (on_cpu ? cpu::signal::set_whisper_levels : gpu::signal::set_whisper_levels)(output);
     }
   });
-  return call.finish();
 }
 
-Array synthesise(const Setup& setup, const Array& spectrum, int64_t start, int64_t length,
-                 const Placement& placement) {
-  const DType readable = readable_samples(spectrum.dtype());
-  const DType real = real_result_of(readable);
-  const int rank = spectrum.rank() - 1;
-  const int axis = normalize_axis(setup.function, setup.axis, rank);
-  Dims shape(std::span(spectrum.shape().begin(), rank - 1));
-  shape.insert(axis, length);
+std::vector<Keyword> Analysis::keywords() const {
+  const Keyword::Operand x{0};
+  if (features.is_whisper)
+    return {{"audio", x}, {"n_mels", features.mel->n_mels}, {"axis", setup.axis}};
+  std::vector<Keyword> all = setup.keywords();
+  all.insert(all.end(), {{"x", x}, {"pad_mode", name_in(kPadModes, setup.pad_mode)}});
+  const Levels& levels = features.levels;
+  if (features.kind != Kind::spectrum) all.push_back({"power", levels.power});
+  if (!features.mel) return all;
+  const MelOptions& mel = *features.mel;
+  all.insert(all.end(),
+             {{"sr", mel.sr},
+              {"n_mels", mel.n_mels},
+              {"fmin", mel.fmin},
+              {"fmax", mel.fmax},
+              {"htk", mel.htk},
+              {"norm", mel.slaney_norm ? "slaney" : Keyword::Value()},
+              {"log", levels.log == Log::none ? Keyword::Value() : name_in(kLogs, levels.log)},
+              {"floor", levels.floor}});
+  return all;
+}
 
-  Call call(setup.function, spectrum, placement,
-            workload_of(setup, spectrum.size() / setup.bins(), readable));
-  const Array input = as_clips(call.input(spectrum, Strides::any, readable), 2);
-  const Array result = call.output(shape, real).transpose(with_last(axis, rank));
-  if (result.size() == 0) return call.finish();
+// istft.
+struct Synthesis final : Copyable<Synthesis> {
+  // `spectrum` gives a missing n_fft.
+  Synthesis(std::string_view function, const StftOptions& options, const Array* spectrum,
+            std::optional<int64_t> length)
+      : Copyable(function), setup(function, options, spectrum), length(length) {
+    setup.prepare_inverse();
+  }
 
+  int axis_in(const Array& spectrum) const {
+    return normalize_axis(name, setup.axis, spectrum.rank() - 1);
+  }
+
+  Signature infer(Operands inputs, const Stretch& stretch) const override {
+    const Array& spectrum = *inputs[0];
+    setup.check_spectrum(stretch.frames ? "chunk" : "spectrum", spectrum);
+    const DType readable = float_holding(spectrum.dtype());
+    Dims shape(std::span(spectrum.shape().begin(), spectrum.rank() - 2));
+    shape.insert(
+        axis_in(spectrum),
+        stretch.frames.value_or(length.value_or(setup.samples_in(spectrum.shape().back()))));
+    return {{shape, real_result_of(readable)},
+            workload_of(setup, spectrum.size() / setup.bins(), readable)};
+  }
+
+  void run(Call& call, Operands inputs) const override;
+
+  std::vector<Keyword> keywords() const override {
+    std::vector<Keyword> all = setup.keywords();
+    all.insert(all.end(), {{"spectrum", Keyword::Operand{0}}, {"length", length}});
+    return all;
+  }
+
+  std::optional<Sliding> sliding(Operands inputs) const override {
+    if (length) return std::nullopt;
+    return Sliding{inputs[0]->rank() - 1, axis_in(*inputs[0]), float_holding(inputs[0]->dtype())};
+  }
+
+  // Up to where the next frame would start, unless the signal ends before that if none comes.
+  int64_t frames_ready(int64_t seen) const override {
+    return std::clamp<int64_t>(seen * setup.hop - setup.pad, 0, setup.samples_in(seen));
+  }
+
+  int64_t first_needed(int64_t /*seen*/, int64_t made) const override {
+    return (made + setup.pad - setup.n_fft + setup.hop) / setup.hop;
+  }
+
+  Setup setup;
+  std::optional<int64_t> length;
+};
+
+void Synthesis::run(Call& call, Operands inputs) const {
+  const Array& spectrum = *inputs[0];
+  const DType real = call.result().dtype;
+  const Array input =
+      as_clips(call.input(spectrum, Strides::any, float_holding(spectrum.dtype())), 2);
+  const Array result = call.output().transpose(with_last(axis_in(spectrum), spectrum.rank() - 1));
+  if (result.size() == 0) return;
+
+  const int64_t start =
+      call.stretch().first_input * setup.hop - setup.pad - call.stretch().first_output;
   const auto window = setup.window_on(call.device(), real);
   const auto points = static_cast<double>(setup.n_fft);
   const double scale = 1 / (setup.normalized ? std::sqrt(points) : points);
@@ -188,49 +318,52 @@ Array synthesise(const Setup& setup, const Array& spectrum, int64_t start, int64
          {setup.n_fft, setup.hop, start, window.get(), scale, cpu::fft::transform_table},
          setup.least_envelope()});
   });
-  return call.finish();
 }
 
+std::shared_ptr<const Operation> streamed_analysis(const StftOptions& options) {
+  const Analysis analysis("StftStream", options, {});
+  if (options.center && options.pad_mode == PaddingMode::circular) {
+    fail<ValueError>(analysis.name, "pad_mode 'circular' cannot stream");
+  }
+  return analysis.keep();
+}
+
+}  // namespace
+
 Array stft(const Array& x, const StftOptions& options, const Placement& placement) {
-  return analyse_whole("stft", x, options, {}, placement);
+  return execute(Analysis("stft", options, {}), std::array{&x}, placement);
 }
 
 Array spectrogram(const Array& x, const StftOptions& options, double power,
                   const Placement& placement) {
-  return analyse_whole("spectrogram", x, options, {Kind::power, {power}}, placement);
+  return execute(Analysis("spectrogram", options, {Kind::power, {power}}), std::array{&x},
+                 placement);
 }
 
 Array mel_spectrogram(const Array& x, const StftOptions& options, const MelOptions& mel,
                       const Levels& levels, const Placement& placement) {
-  return analyse_whole("mel_spectrogram", x, options, {Kind::mel, levels, &mel}, placement);
+  return execute(Analysis("mel_spectrogram", options, {Kind::mel, levels, mel}), std::array{&x},
+                 placement);
 }
 
 Array whisper_log_mel(const Array& audio, const WhisperOptions& options,
                       const Placement& placement) {
-  const Setup setup("whisper_log_mel", {.n_fft = 400, .hop_length = 160, .axis = options.axis});
   const MelOptions mel{.sr = 16'000, .n_mels = options.n_mels};
-  check_audio(setup.function, "audio", audio);
-  check_mel_options(setup.function, mel);
-  // These come from arithmetic or from a list, and their range says nothing of their level.
-  const DTypeKind kind = kind_of(audio.dtype());
-  if (kind == DTypeKind::boolean || (kind != DTypeKind::floating && bits_of(audio.dtype()) > 32)) {
-    fail<TypeError>(setup.function, "audio must be floats from -1 to 1, or PCM of up to 32 bits, ",
-                    "but has dtype ", audio.dtype());
-  }
-  const int axis = time_axis(setup.function, "audio", audio, setup.axis, setup.pad);
-  // One fewer than a centred transform has: Whisper drops the last.
-  const int64_t count = audio.shape()[axis] / setup.hop;
-  return analyse(setup, audio, -setup.pad, count, {Kind::mel, {.log = Log::log10}, &mel, true},
-                 placement);
+  const Analysis analysis("whisper_log_mel",
+                          {.n_fft = 400, .hop_length = 160, .axis = options.axis},
+                          {Kind::mel, {.log = Log::log10}, mel, true});
+  return execute(analysis, std::array{&audio}, placement);
 }
 
 Array istft(const Array& spectrum, const StftOptions& options, std::optional<int64_t> length,
             const Placement& placement) {
   if (length && *length < 0) fail<ValueError>("istft", "length must be at least 0, got ", *length);
-  Setup setup("istft", options, &spectrum);
-  setup.prepare_inverse();
-  return synthesise(setup, spectrum, -setup.pad,
-                    length.value_or(setup.samples_in(spectrum.shape().back())), placement);
+  return execute(Synthesis("istft", options, &spectrum, length), std::array{&spectrum}, placement);
 }
+
+StftStream::StftStream(const StftOptions& options) : Stream(streamed_analysis(options)) {}
+
+IstftStream::IstftStream(const StftOptions& options)
+    : Stream(std::make_shared<Synthesis>("IstftStream", options, nullptr, std::nullopt)) {}
 
 }  // namespace planish::signal
