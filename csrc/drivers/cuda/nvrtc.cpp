@@ -10,7 +10,7 @@
 #include "core/interrupt.h"
 #include "drivers/host/disk_cache.h"
 #include "drivers/host/library.h"
-#include "drivers/msl/adapt.h"
+#include "drivers/msl/compile_error.h"
 
 namespace planish::cuda {
 namespace {
@@ -202,7 +202,7 @@ Compiled Nvrtc::compile(const gpu::KernelSpec& spec, bool report) const {
                                  : api.fetch(program, api.ptx_size, api.ptx);
     if (status != 0 || image.empty()) {
       fail<KernelError>(spec.entry, "does not compile for 'cuda' (", api.error_string(status),
-                        "):\n", compiled.log);
+                        "):\n", msl::first_error(compiled.log, adapted));
     }
     return image;
   };
