@@ -10,7 +10,8 @@ INCLUDE_PATH = ["csrc/include", "csrc", "metal"]
 # What a folder may include besides itself, as the starts of paths.
 FOUNDATION = ("csrc/core/", "csrc/include/")
 ALLOWED = {
-    "csrc/bindings/": ("csrc/ops/", *FOUNDATION),
+    "csrc/bindings/": ("csrc/graph/", "csrc/ops/", *FOUNDATION),
+    "csrc/graph/": ("csrc/ops/", *FOUNDATION),
     "csrc/ops/": ("csrc/cpu/", "csrc/gpu/", "csrc/drivers/", "metal/common/", *FOUNDATION),
     "csrc/cpu/": ("metal/common/", *FOUNDATION),
     "csrc/gpu/": ("csrc/drivers/driver.h", "metal/", *FOUNDATION),
