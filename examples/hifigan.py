@@ -1,9 +1,10 @@
-"""A decoder of HiFi-GAN V1's shape, with random weights: 78 prepared layers, from mels to audio.
+"""A decoder of HiFi-GAN V1's shape, with random weights: 78 layers, from mels to audio.
 
-Data is channels-last throughout, activations and residuals are fused, and it stays on the device.
+It is written plainly, and planish.compile fuses it. It takes any length, and streams.
 """
 
 import argparse
+import functools
 import time
 
 import numpy as np
@@ -37,62 +38,52 @@ def random_weights(rng: np.random.Generator, channels: int = CHANNELS) -> Weight
     return weights
 
 
-class Decoder:
-    def __init__(self, weights: Weights) -> None:
-        def conv(name: str, scale: float = 1, **options) -> planish.Conv1d:
-            weight, bias = weights[name]
-            return planish.Conv1d(weight * scale, bias, padding="same", layout="NLC", **options)
+def decode(weights: Weights, mels: planish.Array) -> planish.Array:
+    """(batch, 80, frames) to (batch, 1, 256 * frames)."""
 
-        def block(name: str) -> list[tuple[planish.Conv1d, planish.Conv1d]]:
-            return [
-                (conv(f"{name}.{d}.a", dilation=d, pre=LEAKY, post=LEAKY), conv(f"{name}.{d}.b"))
-                for d in DILATIONS
-            ]
+    def conv(name: str, x: planish.Array, dilation: int = 1) -> planish.Array:
+        return planish.conv1d(x, *weights[name], padding="same", dilation=dilation)
 
-        # A stage ends in the mean of its blocks. The next layer's weights do the dividing.
-        mean = 1 / len(BLOCK_TAPS)
-        self.first = conv("first")
-        self.stages = []
-        for stage, (stride, taps) in enumerate(UPSAMPLING):
-            weight, bias = weights[f"up{stage}"]
-            weight = weight * mean if stage > 0 else weight
-            padding = (taps - stride) // 2
-            up = planish.ConvTranspose1d(weight, bias, stride, padding, layout="NLC", pre=LEAKY)
-            self.stages.append((up, [block(f"{stage}.{taps}") for taps in BLOCK_TAPS]))
-        self.last = conv("last", mean, pre="leaky_relu", post="tanh")
+    def block(name: str, x: planish.Array) -> planish.Array:
+        for dilation in DILATIONS:
+            inner = conv(f"{name}.{dilation}.a", planish.activate(x, LEAKY), dilation)
+            x = x + conv(f"{name}.{dilation}.b", planish.activate(inner, LEAKY))
+        return x
 
-    def __call__(self, mels):
-        """(batch, frames, 80) to (batch, 256 * frames, 1)."""
-        x = self.first(mels)
-        for up, blocks in self.stages:
-            start, x = up(x), None
-            for block in blocks:
-                y = start
-                for dilated, plain in block:
-                    y = plain(dilated(y), residual=y)
-                x = y if x is None else planish.math.add(x, y, out=x)
-        return self.last(x)
+    x = conv("first", mels)
+    for stage, (stride, _) in enumerate(UPSAMPLING):
+        x = planish.activate(x, LEAKY)
+        x = planish.conv_transpose1d(x, *weights[f"up{stage}"], stride, padding="same")
+        x = sum(block(f"{stage}.{taps}", x) for taps in BLOCK_TAPS) / len(BLOCK_TAPS)
+    return planish.math.tanh(conv("last", planish.activate(x, "leaky_relu")))
 
 
-def time_decoder(frames: int, device: str) -> None:
+def decoder(weights: Weights) -> planish.Compiled:
+    return planish.compile(functools.partial(decode, weights))
+
+
+def time_decoder(frames: int, device: str, explains: bool) -> None:
     rng = np.random.default_rng(0)
-    mels = planish.asarray(rng.standard_normal((1, frames, MELS), np.float32), device)
-    decode = Decoder(random_weights(rng))
+    mels = planish.asarray(rng.standard_normal((1, MELS, frames), np.float32), device)
+    fast = decoder(random_weights(rng))
     for call in ("first", "second"):
         start = time.perf_counter()
-        audio = np.asarray(decode(mels))
+        audio = np.asarray(fast(mels))
         print(f"{call} call: {audio.size} samples in {time.perf_counter() - start:.3f} s")
+    if explains:
+        print(fast.explain(mels))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--frames", type=int, default=86, help="86 are a second at 22050 Hz")
+    parser.add_argument("--explain", action="store_true", help="print the steps that run")
     arguments = parser.parse_args()
     if arguments.frames < 1:
         parser.exit(2, f"{parser.prog}: --frames must be at least 1, got {arguments.frames}\n")
     try:
-        time_decoder(arguments.frames, arguments.device)
+        time_decoder(arguments.frames, arguments.device, arguments.explain)
     except (ValueError, MemoryError, planish.DeviceError) as error:
         parser.exit(2, f"{parser.prog}: {error}\n")
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 import pytest
+import soundfile
 
 import planish
 from support import normal, relative_error
@@ -46,3 +47,27 @@ def test_the_example_on_a_cluster_equals_one_process(rng, tmp_path):
     subprocess.run(command, cwd=tmp_path, check=True, timeout=300)
     whole = runpy.run_path(str(EXAMPLE))["low_pass"](2)(x)
     assert relative_error(np.load(tmp_path / "out.npy"), whole) <= 5e-6
+
+
+def test_a_compiled_function_is_mapped_over_files(rng, tmp_path):
+    example = EXAMPLE.with_name("dask_features.py")
+    clips = {"mono": normal(rng, (5000, 1)) / 9, "stereo": normal(rng, (12_345, 2)) / 9}
+    for name, clip in clips.items():
+        soundfile.write(tmp_path / f"{name}.wav", clip, 16_000, "FLOAT")
+    command = [
+        sys.executable,
+        example,
+        "out",
+        "mono.wav",
+        "absent.wav",
+        "stereo.wav",
+        "--workers=1",
+    ]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert (done.returncode, "absent.wav" in done.stderr) == (1, True)
+    plain = runpy.run_path(str(example))["encoder"]().__wrapped__
+    for name, clip in clips.items():
+        assert (
+            relative_error(np.load(tmp_path / "out" / f"{name}.npy"), plain(clip.T.astype(float)))
+            <= 5e-6
+        )

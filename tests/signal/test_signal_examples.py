@@ -2,8 +2,6 @@
 
 import subprocess
 import sys
-from functools import partial
-from types import SimpleNamespace
 
 import hifigan
 import matplotlib.image
@@ -12,9 +10,9 @@ import numpy as np
 import pytest
 import soundfile
 
-import conv_reference
 import planish
-from benchmarks import hifigan_reference
+from benchmarks import networks
+from conv_reference import activate, exact
 from support import normal, relative_error
 
 
@@ -59,20 +57,22 @@ def exact_conv(x, weight, bias, stride, padding, dilation=1, transposed=False):
     return conv_reference.exact(x, weight, bias, transposed=transposed, **options)
 
 
-FLOAT64 = SimpleNamespace(
-    conv1d=exact_conv,
-    conv_transpose1d=partial(exact_conv, transposed=True),
-    leaky_relu=lambda x, slope: np.maximum(x, slope * x),
-    tanh=np.tanh,
-)
+class Float64(networks.Layers):
+    def conv1d(self, x, weight, bias, padding, dilation):
+        return exact(x, weight, bias, padding=padding, dilation=dilation)
+
+    def conv_transpose1d(self, x, weight, bias, stride, padding):
+        return exact(x, weight, bias, transposed=True, stride=stride, padding=padding)
+
+    def activate(self, x, name, alpha=None):
+        return activate((name, alpha), x)
 
 
-def test_the_decoder_stays_on_its_device(rng, device):
+def test_the_decoder_is_fused_and_stays_on_its_device(rng, device):
     weights = hifigan.random_weights(rng, channels=64)
-    mels = normal(rng, (1, 2, hifigan.MELS))
-    with planish.trace() as calls:
-        audio = hifigan.Decoder(weights)(planish.asarray(mels, device))
+    mels, fast = normal(rng, (1, hifigan.MELS, 2)), hifigan.decoder(weights)
+    audio = fast(planish.asarray(mels, device))
     assert audio.device == device
-    assert [call.device for call in calls if call.operation != "add"] == [device] * 78
-    exact = hifigan_reference.decode(FLOAT64, weights, mels.swapaxes(1, 2).astype(float))
-    assert relative_error(audio, exact.swapaxes(1, 2)) <= 1e-5
+    assert relative_error(audio, networks.hifigan(Float64(weights), mels, 64)) <= 1e-5
+    if device == "cpu":
+        assert fast.explain(mels, device=device).startswith("78 steps")
