@@ -37,20 +37,11 @@ Array new_result(const Dims& shape, DType dtype, Device device, const Dims& orde
 
 }  // namespace
 
-Call::Call(std::string_view operation, const Array& data, const Placement& placement,
-           const Workload& workload)
-    : operation_(operation),
-      out_(placement.out),
-      checks_out_(out_ != nullptr && !placement.out_is_fresh),
-      device_(choose_device(operation, data.device(), placement.device, workload)),
-      result_device_(placement.result_device.value_or(placement.device.value_or(data.device()))),
-      record_(operation, device_) {}
-
 Call::Call(std::string_view operation, Device home, const Signature& signature,
            const Stretch& stretch, const Placement& placement)
     : operation_(operation),
-      signature_(&signature),
-      stretch_(&stretch),
+      signature_(signature),
+      stretch_(stretch),
       out_(placement.out),
       checks_out_(out_ != nullptr && !placement.out_is_fresh),
       device_(choose_device(operation, home, placement.device, signature.workload)),
@@ -87,8 +78,9 @@ const Array& Call::input(const Array& array, Strides strides, std::optional<DTyp
   return *staged;
 }
 
-const Array& Call::output(const Dims& shape, DType dtype, Strides strides, InPlace in_place,
-                          const Dims& order) {
+const Array& Call::output(Strides strides, InPlace in_place, const Dims& order) {
+  const Dims& shape = result().shape;
+  const DType dtype = result().dtype;
   if (out_ != nullptr) {
     if (checks_out_) check_out(operation_, *out_, shape, dtype);
     const Overlap allowed = in_place == InPlace::safe ? Overlap::exact : Overlap::none;
@@ -114,7 +106,7 @@ Array Call::finish() {
 }
 
 const std::vector<Array>& Call::other_outputs() {
-  for (const Spec& spec : std::span(signature_->other_results).subspan(other_outputs_.size())) {
+  for (const Spec& spec : std::span(signature_.other_results).subspan(other_outputs_.size())) {
     other_outputs_.push_back(new_result(spec.shape, spec.dtype, device_));
   }
   return other_outputs_;
@@ -123,7 +115,7 @@ const std::vector<Array>& Call::other_outputs() {
 void Call::check_other_outs(std::span<const Array* const> outs) const {
   for (size_t index = 0; index < outs.size(); ++index) {
     if (outs[index] == nullptr) continue;
-    const Spec& spec = signature_->other_results[index];
+    const Spec& spec = signature_.other_results[index];
     check_out(operation_, *outs[index], spec.shape, spec.dtype);
     const auto overlaps = [&](const Array* other) {
       return other != nullptr && overlap_of(*other, *outs[index]) != Overlap::none;

@@ -52,17 +52,13 @@ struct Stretch {
 
 class Call {
  public:
-  // `data` is the operand that decides the device. All arguments must outlive the Call.
-  Call(std::string_view operation, const Array& data, const Placement& placement,
-       const Workload& workload = {});
-
-  // `home` is where the data lives.
+  // `home` is where the data lives. All arguments must outlive the Call.
   Call(std::string_view operation, Device home, const Signature& signature, const Stretch& stretch,
        const Placement& placement);
 
   Device device() const { return device_; }
-  const Spec& result() const { return signature_->result; }
-  const Stretch& stretch() const { return *stretch_; }
+  const Spec& result() const { return signature_.result; }
+  const Stretch& stretch() const { return stretch_; }
   const Array* out() const { return out_; }
 
   // `array`, or a copy on the call's device that has `dtype`, if one is given. It may share the
@@ -73,13 +69,8 @@ class Call {
   // Where to write: `out` if the kernel can, else a new array. That has its axes in memory in
   // `order`, outermost first, or is row-major if `order` is empty, as Strides::dense needs it to
   // be. Call this after every input(), and before any write, since it checks `out`.
-  const Array& output(const Dims& shape, DType dtype, Strides strides = Strides::any,
-                      InPlace in_place = InPlace::unsafe, const Dims& order = {});
-
   const Array& output(Strides strides = Strides::any, InPlace in_place = InPlace::unsafe,
-                      const Dims& order = {}) {
-    return output(result().shape, result().dtype, strides, in_place, order);
-  }
+                      const Dims& order = {});
 
   // Where to write each result after the first: new dense arrays.
   const std::vector<Array>& other_outputs();
@@ -90,16 +81,14 @@ class Call {
   // The array from output(), moved to where the caller wants it.
   Array finish();
 
-  // For operations with several results, which they allocate on device() themselves.
-  Array deliver(const Array& result) const;
-
  private:
+  Array deliver(const Array& result) const;
   std::optional<Array> shared_view(const Array& array);
 
   DefaultFloatMode float_mode_;
   std::string_view operation_;
-  const Signature* signature_ = nullptr;
-  const Stretch* stretch_ = nullptr;
+  const Signature& signature_;
+  const Stretch& stretch_;
   const Array* out_;
   bool checks_out_;
   Device device_;

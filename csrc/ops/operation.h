@@ -80,7 +80,7 @@ class Operation {
 
 // For an operation that holds all of its settings by value.
 template <class Derived>
-struct Copyable : Operation {
+struct Copyable : Operation {  // NOLINT(bugprone-crtp-constructor-accessibility)
   using Operation::Operation;
 
   std::shared_ptr<const Operation> keep() const override {

@@ -53,11 +53,12 @@ TEST_CASE("a new result has the axis order that was asked for, wherever it was m
   const Array x = Array::wrap(values.data(), DType::float32, {2, 3, 4}, {1, 8, 2});
   for (const Device device : devices()) {
     const Placement placement{.device = device, .result_device = Device::cpu};
-    Call call("test", x, placement);
+    const Signature signature{spec_of(x)};
+    const Stretch whole;
+    Call call("test", x.device(), signature, whole, placement);
     const Array& input = call.input(x);
     CHECK(input.strides() == x.strides());
-    const Array& output =
-        call.output(x.shape(), x.dtype(), Strides::any, InPlace::unsafe, {2, 0, 1});
+    const Array& output = call.output(Strides::any, InPlace::unsafe, {2, 0, 1});
     CHECK(output.strides() == Dims{3, 1, 6});
     if (device == Device::sim) continue;  // which would have to compile the shader
     convert_into(input, output);

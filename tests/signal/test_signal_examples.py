@@ -52,11 +52,6 @@ def test_an_error_is_one_line(example, arguments, cause, tmp_path, monkeypatch, 
     assert cause in line
 
 
-def exact_conv(x, weight, bias, stride, padding, dilation=1, transposed=False):
-    options = {"stride": stride, "padding": padding, "dilation": dilation}
-    return conv_reference.exact(x, weight, bias, transposed=transposed, **options)
-
-
 class Float64(networks.Layers):
     def conv1d(self, x, weight, bias, padding, dilation):
         return exact(x, weight, bias, padding=padding, dilation=dilation)
