@@ -5,6 +5,7 @@ import pytest
 
 import planish
 from conv_reference import ACTIVATIONS, DIRECT, Problem, exact, pick, random_problem
+from planish._tune import planned_for
 from support import normal, relative_error, run_python, untidy_forms
 
 # How many random problems a test draws. sim is slow, and the other GPUs compile for each.
@@ -56,6 +57,7 @@ def test_small_layers(device, rng, sizes, options, layout):
 
 @pytest.mark.parametrize("prepared", [False, True])
 @pytest.mark.parametrize("draw", [dense, thin])
+@planned_for("zen5")
 def test_the_direct_sum_with_any_arguments(device, rng, draw, prepared):
     seen = set()
     for _ in range(DRAWS[device]):
@@ -88,6 +90,7 @@ def test_cpu_tiles_with_any_arguments(rng, algorithm, dtype):
         )
 
 
+@planned_for("zen5")
 def test_overlap_save_with_any_arguments(device, rng):
     on_cpu = device == "cpu"
     for index in range(20 if on_cpu else 6):
@@ -115,12 +118,14 @@ def test_overlap_save_with_any_arguments(device, rng):
         ((1, 1, 4, 4), {"groups": 600, "transposed": True, "stride": 2}, "depthwise", "depthwise"),
     ],
 )
+@planned_for("zen5")
 def test_the_planner_picks_the_expected_path(device, rng, sizes, options, on_cpu, on_gpu):
     seen = Problem(rng, *sizes, **options).check_traced(device, prepared=True)
     assert seen == {on_cpu if device == "cpu" else on_gpu}
 
 
 @pytest.mark.parametrize("transposed", [False, True])
+@planned_for("zen5")
 def test_a_function_does_not_pack_weights_for_a_few_frames(rng, transposed):
     seen = []
     for _ in range(60):
@@ -139,6 +144,7 @@ def test_a_function_does_not_pack_weights_for_a_few_frames(rng, transposed):
     assert seen.count("overlap_add" if transposed else "dots") > 30
 
 
+@planned_for("zen5")
 def test_a_large_batch_of_few_frames(device, rng):
     seen = []
     for _ in range(DRAWS[device]):
