@@ -28,7 +28,8 @@ constexpr KnownMachine kKnownMachines[] = {
      "last_cache_bytes 33554432 product 0.121 narrow_product 0.15 matrix_product 0 "
      "depthwise_product 0.143 items_product 0.165 sliding_product 0.139 unshared_product 0.258 "
      "dot_product 0.134 overlap_add_product 0.193 sum_store 0.238 lane_sum 1.08 copy 0.625 "
-     "transpose 2.08 cache_read 0.27 memory_read 0.926 weight_pack 0.709 "
+     "transpose 2.08 l2_read 0.08 last_cache_read 0.27 strided_read 0.1 memory_read 0.926 "
+     "weight_pack 0.709 "
      "toom_cook_transform 11.3 fft16_transform 35.1 fft32_transform 86 fft64_transform 231 "
      "butterfly 0.773 spilled_butterfly 1.4 spectrum_product 1.14 scalar_move 0.269 row 0.122 "
      "call 7.34 matrix_call 0 "},
@@ -37,7 +38,8 @@ constexpr KnownMachine kKnownMachines[] = {
      "last_cache_bytes 33554432 product 0.125 narrow_product 0.17 matrix_product 0 "
      "depthwise_product 0.139 items_product 0.13 sliding_product 0.157 unshared_product 0.256 "
      "dot_product 0.121 overlap_add_product 0.161 sum_store 0.184 lane_sum 0.805 copy 0.312 "
-     "transpose 1.08 cache_read 0.151 memory_read 0.435 weight_pack 0.467 "
+     "transpose 1.08 l2_read 0.08 last_cache_read 0.151 strided_read 0.1 memory_read 0.435 "
+     "weight_pack 0.467 "
      "toom_cook_transform 9.61 fft16_transform 30.1 fft32_transform 72.9 fft64_transform 195 "
      "butterfly 0.637 spilled_butterfly 0.875 spectrum_product 1.02 scalar_move 0.27 row 0.217 "
      "call 8.12 matrix_call 0 "},
@@ -46,7 +48,8 @@ constexpr KnownMachine kKnownMachines[] = {
      "last_cache_bytes 33554432 product 0.168 narrow_product 0.221 matrix_product 0 "
      "depthwise_product 0.182 items_product 0.22 sliding_product 0.221 unshared_product 0.316 "
      "dot_product 0.138 overlap_add_product 0.223 sum_store 0.124 lane_sum 0.757 copy 0.117 "
-     "transpose 0.603 cache_read 0.0655 memory_read 0.0956 weight_pack 0.295 "
+     "transpose 0.603 l2_read 0.08 last_cache_read 0.0655 strided_read 0.1 memory_read 0.0956 "
+     "weight_pack 0.295 "
      "toom_cook_transform 9.18 fft16_transform 27.1 fft32_transform 67.8 fft64_transform 177 "
      "butterfly 0.79 spilled_butterfly 0.875 spectrum_product 0.709 scalar_move 0.245 row 0.276 "
      "call 7.87 matrix_call 0 "},
@@ -57,7 +60,8 @@ constexpr KnownMachine kKnownMachines[] = {
      "last_cache_bytes 12582912 product 0.076 narrow_product 0.12 matrix_product 0.025 "
      "depthwise_product 0.11 items_product 0.1 sliding_product 0.1 unshared_product 0.19 "
      "dot_product 0.09 overlap_add_product 0.12 sum_store 0.16 lane_sum 1 copy 0.2 transpose 0.8 "
-     "cache_read 0.1 memory_read 0.25 weight_pack 0.4 toom_cook_transform 9 fft16_transform 30 "
+     "l2_read 0.08 last_cache_read 0.1 strided_read 0.1 memory_read 0.25 weight_pack 0.4 "
+     "toom_cook_transform 9 fft16_transform 30 "
      "fft32_transform 75 fft64_transform 190 butterfly 0.6 spilled_butterfly 0.8 "
      "spectrum_product 0.9 scalar_move 0.3 row 0.35 call 10 matrix_call 500 "},
 };

@@ -31,8 +31,10 @@ struct Steps {
   double matrix_call;
 
   // Weights, by where they lie.
-  double cache_read;
+  double l2_read;
+  double last_cache_read;
   double memory_read;
+  double strided_read;  // on top of those, where they are read in short runs
   double weight_pack;
 
   // One tile, to its planes or from them.

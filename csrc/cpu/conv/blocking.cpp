@@ -3,9 +3,9 @@
 namespace planish::cpu::conv {
 namespace {
 
-// A block's frames, planes and sums take this share of the second-level cache, and leave the rest
-// to weights.
-constexpr double kBlockShareOfCache = 0.375;
+// The shares of the second-level cache that a block's frames or planes take. Weights have the rest.
+constexpr double kFramesShare = 0.375;
+constexpr double kPlanesShare = 0.125;
 constexpr int64_t kMostFrames = 1024;
 
 // Each block reads all weights, so it has at least this many register blocks of rows.
@@ -24,7 +24,7 @@ constexpr int64_t kMatrixUnitThreads = 4;
 double line_scratch(int64_t inputs, const Tile& tile, const Columns& columns, int64_t tiles) {
   const double staged = tiles + tile.segments - 1;
   return inputs * (staged * (tile.outputs + tile.planes) + tile.taps) +
-         tiles * (tile.outputs * columns.block_columns + tile.planes * columns.panel_columns);
+         tiles * (tile.outputs + tile.planes) * columns.block_columns;
 }
 
 Blocking::Blocking(const Work& work, const Columns& columns, const Registers& registers)
@@ -60,11 +60,12 @@ void Blocking::fit_in_cache(const Work& work, const Columns& columns, int64_t re
                     : register_rows *
                           (is_from_memory ? kLeastRegisterBlocksFromMemory : kLeastRegisterBlocks);
 
-  const int64_t planes = tile != nullptr ? tile->planes : 0;
-  const int64_t row_bytes = value_bytes * (tile_outputs_ * (inputs + columns.block_columns) +
-                                           planes * (inputs + columns.panel_columns));
+  const bool is_in_place = tile != nullptr && columns.blocks == 1;
+  const int64_t row_values =
+      is_in_place ? std::max(inputs, columns.block_columns) : inputs + columns.block_columns;
+  const double share = tile != nullptr ? kPlanesShare / tile->planes : kFramesShare;
   const auto cached_rows =
-      static_cast<int64_t>(kBlockShareOfCache * work.profile.l2_bytes / row_bytes);
+      static_cast<int64_t>(share * work.profile.l2_bytes / (row_values * value_bytes));
   const int64_t wanted = std::min(cached_rows, kMostFrames / tile_outputs_);
   const int64_t rows = round_up(std::max({wanted, least_rows_, 2 * shared_tiles_}), register_rows);
 

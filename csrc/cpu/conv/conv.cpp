@@ -7,9 +7,9 @@ namespace planish::cpu::conv {
 namespace {
 
 template <class T>
-void run_as(const Job& job) {
+void run_as(const Job& job, int64_t other_weight_bytes) {
   const CpuProfile& machine = profile();
-  const std::shared_ptr<const Plans> plans = plans_for(job, machine);
+  const std::shared_ptr<const Plans> plans = plans_for(job, other_weight_bytes, machine);
   if (plans->whole) {
     trace_algorithm(plans->whole->algorithm());
     return run_overlap_add<T>(job, *plans->whole);
@@ -34,8 +34,9 @@ void run_as(const Job& job) {
 
 }  // namespace
 
-void run(const Job& job) {
-  job.y.array->dtype() == DType::float64 ? run_as<double>(job) : run_as<float>(job);
+void run(const Job& job, int64_t other_weight_bytes) {
+  job.y.array->dtype() == DType::float64 ? run_as<double>(job, other_weight_bytes)
+                                         : run_as<float>(job, other_weight_bytes);
 }
 
 }  // namespace planish::cpu::conv

@@ -20,8 +20,12 @@ constexpr int64_t kMostDotFrames = 96;
 constexpr int64_t kMostOverlapAddFrames = 36;
 constexpr int64_t kMostFewValues = 128 << 10;
 
+constexpr double kWeightShareOfCache = 0.6;
+
 // About how many rows a block has, when its weights do not stay in the second-level cache.
+// From the last cache, products then hide all but this share of the wait.
 constexpr double kRowsPerWeightRead = 32;
+constexpr double kUnhiddenShare = 0.5;
 
 constexpr double Steps::* kTileTransforms[kTileKinds] = {
     &Steps::toom_cook_transform, &Steps::fft16_transform, &Steps::fft32_transform,
@@ -214,7 +218,8 @@ std::optional<Steps> StepCounter::overlap_add() const {
   const Steps sums{.overlap_add_product = rows * weights,
                    .scalar_move = rows * columns,
                    .row = rows * shape_.outputs,
-                   .call = 4 * batch_};
+                   .call = 4 * batch_,
+                   .strided_read = columns > kOverlapAddColumns ? weights : 0};
   const double results = batch_ * shape_.outputs * problem_.y.frames;
   return groups_ * (sums + weight_reads(weights, groups_ * weights * profile_.vector_bytes) +
                     rows * shape_.inputs * move(problem_.x, true, shape_.inputs) +
@@ -226,8 +231,14 @@ Steps StepCounter::products(double rows, double depth, int64_t planes,
                             Multiplier multiplier) const {
   const double row_vectors = planes * vectors(columns_);
   const double bytes = weight_bytes(depth * planes);
-  const double reads = 2 * bytes > profile_.l2_bytes ? std::max(rows / kRowsPerWeightRead, 1.0) : 1;
-  Steps steps = weight_reads(reads * row_vectors * depth, bytes);
+  // The first block reads the weights from wherever other layers have left them.
+  Steps steps = weight_reads(row_vectors * depth, bytes);
+  const double later_reads = std::max(rows / kRowsPerWeightRead - 1, 0.0) * row_vectors * depth;
+  if (bytes > kWeightShareOfCache * profile_.last_cache_bytes) {
+    steps.memory_read += later_reads;
+  } else if (bytes > profile_.l2_bytes) {
+    steps.last_cache_read += kUnhiddenShare * later_reads;
+  }
   if (multiplier == Multiplier::matrix_unit) {
     steps.matrix_product = round_up(std::llround(rows), kMatrixUnitRows) * row_vectors * depth;
     steps.matrix_call = std::ceil(rows / kLeastMatrixRows) * planes *
@@ -242,10 +253,12 @@ Steps StepCounter::products(double rows, double depth, int64_t planes,
   return steps;
 }
 
-// Other data needs some of the last cache too.
-Steps StepCounter::weight_reads(double count, double all_bytes) const {
-  const bool is_cached = all_bytes < 0.6 * profile_.last_cache_bytes;
-  return is_cached ? Steps{.cache_read = count} : Steps{.memory_read = count};
+// Other data needs some of each cache too.
+Steps StepCounter::weight_reads(double count, double own_bytes) const {
+  const double bytes = own_bytes + problem_.other_weight_bytes;
+  if (bytes < kWeightShareOfCache * profile_.l2_bytes) return {.l2_read = count};
+  const bool is_cached = bytes < kWeightShareOfCache * profile_.last_cache_bytes;
+  return is_cached ? Steps{.last_cache_read = count} : Steps{.memory_read = count};
 }
 
 // A function transposes and perhaps transforms the weights in every call.

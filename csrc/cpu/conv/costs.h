@@ -23,7 +23,7 @@ class StepCounter {
 
  private:
   Steps products(double rows, double depth, int64_t planes, Multiplier multiplier) const;
-  Steps weight_reads(double count, double all_bytes) const;
+  Steps weight_reads(double count, double own_bytes) const;
   Steps packing(double depth, int64_t products_each) const;
   Steps channels_last_moves(int64_t inputs, int64_t columns) const;
   Steps move(const Operand& operand, bool channels_fastest, int64_t channels) const;

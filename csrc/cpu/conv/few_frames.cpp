@@ -8,9 +8,6 @@ namespace {
 
 constexpr int64_t kDotStoredOutputs = 32;
 
-// A task's weights lie in runs of about this many values.
-constexpr int64_t kOverlapAddColumns = 768;
-
 }  // namespace
 
 // An output's weights are contiguous, so each result is one dot product with a frame's window.

@@ -148,16 +148,23 @@ struct Dots {
   T* out;
 };
 
-// Moves one tile between its frames and its planes (see tiles.h), for a run of channels.
+// Moves tiles between their frames and their planes (see tiles.h), for a run of channels. Frames
+// are [step][line], and a tile covers steps of one line, from `strip * outputs` on. Tiles are
+// [strip][line].
 template <class T>
 struct TileTransform {
   T* frames;
-  int64_t frame_stride;
+  int64_t line_stride;
+  int64_t lines;
+  int64_t strips;
   T* planes;
   int64_t plane_stride;
+  int64_t tile_stride;
   int64_t channels;
-  int64_t outputs;  // from planes only: how many frames to make
-  const T* bias;    // from planes only; may be null
+  int64_t outputs;
+  // From planes only. The residual may be null, and has the frames' strides.
+  const T* bias;
+  const T* residual;
 };
 
 template <class T>

@@ -1,6 +1,7 @@
 #include "cpu/conv/packing.h"
 
 #include "core/parallel.h"
+#include "cpu/conv/plan.h"
 
 namespace planish::cpu::conv {
 namespace {
@@ -130,10 +131,10 @@ Columns::Columns(const Shape& shape, int64_t phases, const Registers& registers,
                                   std::max<int64_t>(lanes, 16));
   block_channels = std::min(round_up(ceil_div(outputs, ceil_div(outputs, widest)), lanes), outputs);
   blocks = ceil_div(outputs, block_channels);
-  const int64_t vectors = ceil_div(phases * block_channels, lanes);
-  block_columns = vectors * lanes;
-  const int64_t panels = is_one_panel ? 1 : ceil_div(vectors, registers.vectors);
-  panel_columns = ceil_div(vectors, panels) * lanes;
+  block_columns = round_up(phases * block_channels, lanes);
+  const int64_t widest_panel = is_one_panel ? block_columns : registers.vectors * lanes;
+  panel_columns = even_cut(block_columns, widest_panel, lanes);
+  last_panel_columns = even_cut(phases * channels_in(blocks - 1), widest_panel, lanes);
 }
 
 template <class T>

@@ -31,8 +31,9 @@ struct Columns {
   template <class Body>
   void for_each_panel(int64_t block, const Body& body) const {
     const int64_t columns = phases * channels_in(block);
-    for (int64_t first = 0; first < columns; first += panel_columns) {
-      const int64_t count = std::min(panel_columns, columns - first);
+    const int64_t widest = block == blocks - 1 ? last_panel_columns : panel_columns;
+    for (int64_t first = 0; first < columns; first += widest) {
+      const int64_t count = std::min(widest, columns - first);
       body(first, count, (count + lanes - 1) & -lanes);
     }
   }
@@ -45,6 +46,7 @@ struct Columns {
   int64_t block_channels;
   int64_t block_columns;  // rounded up to whole vectors
   int64_t panel_columns;
+  int64_t last_panel_columns;  // in the last block, which may be narrower
 };
 
 // Laid out as [group][channel block][panel][plane][depth][column]. For the direct sum there is one

@@ -1,280 +1,415 @@
-// Convolution as matrix products with panels of packed weights: one for each tap, or one for each
-// plane of a tile. A task stages its input once, and then makes and stores one channel block at a
-// time.
+// Dense convolution as matrix products with panels of packed weights. With frames as rows:
+//
+//   the direct sum    y[t] = sum(x[t + tap * dilation] @ w[tap] for tap in taps)
+//   tiles             y[tile] = A @ [(B @ x[tile])[p] @ (G @ w)[p] for p in planes]
+//
+// The second is Lavin and Gray's form of the fast algorithms (see tiles.h for A, B and G). Products
+// want many rows, so a task's planes lie in the second-level cache. All else is done a piece at a
+// time, in the first: load, activate, measure and transform; then transform back, add and store.
 #include "core/parallel.h"
 #include "cpu/conv/tile_guard.h"
 
 namespace planish::cpu::conv {
 namespace {
 
-template <class T>
-struct Shared {
-  const Job& job;
-  const Pass& pass;
-  const Tile* tile;  // null for the direct sum
-  const Columns& columns;
-  Panels<T> panels;
-  void* sgemm;  // null for the vector kernels
-};
+int64_t rows_of(const Task& task) { return task.items * task.frames.steps * task.frames.width; }
 
-// One thread's scratch, and the work on it. Rows of sums are [item][step][frame across].
+// One thread's direct sums, and its stores. Rows of sums are [item][step][line].
 template <class T>
-class Worker : Shared<T> {
-  using Shared<T>::job, Shared<T>::pass, Shared<T>::tile, Shared<T>::columns, Shared<T>::panels,
-      Shared<T>::sgemm;
-
+class DirectSums {
  public:
-  Worker(const Shared<T>& shared, const Task& largest)
-      : Shared<T>(shared),
-        stages_(job),
-        inputs_(job.filter.shape.inputs),
-        pitch_(tile != nullptr ? inputs_ : spread_pitch<T>(inputs_)),
-        plane_pitch_(spread_pitch<T>(round_up(pass.stride * inputs_, columns.lanes))),
-        plane_stride_(odd_lines(staged_tiles(largest) * plane_pitch_)),
-        input_(largest.items * window_of(largest).frames() * pitch_),
-        planes_(tile != nullptr ? tile->planes * plane_stride_ : 0),
-        products_(tile != nullptr ? rows_of(largest) / tile->outputs * product_pitch() : 0),
+  DirectSums(const Work& work, const Columns& columns, const Task& largest)
+      : job_(work.job),
+        pass_(work.pass),
+        tile_(work.plan.tile_or_null()),
+        columns_(columns),
+        sgemm_(columns.multiplier == Multiplier::matrix_unit ? work.profile.sgemm : nullptr),
+        stages_(job_),
+        inputs_(job_.filter.shape.inputs),
+        pitch_(tile_ != nullptr ? inputs_ : spread_pitch<T>(inputs_)),
+        window_(largest.items * window_of(largest).frames() * pitch_),
         sums_(rows_of(largest) * columns.block_columns),
         bias_(columns.block_columns),
-        offsets_((rows_of(largest) + staged_tiles(largest)) * sizeof(int64_t)),
-        frame_offsets_(offsets_.as<int64_t>()),
-        tile_offsets_(frame_offsets_ + rows_of(largest)) {
-    if (tile != nullptr) guard_.emplace(job, pass, *tile, largest);
+        offsets_(rows_of(largest)) {}
+
+  T* window() const { return window_.data(); }
+  void* sgemm() const { return sgemm_; }
+
+  void load(const Task& task) {
+    const Window window = window_of(task);
+    const int64_t rows = task.frames.steps * task.frames.width;
+    Place place{task.first_item, task.group * inputs_,
+                pass_.input_start + task.frames.first * pass_.stride};
+    input_ = window_.data();
+    input_pitch_ = pitch_;
+    tap_distance_ = window.tap_distance;
+    // The library copies its operands itself.
+    if (sgemm_ != nullptr && task.items == 1 && window.runs == 1) {
+      if (const auto x = stages_.input_in_place(place, inputs_, window.frames(), true)) {
+        input_ = x->data;
+        input_pitch_ = x->frame_stride;
+      }
+    }
+    const int64_t row_stride = pass_.stride * input_pitch_;
+    for (int64_t item = 0; item < task.items; ++item, ++place.item) {
+      const int64_t base = item * window.frames() * pitch_;
+      if (input_ == window_.data())
+        window.load(stages_, place, inputs_, pitch_, this->window() + base);
+      int64_t* offsets = offsets_.data() + item * rows;
+      for (int64_t row = 0; row < rows; ++row) offsets[row] = base + row * row_stride;
+    }
   }
 
-  void run(const Task& task) {
-    load(task);
-    if (tile != nullptr) transform(task);
-    const bool has_uneven_tiles = tile != nullptr && guard_->judge(task);
-    for (int64_t block = task.first_block; block < task.first_block + task.blocks; ++block) {
-      const int64_t channels = columns.channels_in(block);
-      const int64_t channel = task.group * columns.outputs + block * columns.block_channels;
-      const T* bias = spread_bias(channel, channels);
-      const Block<T> sums = sums_for(task, channel, channels);
-      if (tile == nullptr) {
-        multiply_taps(task, block, panels, bias, sums, frame_offsets_);
-      } else if (!multiply_planes(task, block, bias, sums) || has_uneven_tiles) {
-        repair(task, block, bias, sums);
+  // Makes `block` the channel block that the functions below work on.
+  void select(int64_t group, int64_t block) {
+    if (group == group_ && block == block_) return;
+    group_ = group;
+    block_ = block;
+    channel_ = group * columns_.outputs + block * columns_.block_channels;
+    channels_ = columns_.channels_in(block);
+    const T* bias = stages_.bias(channel_);
+    T* end = bias_.data();
+    for (int64_t phase = 0; bias != nullptr && phase < pass_.phases; ++phase) {
+      end = std::copy_n(bias, channels_, end);
+    }
+    std::fill(end, bias_.data() + columns_.block_columns, T{});
+  }
+
+  // Of each column, in whole vectors.
+  const T* bias() const { return bias_.data(); }
+
+  Place place_of(const Task& task) const {
+    return {task.first_item, channel_, pass_.output_start + task.frames.first};
+  }
+
+  // Columns by rows: in y itself, if they are one plain block of it.
+  Block<T> sums_for(const Task& task) const {
+    const int64_t row_pitch = pass_.phases * channels_;
+    const Block<T> in_scratch{sums_.data(), row_pitch, rows_of(task), 1, row_pitch};
+    const bool is_one_run = task.frames.steps == 1 || task.frames.width == pass_.dilation;
+    if (pass_.output_step > 1 || task.items > 1 || !is_one_run) return in_scratch;
+    if (sgemm_ != nullptr && (job_.y.frame_stride < channels_ || job_.y.frame_stride > INT32_MAX)) {
+      return in_scratch;
+    }
+    return stages_.result_in_place(place_of(task), channels_, rows_of(task), true)
+        .value_or(in_scratch);
+  }
+
+  // Rows [first, last) of the task that was loaded.
+  void multiply(const Panels<T>& panels, const Block<T>& sums, int64_t first, int64_t last) const {
+    const bool taps_adjoin = pass_.dilation == 1 && pitch_ == inputs_ && sgemm_ == nullptr;
+    columns_.for_each_panel(block_, [&](int64_t column, int64_t count, int64_t weight_pitch) {
+      conv::multiply(stages_.kernels(),
+                     {.input = input_,
+                      .row_offsets = offsets_.data() + first,
+                      .rows = last - first,
+                      .taps = taps_adjoin ? 1 : pass_.taps,
+                      .tap_stride = tap_distance_ * input_pitch_,
+                      .depth = taps_adjoin ? panels.depth : inputs_,
+                      .weights = panels.panel(group_ * columns_.blocks + block_, column),
+                      .weight_pitch = weight_pitch,
+                      .columns = count,
+                      .bias = bias() + column,
+                      .out = sums.data + first * sums.frame_stride + column,
+                      .out_pitch = sums.frame_stride},
+                     sgemm_);
+    });
+  }
+
+  void store(const Task& task, const Block<T>& block) const {
+    const auto [first, width, steps] = task.frames;
+    const int64_t run_steps = width == pass_.dilation ? steps : 1;
+    const int64_t run_rows = run_steps * width;
+    const int64_t row_pitch = block.frame_stride;
+    const int64_t phase_pitch = pass_.phases == 1 ? row_pitch : channels_;
+    T* sums = block.data;
+    for (int64_t item = task.first_item; item < task.first_item + task.items; ++item) {
+      for (int64_t step = 0; step < steps; step += run_steps, sums += run_rows * row_pitch) {
+        const int64_t frame = first + step * pass_.dilation;
+        stages_.store_phases({item, channel_, pass_.output_start + frame * pass_.output_step},
+                             pass_, {sums, channels_, run_rows * pass_.phases, 1, phase_pitch});
       }
-      store(task, channel, channels, sums);
     }
   }
 
  private:
-  // So that a tile's planes fall in different sets of the cache.
+  Window window_of(const Task& task) const {
+    return {pass_, tile_, task.frames.width, task.frames.steps};
+  }
+
+  const Job& job_;
+  const Pass& pass_;
+  const Tile* tile_;  // whose rows are being made again, or null
+  const Columns& columns_;
+  void* sgemm_;  // null for the vector kernels
+  Stages<T> stages_;
+  int64_t inputs_;
+  int64_t pitch_;
+  Buffer<T> window_;  // [item][frame][channel]
+  Buffer<T> sums_;    // [row][column]
+  Buffer<T> bias_;
+  Buffer<int64_t> offsets_;  // of each row's first tap, from input_
+
+  const T* input_ = nullptr;  // the window, or x itself
+  int64_t input_pitch_ = 0;
+  int64_t tap_distance_ = 0;
+  int64_t group_ = -1;
+  int64_t block_ = -1;
+  int64_t channel_ = 0;
+  int64_t channels_ = 0;
+};
+
+// One thread's tiles. A strip is one tile from each of a task's lines: a run of frames.
+template <class T>
+class TiledSums {
+ public:
+  TiledSums(const Work& work, const Columns& columns, const Panels<T>& panels, const Task& largest)
+      : job_(work.job),
+        without_residual_(work.job),
+        pass_(work.pass),
+        tile_(work.plan.tile),
+        columns_(columns),
+        panels_(panels),
+        stages_(job_),
+        depth_(pass_.stride * job_.filter.shape.inputs),
+        input_strips_(piece_strips(work, largest, job_.x, depth_)),
+        output_strips_(piece_strips(work, largest, job_.y, columns.block_columns)),
+        direct_(work, columns, piece_of(largest, 0, 0, std::max(input_strips_, output_strips_))),
+        guard_(job_, pass_, tile_, largest),
+        is_in_place_(columns.blocks == 1),
+        plane_stride_(
+            round_up(std::max(depth_, is_in_place_ ? columns.block_columns : 0), columns.lanes)),
+        tile_pitch_(odd_lines((tile_.planes + 1) * plane_stride_)),
+        product_stride_(is_in_place_ ? plane_stride_ : columns.block_columns),
+        product_pitch_(is_in_place_ ? tile_pitch_ : odd_lines(tile_.planes * product_stride_)),
+        planes_(staged_tiles(largest) * tile_pitch_),
+        products_(is_in_place_ ? 0 : rows_of(largest) / tile_.outputs * product_pitch_),
+        offsets_(staged_tiles(largest)) {
+    without_residual_.residual.reset();
+  }
+
+  void run(const Task& task) {
+    const int64_t strips = task.frames.steps / tile_.outputs;
+    const int64_t width = task.frames.width;
+    for (int64_t item = 0; item < task.items; ++item) transform(task, item, strips);
+    const bool has_uneven_tiles = guard_.judge(task);
+
+    for (int64_t block = task.first_block; block < task.first_block + task.blocks; ++block) {
+      direct_.select(task.group, block);
+      multiply(task.group, block, task.items * strips * width, width);
+      for (int64_t item = 0; item < task.items; ++item) {
+        for (int64_t strip = 0; strip < strips; strip += output_strips_) {
+          const Task piece = piece_of(task, item, strip, std::min(output_strips_, strips - strip));
+          finish(piece, (item * strips + strip) * width, has_uneven_tiles);
+        }
+      }
+    }
+  }
+
+ private:
+  // So that the same plane of neighbouring tiles falls in different sets of the cache.
   static int64_t odd_lines(int64_t values) {
     constexpr int64_t line = kHostAlignment / sizeof(T);
     return (ceil_div(values, line) | 1) * line;
   }
 
-  static int64_t rows_of(const Task& task) {
-    return task.items * task.frames.steps * task.frames.width;
+  // A channels-first signal is transposed, which needs long runs of frames.
+  static int64_t piece_strips(const Work& work, const Task& task, const Signal& signal,
+                              int64_t frame_values) {
+    const int64_t outputs = work.plan.tile.outputs;
+    const int64_t all = task.frames.steps / outputs;
+    const auto strip_bytes =
+        static_cast<int64_t>(outputs * task.frames.width * frame_values * sizeof(T));
+    const int64_t cached = work.profile.l1_bytes / 4 / strip_bytes;
+    return signal.has_channels_fastest() ? even_cut(all, std::max<int64_t>(cached, 1)) : all;
+  }
+
+  Task piece_of(Task task, int64_t item, int64_t strip, int64_t strips) const {
+    task.first_item += item;
+    task.items = 1;
+    task.frames.first += strip * tile_.outputs * pass_.dilation;
+    task.frames.steps = strips * tile_.outputs;
+    return task;
   }
 
   int64_t staged_tiles(const Task& task) const {
-    if (tile == nullptr) return 0;
-    return task.items * (task.frames.steps / tile->outputs + tile->segments - 1) *
+    return task.items * (task.frames.steps / tile_.outputs + tile_.segments - 1) *
            task.frames.width;
   }
 
-  int64_t product_pitch() const { return odd_lines(tile->planes * columns.panel_columns); }
-
-  Window window_of(const Task& task) const {
-    return {pass, tile, task.frames.width, task.frames.steps};
+  // Steps [first, last) of one item's input. Each has a frame for each line.
+  void load_steps(const Task& task, int64_t item, int64_t first, int64_t last, T* data) {
+    const int64_t inputs = job_.filter.shape.inputs;
+    const int64_t width = task.frames.width;
+    const int64_t run_steps = width == pass_.dilation ? last - first : 1;
+    for (int64_t step = first; step < last; step += run_steps) {
+      const int64_t frame = (task.frames.first + step * pass_.dilation) * pass_.stride;
+      stages_.load({task.first_item + item, task.group * inputs, pass_.input_start + frame},
+                   {data + (step - first) * width * depth_, inputs,
+                    run_steps * width * pass_.stride, 1, inputs});
+    }
+    guard_.measure(data, (last - first) * width);
   }
 
-  void load(const Task& task) {
-    const Window window = window_of(task);
-    const int64_t start = pass.input_start + task.frames.first * pass.stride;
-    const int64_t rows = task.frames.steps * task.frames.width;
-    const int64_t row_stride = pass.stride * pitch_;
-    for (int64_t item = 0; item < task.items; ++item) {
-      const int64_t base = item * window.frames() * pitch_;
-      window.load(stages_, {task.first_item + item, task.group * inputs_, start}, inputs_, pitch_,
-                  input_.data() + base);
-      int64_t* offsets = frame_offsets_ + item * rows;
-      for (int64_t row = 0; row < rows; ++row) offsets[row] = base + row * row_stride;
+  void transform(const Task& task, int64_t item, int64_t strips) {
+    const int64_t width = task.frames.width;
+    const int64_t step_values = width * depth_;
+    const int64_t overlap = tile_.length - tile_.outputs;  // steps that neighbouring tiles share
+    const int64_t staged = strips + tile_.segments - 1;
+    const int64_t first_tile = item * staged * width;
+    T* window = direct_.window();
+    for (int64_t strip = 0; strip < staged; strip += input_strips_) {
+      const int64_t count = std::min(input_strips_, staged - strip);
+      const int64_t kept = strip > 0 ? overlap : 0;
+      const T* shared = window + input_strips_ * tile_.outputs * step_values;
+      std::copy(shared, shared + kept * step_values, window);
+      load_steps(task, item, strip * tile_.outputs + kept,
+                 (strip + count) * tile_.outputs + overlap, window + kept * step_values);
+      stages_.kernels().tiles[tile_.kind].to_planes(
+          {.frames = window,
+           .line_stride = depth_,
+           .lines = width,
+           .strips = count,
+           .planes = planes_.data() + (first_tile + strip * width) * tile_pitch_ + plane_stride_,
+           .plane_stride = plane_stride_,
+           .tile_stride = tile_pitch_,
+           .channels = depth_,
+           .outputs = tile_.outputs});
+    }
+    for (int64_t tile = 0; tile < strips * width; ++tile) {
+      offsets_.data()[item * strips * width + tile] = (first_tile + tile) * tile_pitch_;
     }
   }
 
-  void transform(const Task& task) {
-    const int64_t width = task.frames.width;
-    const int64_t tile_steps = task.frames.steps / tile->outputs;
-    const int64_t row_stride = pass.stride * pitch_;
-    TileTransform<T> transform{.frame_stride = width * row_stride,
-                               .planes = planes_.data(),
-                               .plane_stride = plane_stride_,
-                               .channels = row_stride};
-    int64_t* offset = tile_offsets_;
-    for (int64_t item = 0; item < task.items; ++item) {
-      T* first = input_.data() + frame_offsets_[item * task.frames.steps * width];
-      for (int64_t step = 0; step < tile_steps + tile->segments - 1; ++step) {
-        const int64_t last_row = (step * tile->outputs + tile->length) * width;
-        guard_->measure(task, input_.data(), first + last_row * row_stride);
-        for (int64_t across = 0; across < width; ++across, transform.planes += plane_pitch_) {
-          transform.frames = first + (step * tile->outputs * width + across) * row_stride;
-          stages_.kernels().tiles[tile->kind].to_planes(transform);
-          if (step < tile_steps) *offset++ = transform.planes - planes_.data();
-        }
-      }
-    }
-  }
+  T* products() const { return is_in_place_ ? planes_.data() : products_.data(); }
 
-  // Columns by rows: in y itself, if they are one plain block of it.
-  Block<T> sums_for(const Task& task, int64_t channel, int64_t channels) const {
-    const int64_t row_pitch = pass.phases * channels;
-    const Block<T> in_scratch{sums_.data(), row_pitch, rows_of(task), 1, row_pitch};
-    const bool is_one_run = task.frames.steps == 1 || task.frames.width == pass.dilation;
-    if (pass.output_step > 1 || task.items > 1 || !is_one_run) return in_scratch;
-    const Place place{task.first_item, channel, pass.output_start + task.frames.first};
-    return stages_.result_in_place(place, channels, rows_of(task), true).value_or(in_scratch);
-  }
-
-  // The bias of each column, in whole vectors.
-  const T* spread_bias(int64_t channel, int64_t channels) {
-    const T* bias = stages_.bias(channel);
-    if (bias == nullptr) return nullptr;
-    T* end = bias_.data();
-    for (int64_t phase = 0; phase < pass.phases; ++phase) end = std::copy_n(bias, channels, end);
-    std::fill(end, bias_.data() + columns.block_columns, T{});
-    return bias_.data();
-  }
-
-  void multiply_taps(const Task& task, int64_t block, const Panels<T>& direct, const T* bias,
-                     const Block<T>& sums, const int64_t* offsets) const {
-    const int64_t tap_stride = window_of(task).tap_distance * pitch_;
-    const bool taps_adjoin = pass.dilation == 1 && pitch_ == inputs_ && sgemm == nullptr;
-    columns.for_each_panel(block, [&](int64_t column, int64_t count, int64_t weight_pitch) {
-      multiply(stages_.kernels(),
-               {.input = input_.data(),
-                .row_offsets = offsets,
-                .rows = sums.frames,
-                .taps = taps_adjoin ? 1 : pass.taps,
-                .tap_stride = tap_stride,
-                .depth = taps_adjoin ? direct.depth : inputs_,
-                .weights = direct.panel(task.group * columns.blocks + block, column),
-                .weight_pitch = weight_pitch,
-                .columns = count,
-                .bias = bias != nullptr ? bias + column : nullptr,
-                .out = sums.data + column,
-                .out_pitch = sums.frame_stride},
-               sgemm);
-    });
-  }
-
-  // Returns false if a sum may be NaN or infinite.
-  bool multiply_planes(const Task& task, int64_t block, const T* bias, const Block<T>& sums) {
-    const int64_t width = task.frames.width;
-    const int64_t tiles = rows_of(task) / tile->outputs;
-    const int64_t depth = pass.stride * inputs_;
+  void multiply(int64_t group, int64_t block, int64_t tiles, int64_t width) const {
     // Toom-Cook's last plane has only the last tap, which some frames of a stride lack.
-    const int64_t last_depth =
-        tile->is_toom_cook() ? (pass.taps - (tile->taps - 1) * pass.stride) * inputs_ : depth;
-    const int64_t tile_pitch = product_pitch();
-    const auto from_planes = stages_.kernels().tiles[tile->kind].from_planes;
-    bool is_finite = true;
-    columns.for_each_panel(block, [&](int64_t column, int64_t count, int64_t weight_pitch) {
-      const T* weights = panels.panel(task.group * columns.blocks + block, column);
-      for (int64_t plane = 0; plane < tile->planes; ++plane) {
-        multiply(stages_.kernels(),
-                 {.input = planes_.data() + plane * plane_stride_,
-                  .row_offsets = tile_offsets_,
-                  .rows = tiles,
-                  .taps = tile->segments,
-                  .tap_stride = width * plane_pitch_,
-                  .depth = plane == tile->planes - 1 ? last_depth : depth,
-                  .weights = weights + plane * panels.depth * weight_pitch,
-                  .weight_pitch = weight_pitch,
-                  .columns = weight_pitch,
-                  .out = products_.data() + plane * weight_pitch,
-                  .out_pitch = tile_pitch},
-                 sgemm);
-      }
-      TileTransform<T> transform{.frame_stride = width * sums.frame_stride,
-                                 .planes = products_.data(),
-                                 .plane_stride = weight_pitch,
-                                 .channels = count,
-                                 .outputs = tile->outputs,
-                                 .bias = bias != nullptr ? bias + column : nullptr};
-      for (int64_t row = 0; row < sums.frames; row += tile->outputs * width) {
-        for (int64_t across = 0; across < width; ++across, transform.planes += tile_pitch) {
-          transform.frames = sums.data + (row + across) * sums.frame_stride + column;
-          is_finite &= from_planes(transform);
-        }
-      }
-    });
-    return is_finite;
+    const int64_t last_taps = pass_.taps - (tile_.taps - 1) * pass_.stride;
+    const int64_t last_depth = tile_.is_toom_cook() ? last_taps * job_.filter.shape.inputs : depth_;
+    for (int64_t plane = 0; plane < tile_.planes; ++plane) {
+      const T* input = planes_.data() + (plane + 1) * plane_stride_;
+      columns_.for_each_panel(block, [&](int64_t column, int64_t /*count*/, int64_t weight_pitch) {
+        const T* weights = panels_.panel(group * columns_.blocks + block, column);
+        conv::multiply(stages_.kernels(),
+                       {.input = input,
+                        .row_offsets = offsets_.data(),
+                        .rows = tiles,
+                        .taps = tile_.segments,
+                        .tap_stride = width * tile_pitch_,
+                        .depth = plane == tile_.planes - 1 ? last_depth : depth_,
+                        .weights = weights + plane * panels_.depth * weight_pitch,
+                        .weight_pitch = weight_pitch,
+                        .columns = weight_pitch,
+                        .out = products() + plane * product_stride_ + column,
+                        .out_pitch = product_pitch_},
+                       direct_.sgemm());
+      });
+    }
+  }
+
+  void finish(const Task& piece, int64_t first_tile, bool has_uneven_tiles) {
+    const Block<T> sums = direct_.sums_for(piece);
+    const auto transform_back = [&](const T* residual) {
+      return stages_.kernels().tiles[tile_.kind].from_planes(
+          {.frames = sums.data,
+           .line_stride = sums.frame_stride,
+           .lines = piece.frames.width,
+           .strips = piece.frames.steps / tile_.outputs,
+           .planes = products() + first_tile * product_pitch_,
+           .plane_stride = product_stride_,
+           .tile_stride = product_pitch_,
+           .channels = sums.channels,
+           .outputs = tile_.outputs,
+           .bias = direct_.bias(),
+           .residual = residual});
+    };
+    // Mostly the transform can add the residual as it writes y.
+    const T* residual =
+        has_uneven_tiles ? nullptr : stages_.residual_in_place(direct_.place_of(piece), sums);
+    if (residual != nullptr && transform_back(residual)) {
+      return Stages<T>(without_residual_).store(direct_.place_of(piece), sums);
+    }
+    if (!transform_back(nullptr) || has_uneven_tiles)
+      repair(piece, first_tile * tile_.outputs, sums);
+    direct_.store(piece, sums);
   }
 
   // A tile spreads a NaN or an infinity over all of its outputs, and its transforms can overflow.
   // Each such frame is made again by the direct sum, as are those of uneven tiles.
-  void repair(const Task& task, int64_t block, const T* bias, const Block<T>& sums) const {
+  void repair(const Task& piece, int64_t first_row, const Block<T>& sums) {
     const auto is_sound = [&](int64_t row) {
-      return !guard_->is_uneven(row) &&
+      return !guard_.is_uneven(first_row + row) &&
              stages_.kernels().all_finite(sums.data + row * sums.frame_stride, sums.channels);
     };
-    const Panels<T> direct = packed_panels<T>(job.filter, pass, columns, nullptr);
+    std::optional<Panels<T>> weights;
     for (int64_t row = 0; row < sums.frames; ++row) {
       const int64_t first = row;
       while (row < sums.frames && !is_sound(row)) ++row;
       if (row == first) continue;
-      multiply_taps(task, block, direct, bias, sums.frames_between(first, row),
-                    frame_offsets_ + first);
-    }
-  }
-
-  void store(const Task& task, int64_t channel, int64_t channels, const Block<T>& block) const {
-    const auto [first, width, steps] = task.frames;
-    const int64_t run_rows = width == pass.dilation ? steps * width : width;
-    const int64_t row_pitch = block.frame_stride;
-    T* sums = block.data;
-    for (int64_t item = task.first_item; item < task.first_item + task.items; ++item) {
-      for (int64_t step = 0; step < steps; step += run_rows / width, sums += run_rows * row_pitch) {
-        const int64_t start = pass.output_start + (first + step * pass.dilation) * pass.output_step;
-        stages_.store_phases({item, channel, start}, pass,
-                             {sums, channels, run_rows * pass.phases, 1, row_pitch / pass.phases});
+      if (!weights) {
+        weights = packed_panels<T>(job_.filter, pass_, columns_, nullptr);
+        direct_.load(piece);
       }
+      direct_.multiply(*weights, sums, first, row);
     }
   }
 
+  const Job& job_;
+  Job without_residual_;
+  const Pass& pass_;
+  const Tile& tile_;
+  const Columns& columns_;
+  const Panels<T>& panels_;
   Stages<T> stages_;
-  int64_t inputs_;
-  int64_t pitch_;
-  int64_t plane_pitch_;
+  int64_t depth_;  // values in a frame
+  int64_t input_strips_;
+  int64_t output_strips_;
+  DirectSums<T> direct_;
+  TileGuard<T> guard_;
+  // If planes are read only once, each product overwrites the plane before its own, which has just
+  // been used and so is still in the first-level cache. The first has a spare one for that.
+  bool is_in_place_;
   int64_t plane_stride_;
-  Buffer<T> input_;     // [item][frame of the window][channel]
-  Buffer<T> planes_;    // [plane][tile][frame of the stride][channel]
-  Buffer<T> products_;  // [tile][plane][column of a panel]
-  Buffer<T> sums_;      // [row][column of a block]
-  Buffer<T> bias_;
-  std::optional<TileGuard<T>> guard_;
-  Scratch offsets_;
-  int64_t* frame_offsets_;  // of each row's first tap, in input_
-  int64_t* tile_offsets_;   // of each tile, in a plane
+  int64_t tile_pitch_;
+  int64_t product_stride_;
+  int64_t product_pitch_;
+  Buffer<T> planes_;         // [item][strip][line][1 + plane][channel]
+  Buffer<T> products_;       // the same without shared tiles, [plane][column]
+  Buffer<int64_t> offsets_;  // of each tile, in planes_
 };
 
 }  // namespace
 
 template <class T>
 void run_panels(const Work& work) {
-  const Job& job = work.job;
-  const Pass& pass = work.pass;
-  const Plan& plan = work.plan;
   const Registers& registers = kernels<Kernels<T>>().registers;
-  const Columns columns(job.filter.shape, pass.phases, registers, plan.multiplier);
-  const Tile* tile = plan.tile_or_null();
-  const Shared<T> shared{job,
-                         pass,
-                         tile,
-                         columns,
-                         packed_panels<T>(job.filter, pass, columns, tile),
-                         plan.multiplier == Multiplier::matrix_unit ? work.profile.sgemm : nullptr};
+  const Filter& filter = work.job.filter;
+  const Columns columns(filter.shape, work.pass.phases, registers, work.plan.multiplier);
+  const Tile* tile = work.plan.tile_or_null();
+  const Panels<T> panels = packed_panels<T>(filter, work.pass, columns, tile);
   const Blocking blocking(work, columns, registers);
-  parallel_for(blocking.tasks(), plan.nanoseconds / blocking.tasks(),
-               [&](int64_t begin, int64_t end) {
-                 Worker<T> worker(shared, blocking.task(0));
-                 for (int64_t index = begin; index < end; ++index) worker.run(blocking.task(index));
-               });
+
+  const auto by_tiles = [&](int64_t begin, int64_t end) {
+    TiledSums<T> sums(work, columns, panels, blocking.task(0));
+    for (int64_t index = begin; index < end; ++index) sums.run(blocking.task(index));
+  };
+  const auto by_taps = [&](int64_t begin, int64_t end) {
+    DirectSums<T> direct(work, columns, blocking.task(0));
+    for (int64_t index = begin; index < end; ++index) {
+      const Task task = blocking.task(index);
+      direct.load(task);
+      for (int64_t block = task.first_block; block < task.first_block + task.blocks; ++block) {
+        direct.select(task.group, block);
+        const Block<T> sums = direct.sums_for(task);
+        direct.multiply(panels, sums, 0, sums.frames);
+        direct.store(task, sums);
+      }
+    }
+  };
+  const double each_task = work.plan.nanoseconds / blocking.tasks();
+  tile != nullptr ? parallel_for(blocking.tasks(), each_task, by_tiles)
+                  : parallel_for(blocking.tasks(), each_task, by_taps);
 }
 
 template void run_panels<float>(const Work&);

@@ -101,7 +101,7 @@ Operand operand_of(int64_t frames, int64_t frame_stride, bool has_channels_faste
   return {frames, is_shuffled ? frame_stride : 0, has_channels_fastest};
 }
 
-Problem problem_of(const Job& job, const CpuProfile& profile) {
+Problem problem_of(const Job& job, int64_t other_weight_bytes, const CpuProfile& profile) {
   const Filter& filter = job.filter;
   const auto rounded = [&](int64_t size) { return filter.is_reused ? size_class(size) : size; };
   const auto operand = [&](const Signal& signal) {
@@ -115,6 +115,7 @@ Problem problem_of(const Job& job, const CpuProfile& profile) {
           .y = operand(job.y),
           .first_phase = filter.shape.transposed ? (job.lead % stride + stride) % stride : 0,
           .value_bytes = value_bytes,
+          .other_weight_bytes = size_class(other_weight_bytes),
           .is_reused = filter.is_reused,
           .has_matrix_unit = has_matrix_unit(profile, value_bytes),
           .algorithm = filter.algorithm};
@@ -122,28 +123,14 @@ Problem problem_of(const Job& job, const CpuProfile& profile) {
 
 // The bindings fail to compile if a field is added and not listed.
 auto key_for(const Problem& problem, const CpuProfile& profile) {
-  const auto& [shape, batch, x, y, phase, value_bytes, is_reused, has_matrix, algorithm] = problem;
+  const auto& [shape, batch, x, y, phase, bytes, others, is_reused, has_matrix, algorithm] =
+      problem;
   const auto& [transposed, groups, inputs, outputs, taps, stride, dilation] = shape;
-  return std::to_array<int64_t>({transposed,
-                                 groups,
-                                 inputs,
-                                 outputs,
-                                 taps,
-                                 stride,
-                                 dilation,
-                                 batch,
-                                 x.frames,
-                                 x.frame_stride,
-                                 x.has_channels_fastest,
-                                 y.frames,
-                                 y.frame_stride,
-                                 y.has_channels_fastest,
-                                 phase,
-                                 value_bytes,
-                                 is_reused,
-                                 has_matrix,
-                                 static_cast<int64_t>(algorithm),
-                                 reinterpret_cast<intptr_t>(&profile)});
+  const auto numbers = [](auto... fields) { return std::array{static_cast<int64_t>(fields)...}; };
+  return numbers(transposed, groups, inputs, outputs, taps, stride, dilation, batch, x.frames,
+                 x.frame_stride, x.has_channels_fastest, y.frames, y.frame_stride,
+                 y.has_channels_fastest, phase, bytes, others, is_reused, has_matrix, algorithm,
+                 reinterpret_cast<intptr_t>(&profile));
 }
 
 }  // namespace
@@ -184,9 +171,10 @@ Plans choose_plans(const Problem& problem, const CpuProfile& profile) {
   return plans;
 }
 
-std::shared_ptr<const Plans> plans_for(const Job& job, const CpuProfile& profile) {
+std::shared_ptr<const Plans> plans_for(const Job& job, int64_t other_weight_bytes,
+                                       const CpuProfile& profile) {
   Cache& cache = made_once([] { return new Cache("convolution plans", size_t{2} << 20); });
-  const Problem problem = problem_of(job, profile);
+  const Problem problem = problem_of(job, other_weight_bytes, profile);
   const auto key = key_for(problem, profile);
   return cache.get<Plans>(key_of(key), [&] { return choose_plans(problem, profile); });
 }

@@ -28,6 +28,9 @@ inline constexpr int64_t kOverlapSaveOutputs = 8;
 // How many outputs are made at a time across the items of a batch.
 inline constexpr int64_t kItemsOutputs = 8;
 
+// The weights of one task of overlap-add lie in runs of about this many values.
+inline constexpr int64_t kOverlapAddColumns = 768;
+
 struct Plan {
   Method method;
   Multiplier multiplier;  // for per_tap and tiles
@@ -54,7 +57,8 @@ Plans choose_plans(const Problem& problem, const CpuProfile& profile);
 
 // The same, from a cache. A layer's plans are made for the largest size of the job's class, and so
 // do not depend on which of its sizes came first.
-std::shared_ptr<const Plans> plans_for(const Job& job, const CpuProfile& profile);
+std::shared_ptr<const Plans> plans_for(const Job& job, int64_t other_weight_bytes,
+                                       const CpuProfile& profile);
 
 // One pass, and all that is needed to cut it into blocks.
 struct Work {

@@ -22,8 +22,9 @@ struct Problem {
   int64_t batch;
   Operand x;
   Operand y;
-  int64_t first_phase;  // of y, within the stride of a transposed convolution
-  int64_t value_bytes;  // of the sums
+  int64_t first_phase;         // of y, within the stride of a transposed convolution
+  int64_t value_bytes;         // of the sums
+  int64_t other_weight_bytes;  // that are read between one call and the next
   bool is_reused;
   bool has_matrix_unit;
   ConvAlgorithm algorithm;

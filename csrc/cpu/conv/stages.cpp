@@ -137,14 +137,16 @@ void Stages<T>::store_phases(Place place, const Pass& pass, const Block<T>& bloc
 
 template <class T>
 std::optional<Block<T>> Stages<T>::input_in_place(const Place& place, int64_t channels,
-                                                  int64_t frames) const {
+                                                  int64_t frames, bool channels_fastest) const {
   const Grid grid = grid_at(job_.x, place, place.start);
   const bool is_inside =
       place.start >= 0 && place.start + (frames - 1) * place.step < job_.x.frames;
   const bool is_as_loaded =
       grid.dtype == kDTypeOf<T> && job_.filter.pre.code == kNoActivation && job_.before.empty();
-  if (!is_inside || !is_as_loaded || grid.frame_stride != 1) return std::nullopt;
-  return Block<T>{static_cast<T*>(grid.data), channels, frames, grid.channel_stride, 1};
+  const bool has_order = (channels_fastest ? grid.channel_stride : grid.frame_stride) == 1;
+  if (!is_inside || !is_as_loaded || !has_order) return std::nullopt;
+  return Block<T>{static_cast<T*>(grid.data), channels, frames, grid.channel_stride,
+                  grid.frame_stride};
 }
 
 template <class T>
@@ -159,6 +161,16 @@ std::optional<Block<T>> Stages<T>::result_in_place(const Place& place, int64_t c
   if (grid.dtype != kDTypeOf<T> || holds_residual || !is_inside || !has_order) return std::nullopt;
   return Block<T>{static_cast<T*>(grid.data), channels, frames, grid.channel_stride,
                   grid.frame_stride};
+}
+
+template <class T>
+const T* Stages<T>::residual_in_place(const Place& place, const Block<T>& sums) const {
+  if (!job_.residual || job_.filter.post.code != kNoActivation) return nullptr;
+  const Grid grid = grid_at(*job_.residual, place, place.start);
+  const bool is_alike = grid.dtype == kDTypeOf<T> && grid.channel_stride == sums.channel_stride &&
+                        grid.frame_stride == sums.frame_stride;
+  const bool is_in_y = grid_at(job_.y, place, place.start).data == sums.data;
+  return is_alike && is_in_y ? static_cast<const T*>(grid.data) : nullptr;
 }
 
 template class Stages<float>;

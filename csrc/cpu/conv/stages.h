@@ -48,14 +48,18 @@ class Stages {
   // The same for a channel-fast block that has each phase of each frame of a pass in turn.
   void store_phases(Place place, const Pass& pass, const Block<T>& block) const;
 
-  // The part of x at `place`, if it is what load() would give, with its frames contiguous.
-  std::optional<Block<T>> input_in_place(const Place& place, int64_t channels,
-                                         int64_t frames) const;
+  // The part of x at `place`, if it is what load() would give, in this order.
+  std::optional<Block<T>> input_in_place(const Place& place, int64_t channels, int64_t frames,
+                                         bool channels_fastest = false) const;
 
   // The part of y at `place`, if a kernel can write its sums there in place of a block with this
   // order. store() then has nothing to move.
   std::optional<Block<T>> result_in_place(const Place& place, int64_t channels, int64_t frames,
                                           bool channels_fastest) const;
+
+  // The residual at `place`, if `sums` lies in y, the two have the same strides, and store()
+  // would begin by adding it. Else null.
+  const T* residual_in_place(const Place& place, const Block<T>& sums) const;
 
  private:
   // Any signal of x's or y's shape, padded as x is. The zeros of the padding are `zero`.

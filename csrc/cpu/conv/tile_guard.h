@@ -22,16 +22,10 @@ class TileGuard {
         allowed_((tile.is_toom_cook() ? kToomCookOctaves : kFftOctaves) * kOctave),
         levels_(largest.items * frames_of(largest)) {}
 
-  // Measures the task's windows as far as `end`, and a little further. The transform reads them
-  // next, and so finds them in the first-level cache.
-  void measure(const Task& task, const T* windows, const T* end) {
-    if (windows + measured_ * frame_values_ >= end) return;
-    const int64_t wanted =
-        std::max((end - windows) / frame_values_ - measured_, kMeasuredValues / frame_values_);
-    const int64_t frames =
-        std::min(round_up(wanted, kWidestVector), task.items * frames_of(task) - measured_);
-    const LevelRange found = kernels<Kernels<T>>().find_levels(
-        windows + measured_ * frame_values_, frames, frame_values_, levels_.data() + measured_);
+  // Each frame of a task's windows is measured once, in order.
+  void measure(const T* values, int64_t frames) {
+    const LevelRange found = kernels<Kernels<T>>().find_levels(values, frames, frame_values_,
+                                                               levels_.data() + measured_);
     range_.include(found.least);
     range_.include(found.greatest);
     measured_ += frames;
@@ -72,8 +66,6 @@ class TileGuard {
   // Fewer values than this may all be small by chance, so the quietest level is that of a run of
   // frames. A run is at most half of the kernel, so that each output reads a whole one.
   static constexpr int64_t kRunValues = 32;
-
-  static constexpr int64_t kMeasuredValues = 4096;
 
   int64_t frames_of(const Task& task) const {
     return Window(pass_, &tile_, task.frames.width, task.frames.steps).frames() / pass_.stride;

@@ -24,7 +24,7 @@ PLANISH_INLINE void load_weights(const T* weights, Vec<T>* vectors) {
 
 // Rows [first_row, first_row + Rows) of a product.
 template <class T, int Rows, int Vectors>
-void multiply_block(const Product<T>& product, int64_t first_row, bool adds) {
+PLANISH_INLINE void multiply_block(const Product<T>& product, int64_t first_row, bool adds) {
   using V = Vec<T>;
   Sums<T, Rows, Vectors> sums;
   V factors[Vectors] = {};
@@ -65,18 +65,30 @@ void multiply_block(const Product<T>& product, int64_t first_row, bool adds) {
   sums.write(product.out + first_row * product.out_pitch, product.out_pitch, product.columns, adds);
 }
 
+// With few inputs a block is so short that the cost of a call would show.
+template <class T, int Rows, int Vectors>
+void multiply_blocks(const Product<T>& job, int64_t first_row, int64_t end, bool adds) {
+  const Product<T> product = job;
+  for (int64_t row = first_row; row < end; row += Rows) {
+    multiply_block<T, Rows, Vectors>(product, row, adds);
+  }
+}
+
 template <class T>
 void multiply(const Product<T>& product, bool adds) {
   static constexpr auto blocks = []<int... I>(std::integer_sequence<int, I...>) {
-    return std::array{multiply_block<T, I % kRows + 1, I / kRows + 1>...};
+    return std::array{multiply_blocks<T, I % kRows + 1, I / kRows + 1>...};
   }(std::make_integer_sequence<int, kRows * kVectors>{});
 
   const auto* by_rows = &blocks[(product.columns - 1) / kLanes<T> * kRows];
-  for (int64_t row = 0; row < product.rows;) {
-    // The last two blocks share their rows, since a thin block waits on its own sums.
+  // The last two blocks share their rows, since a thin block waits on its own sums.
+  const int64_t thin = product.rows % kRows;
+  int64_t row = thin == 0 ? product.rows : std::max<int64_t>(product.rows - thin - kRows, 0);
+  if (row > 0) by_rows[kRows - 1](product, 0, row, adds);
+  while (row < product.rows) {
     const int64_t left = product.rows - row;
-    const int64_t rows = left >= 2 * kRows ? kRows : left > kRows ? (left + 1) / 2 : left;
-    by_rows[rows - 1](product, row, adds);
+    const int64_t rows = left > kRows ? (left + 1) / 2 : left;
+    by_rows[rows - 1](product, row, row + rows, adds);
     row += rows;
   }
 }

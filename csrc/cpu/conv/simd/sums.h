@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "cpu/conv/register_block.h"
-#include "cpu/simd.h"
+#include "cpu/lanes.h"
 
 namespace planish::cpu::PLANISH_ISA::conv {
 
@@ -25,6 +25,11 @@ PLANISH_INLINE V load_up_to(const Element<V>* source, int64_t count) {
 template <class V>
 PLANISH_INLINE void store_up_to(Element<V>* destination, V vector, int64_t count) {
   count >= kLanesOf<V> ? store(destination, vector) : store_first(destination, vector, count);
+}
+
+template <class V>
+PLANISH_INLINE bool has_nan(V vector) {
+  return Lanes<V>::any_lane(vector != vector);  // NOLINT(misc-redundant-expression)
 }
 
 template <class T, int Rows, int Vectors>

@@ -3,145 +3,176 @@
 
 #include "common/butterflies.h"
 #include "cpu/conv/simd/sums.h"
-#include "cpu/lanes.h"
 
 namespace planish::cpu::PLANISH_ISA::conv {
 
-// Writes the output frames of one tile for one vector of channels. `poison` stays zero for as long
-// as all are finite.
+// Hides that a stride stays the same, or the compiler would keep each multiple of it on the stack.
+PLANISH_INLINE int64_t opaque(int64_t stride) {
+  asm volatile("" : "+r"(stride));
+  return stride;
+}
+
+// One vector from each of some rows.
 template <class T>
-struct TileOutput {
-  PLANISH_INLINE TileOutput(const TileTransform<T>& tile, int64_t channel)
-      : first(tile.frames + channel),
-        stride(tile.frame_stride),
-        outputs(tile.outputs),
-        channels(tile.channels - channel),
-        bias(tile.bias != nullptr ? load<Vec<T>>(tile.bias + channel) : Vec<T>{}) {}
+struct Column {
+  PLANISH_INLINE Vec<T> operator[](int row) const { return load<Vec<T>>(data + row * stride); }
+  PLANISH_INLINE void put(int row, Vec<T> value) const { store(data + row * stride, value); }
 
-  PLANISH_INLINE void put(int frame, Vec<T> sum, Vec<T>& poison) const {
-    if (frame >= outputs) return;
-    poison += sum * T{0};
-    store_up_to(first + frame * stride, sum + bias, channels);
-  }
-
-  T* first;
+  T* data;
   int64_t stride;
-  int64_t outputs;
-  int64_t channels;
-  Vec<T> bias;
 };
 
-template <class V>
-PLANISH_INLINE bool has_nan(V vector) {
-  return Lanes<V>::any_lane(vector != vector);  // NOLINT(misc-redundant-expression)
+// Calls body(offset in the frames, planes, channel) for each vector of channels of each tile.
+template <class T, class Body>
+PLANISH_INLINE void for_each_vector(const TileTransform<T>& all, const Body& body) {
+  T* planes = all.planes;
+  for (int64_t strip = 0; strip < all.strips; ++strip) {
+    for (int64_t line = 0; line < all.lines; ++line, planes += all.tile_stride) {
+      const int64_t offset = (strip * all.outputs * all.lines + line) * all.line_stride;
+      for (int64_t channel = 0; channel < all.channels; channel += kLanes<T>) {
+        body(offset + channel, Column<T>{planes + channel, opaque(all.plane_stride)}, channel);
+      }
+    }
+  }
+}
+
+// transform(frames, planes) does one vector.
+template <class T, class Transform>
+PLANISH_INLINE void to_planes(TileTransform<T> all, const Transform& transform) {
+  const int64_t stride = all.lines * all.line_stride;
+  for_each_vector(all, [&](int64_t offset, Column<T> planes, int64_t /*channel*/)
+                           __attribute__((always_inline)) {
+                             transform(Column<T>{all.frames + offset, opaque(stride)}, planes);
+                           });
+}
+
+// transform(planes, bias, put) does one vector, and calls put(step, sum) for each output. A ragged
+// vector goes by way of the stack, so that the transform's own stores need no test.
+template <class T, int Length, class Transform>
+PLANISH_INLINE bool from_planes(TileTransform<T> all, const Transform& transform) {
+  using V = Vec<T>;
+  const int64_t stride = all.lines * all.line_stride;
+  T* residuals = const_cast<T*>(all.residual);
+  T nothing[kLanes<T>];  // adding -0 changes no value
+  std::fill_n(nothing, kLanes<T>, T{-0.0});
+  T ragged[Length * kLanes<T>];
+  V poison{};  // stays zero while all sums are finite
+
+  for_each_vector(
+      all, [&](int64_t offset, Column<T> planes, int64_t channel) __attribute__((always_inline)) {
+        const int64_t count = all.channels - channel;
+        const bool is_whole = count >= kLanes<T>;
+        const bool adds = is_whole && residuals != nullptr;
+        const Column<T> out{is_whole ? all.frames + offset : ragged,
+                            opaque(is_whole ? stride : kLanes<T>)};
+        const Column<T> added{adds ? residuals + offset : nothing, opaque(adds ? stride : 0)};
+        V totals[2] = {-V{}, -V{}};
+        transform(planes, load<V>(all.bias + channel),
+                  [&](int step, V sum) __attribute__((always_inline)) {
+                    totals[step % 2] = totals[step % 2] + sum;
+                    out.put(step, sum + added[step]);
+                  });
+        poison += (totals[0] + totals[1]) * T{0};
+
+        for (int step = 0; !is_whole && step < all.outputs; ++step, offset += stride) {
+          const V rest = residuals != nullptr ? load_first<V>(residuals + offset, count) : added[0];
+          store_first(all.frames + offset, out[step] + rest, count);
+        }
+      });
+  return !has_nan(poison);
 }
 
 // Each plane's coefficients are those of the product of (x - p) over the other finite points p.
 template <class T>
 void toom_cook_to_planes(const TileTransform<T>& job) {
   using V = Vec<T>;
-  const TileTransform<T> tile = job;
-  for (int64_t channel = 0; channel < tile.channels; channel += kLanes<T>) {
-    V d[8];
-    PLANISH_UNROLL
-    for (int i = 0; i < 8; ++i) d[i] = load<V>(tile.frames + i * tile.frame_stride + channel);
-
-    T* planes = tile.planes + channel;
-    const auto put_pair = [&](int plane, V even, V odd) {
-      store(planes + plane * tile.plane_stride, even + odd);
-      store(planes + (plane + 1) * tile.plane_stride, even - odd);
+  to_planes(job, [](Column<T> d, Column<T> planes) __attribute__((always_inline)) {
+    const V d0 = d[0], d1 = d[1], d2 = d[2], d3 = d[3], d4 = d[4], d5 = d[5], d6 = d[6], d7 = d[7];
+    const auto put_pair = [&](int plane, V even, V odd) __attribute__((always_inline)) {
+      planes.put(plane, even + odd);
+      planes.put(plane + 1, even - odd);
     };
-    store(planes, d[6] - d[0] + (d[2] - d[4]) * T{5.25});
-    put_pair(1, d[2] + d[6] - d[4] * T{4.25}, d[1] + d[5] - d[3] * T{4.25});
-    put_pair(3, d[6] + d[2] * T{0.25} - d[4] * T{1.25},
-             d[1] * T{0.5} - d[3] * T{2.5} + d[5] * T{2});
-    put_pair(5, d[6] + d[2] * T{4} - d[4] * T{5}, d[1] * T{2} - d[3] * T{2.5} + d[5] * T{0.5});
-    store(planes + 7 * tile.plane_stride, d[7] - d[1] + (d[3] - d[5]) * T{5.25});
-  }
+    planes.put(0, d6 - d0 + (d2 - d4) * T{5.25});
+    put_pair(1, d2 + d6 - d4 * T{4.25}, d1 + d5 - d3 * T{4.25});
+    put_pair(3, d6 + d2 * T{0.25} - d4 * T{1.25}, d1 * T{0.5} - d3 * T{2.5} + d5 * T{2});
+    put_pair(5, d6 + d2 * T{4} - d4 * T{5}, d1 * T{2} - d3 * T{2.5} + d5 * T{0.5});
+    planes.put(7, d7 - d1 + (d3 - d5) * T{5.25});
+  });
 }
 
 // Output i weighs each plane by the i-th power of its point. Infinity counts only in the last.
-template <class T>
-bool toom_cook_from_planes(const TileTransform<T>& job) {
+template <class T, int Outputs>
+bool toom_cook_outputs(const TileTransform<T>& job) {
   using V = Vec<T>;
-  const TileTransform<T> tile = job;
-  V poison{};
-  for (int64_t channel = 0; channel < tile.channels; channel += kLanes<T>) {
-    V m[8];
-    PLANISH_UNROLL
-    for (int i = 0; i < 8; ++i) m[i] = load<V>(tile.planes + i * tile.plane_stride + channel);
-    const V even[] = {m[1] + m[2], m[3] + m[4], m[5] + m[6]};
-    const V odd[] = {m[1] - m[2], m[3] - m[4], m[5] - m[6]};
-
-    const TileOutput<T> output(tile, channel);
-    PLANISH_UNROLL
-    for (int i = 0; i < 7; ++i) {
-      const V* pairs = i % 2 == 0 ? even : odd;
-      const T power = 1 << i;
-      V sum = pairs[0] + pairs[1] * power + pairs[2] * (1 / power);
-      if (i == 0) sum += m[0];
-      if (i == tile.outputs - 1) sum += m[7];
-      output.put(i, sum, poison);
-    }
-  }
-  return !has_nan(poison);
+  return from_planes<T, 8>(job,
+                           [](Column<T> m, V bias, const auto& put) __attribute__((always_inline)) {
+                             const V even[] = {m[1] + m[2] + bias, m[3] + m[4], m[5] + m[6]};
+                             const V odd[] = {m[1] - m[2] + bias, m[3] - m[4], m[5] - m[6]};
+                             PLANISH_UNROLL
+                             for (int i = 0; i < Outputs; ++i) {
+                               const V* pairs = i % 2 == 0 ? even : odd;
+                               const T power = 1 << i;
+                               V sum = pairs[0] + pairs[1] * power + pairs[2] * (1 / power);
+                               if (i == 0) sum += m[0];
+                               if (i == Outputs - 1) sum += m[7];
+                               put(i, sum);
+                             }
+                           });
 }
 
-// Modulo x^(n/2) - i, frame j + n/2 is i times frame j. Turning the pair by pi * j / n then makes
-// the values at the roots an ordinary DFT.
+template <class T>
+bool toom_cook_from_planes(const TileTransform<T>& job) {
+  bool is_finite = false;
+  unrolled<6>([&](auto extra) {
+    if (job.outputs == 2 + extra) is_finite = toom_cook_outputs<T, 2 + extra>(job);
+  });
+  return is_finite;
+}
+
+// Modulo x^(n/2) - i, frame j + n/2 is i times frame j. Weighting the pair by exp(i pi j / n) then
+// makes the values at the roots an ordinary DFT: this is Crandall and Fagin's right-angle
+// convolution.
 template <class T, int Length>
 void fft_to_planes(const TileTransform<T>& job) {
   using V = Vec<T>;
   constexpr int kBins = Length / 2;
-  const TileTransform<T> tile = job;
-  Complex<T> turns[kBins];
-  ConstantRoots<T, 2 * Length, kBins>::fill(turns);
-
-  for (int64_t channel = 0; channel < tile.channels; channel += kLanes<T>) {
+  to_planes(job, [](Column<T> frames, Column<T> planes) __attribute__((always_inline)) {
+    Complex<T> twiddles[kBins];
+    ConstantRoots<T, 2 * Length, kBins>::fill(twiddles);
     const auto load_pair = [&](int j) __attribute__((always_inline)) {
-      const T* frame = tile.frames + j * tile.frame_stride + channel;
-      const Complex<V> pair{load<V>(frame), load<V>(frame + kBins * tile.frame_stride)};
-      return j == 0 ? pair : pair * conjugate(turns[j]);
+      const Complex<V> pair{frames[j], frames[j + kBins]};
+      return butterfly::rotate<2 * Length>(pair, j, conjugate(twiddles[j]));
     };
     const auto store_bin = [&](int bin, Complex<V> value) __attribute__((always_inline)) {
-      T* planes = tile.planes + 3 * bin * tile.plane_stride + channel;
-      store(planes, value.re + value.im);
-      store(planes + tile.plane_stride, value.re);
-      store(planes + 2 * tile.plane_stride, value.im);
+      planes.put(3 * bin, value.re + value.im);
+      planes.put(3 * bin + 1, value.re);
+      planes.put(3 * bin + 2, value.im);
     };
     Dft<kBins, T>::run(load_pair, store_bin);
-  }
+  });
 }
 
-// The inverse is the forward transform of the conjugate.
+// The inverse is the forward transform with the real and imaginary parts swapped.
 template <class T, int Length>
 bool fft_from_planes(const TileTransform<T>& job) {
   using V = Vec<T>;
   constexpr int kBins = Length / 2;
-  const TileTransform<T> tile = job;
-  Complex<T> turns[kBins];
-  ConstantRoots<T, 2 * Length, kBins>::fill(turns);
-
-  V poison{};
-  for (int64_t channel = 0; channel < tile.channels; channel += kLanes<T>) {
-    V frames[Length];
-    const auto load_bin = [&](int bin) __attribute__((always_inline)) {
-      const T* planes = tile.planes + 3 * bin * tile.plane_stride + channel;
-      const V shared = load<V>(planes);
-      return Complex<V>{shared - load<V>(planes + 2 * tile.plane_stride),
-                        -(shared + load<V>(planes + tile.plane_stride))};
-    };
-    const auto store_pair = [&](int j, Complex<V> value) __attribute__((always_inline)) {
-      const Complex<V> pair = j == 0 ? conjugate(value) : conjugate(value) * turns[j];
-      frames[j] = pair.re;
-      frames[j + kBins] = pair.im;
-    };
-    Dft<kBins, T>::run(load_bin, store_pair);
-
-    const TileOutput<T> output(tile, channel);
-    for (int frame = 0; frame < tile.outputs; ++frame) output.put(frame, frames[frame], poison);
-  }
-  return !has_nan(poison);
+  const int64_t outputs = job.outputs;
+  return from_planes<T, Length>(
+      job, [outputs](Column<T> planes, V bias, const auto& put) __attribute__((always_inline)) {
+        Complex<T> twiddles[kBins];
+        ConstantRoots<T, 2 * Length, kBins>::fill(twiddles);
+        const auto load_bin = [&](int bin) __attribute__((always_inline)) {
+          const V shared = planes[3 * bin];
+          return Complex<V>{shared + planes[3 * bin + 1], shared - planes[3 * bin + 2]};
+        };
+        const auto store_pair = [&](int j, Complex<V> value) __attribute__((always_inline)) {
+          const Complex<V> pair = butterfly::rotate<2 * Length>(value, j, conjugate(twiddles[j]));
+          if (j < Length / 4 || j < outputs) put(j, pair.im + bias);  // no tile has fewer
+          if (j + kBins < outputs) put(j + kBins, pair.re + bias);
+        };
+        Dft<kBins, T>::run(load_bin, store_pair);
+      });
 }
 
 }  // namespace planish::cpu::PLANISH_ISA::conv
