@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/cache.h"
+#include "core/fast_cores.h"
 #include "core/parallel.h"
 #include "cpu/conv/costs.h"
 
@@ -180,9 +181,8 @@ std::shared_ptr<const Plans> plans_for(const Job& job, int64_t other_weight_byte
 }
 
 int64_t tasks_wanted(const Plan& plan) {
-  const double worth = plan.nanoseconds / kParallelNanoseconds;
-  if (worth < 1) return 1;
-  return static_cast<int64_t>(std::min<double>(available_threads(), 2 * worth));
+  if (plan.nanoseconds < kParallelNanoseconds) return 1;
+  return share_out(plan.nanoseconds, available_threads()).least_items;
 }
 
 int64_t even_cut(int64_t count, int64_t most, int64_t multiple) {
