@@ -1,6 +1,8 @@
 // What planners know of a CPU. They take it as an argument, so a test can plan for any machine.
 #pragma once
 
+#include <array>
+
 #include "planish/tuning.h"
 
 namespace planish::cpu {
@@ -55,6 +57,30 @@ Steps operator+(Steps a, const Steps& b);
 Steps operator*(double count, Steps steps);
 NamedValues named(const Steps& steps);
 
+// What ranks the FFT's plans, in cycles of a core that does two vector operations a cycle. They
+// were fitted to timings of rival plans on a Zen 4, and stand for every machine. Unless it says
+// otherwise, each is for one complex vector.
+struct FftCycles {
+  double nanoseconds_each = 0.3;
+  double call = 30;
+  double block = 60;  // the calls and branches around one block of lines
+
+  // By the level of cache: a load and a store; and one point, moved twice by Rader's algorithm.
+  std::array<double, 3> traffic = {4, 8, 16};
+  std::array<double, 3> permuted_point = {3, 5, 16};
+
+  double four_step_transpose = 8;
+  double cheapest_four_step = 22;  // of any matrix, which spares searching hopeless ones
+  double filter = 5;
+  double staged = 8;         // where a pass cannot read or write for itself
+  double postprocess = 5;    // in work space; along a line the shuffles add half
+  double transposed = 7;     // between rows and work space
+  double copied = 2;         // the same for lines side by side
+  double strided_point = 4;  // one side of a line that is moved point by point
+
+  bool operator==(const FftCycles&) const = default;
+};
+
 struct CpuProfile {
   int64_t vector_bytes;
   int64_t vector_registers;
@@ -62,6 +88,7 @@ struct CpuProfile {
   int64_t l2_bytes;  // likewise
   int64_t last_cache_bytes;
   Steps nanoseconds;
+  FftCycles fft;
 
   // Set by the program, and never stored.
   void* sgemm = nullptr;

@@ -8,9 +8,6 @@ namespace {
 // Blocks are done together up to this size, at which a call costs a tenth of its work.
 constexpr size_t kBytesInCall = 8 << 10;
 
-// Lines side by side are read two blocks wide, while the work space stays in level 2 cache.
-constexpr size_t kLargestPairedBytes = 300 << 10;
-
 // Points that are a multiple of this apart compete for a few sets of the cache.
 constexpr int64_t kConflictingBytes = 1024;
 
@@ -24,7 +21,8 @@ bool are_consecutive(const Lines<T>& lines, int points) {
 }
 
 int blocks_for(size_t work_bytes, bool is_strided) {
-  const size_t fewest = is_strided && work_bytes <= kLargestPairedBytes ? 2 : 1;
+  // Lines side by side are read two blocks wide, while the work space stays in level 2 cache.
+  const size_t fewest = is_strided && work_bytes <= 0.3 * profile().l2_bytes ? 2 : 1;
   return static_cast<int>(std::max(kBytesInCall / work_bytes, fewest));
 }
 

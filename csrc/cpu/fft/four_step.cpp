@@ -1,19 +1,13 @@
 #include "cpu/fft/four_step.h"
 
 #include <cstring>
+#include <utility>
 
 #include "core/fft/numbers.h"
 #include "core/parallel.h"
 
 namespace planish::cpu::fft {
 namespace {
-
-// A line up to this size is prefetched whole, while the one before it is transformed. A longer one
-// would crowd that out of the cache, so each block prefetches the next.
-constexpr size_t kShortLineBytes = 128 << 10;
-
-// From this size, touching less memory gains more than striding through the matrix loses.
-constexpr size_t kTransposedInOutputBytes = 4 << 20;
 
 // The points that lie `parts` after those of a pass, in the order in which it takes them.
 template <class T>
@@ -31,7 +25,7 @@ FourStep<T>::FourStep(const FourStepPlan& plan, bool inverse)
       along_(plan.along, inverse),
       rows_{rows(), lanes()},
       columns_{columns(), lanes()},
-      step_nanoseconds_(plan.cost * kNanosecondsPerCycle / 2),
+      step_nanoseconds_(plan.cost * profile().fft.nanoseconds_each / 2),
       inverse_(inverse),
       is_fused_(is_fused(Machine::here<T>(), plan.down, plan.along)) {
   make_twiddles();
@@ -53,8 +47,8 @@ void FourStep<T>::make_twiddles() {
     }
   };
 
-  const bool factored =
-      line_bytes() > kLargestFullTwiddleBytes && std::min(rows(), columns()) >= lanes();
+  const bool factored = !is_fused_ && line_bytes() > largest_full_twiddle_bytes(profile()) &&
+                        std::min(rows(), columns()) >= lanes();
   const int tabled_rows = factored ? lanes() : rows();
   twiddles_in_block_ = tabled_rows * vec_parts();
   twiddles_ = Table<T>(columns_.blocks * twiddles_in_block_);
@@ -83,9 +77,11 @@ size_t FourStep<T>::bytes() const {
          tile_scalars_.bytes();
 }
 
+// A short line is prefetched whole, while the one before it is transformed. A longer one would
+// crowd that out of the cache, so each block prefetches the next.
 template <class T>
 bool FourStep<T>::is_short() const {
-  return line_bytes() <= kShortLineBytes;
+  return std::cmp_less_equal(line_bytes(), profile().l2_bytes / 8);
 }
 
 // Calls body(block, work). Blocks that overlap go to one thread.
@@ -112,8 +108,10 @@ void FourStep<T>::run(const Lines<T>& input, const Lines<T>& output, int count,
   }
 
   // A block of rows takes as much room as its outputs, and so can wait for step two in their place.
-  const bool in_output = line_bytes() >= kTransposedInOutputBytes && writes_dense &&
-                         input.signal.re != output.signal.re && rows() % lanes() == 0;
+  // Far past the cache, touching less memory gains more than striding through the matrix loses.
+  const bool in_output = std::cmp_greater_equal(line_bytes(), 4 * profile().l2_bytes) &&
+                         writes_dense && input.signal.re != output.signal.re &&
+                         rows() % lanes() == 0;
   const Scratch buffer(in_output ? 0 : transposed_parts() * sizeof(T));
   for (int line = 0; line < count; ++line) {
     const auto next_of = [&](const Lines<T>& lines, bool is_dense) {

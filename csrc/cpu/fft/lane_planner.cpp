@@ -11,9 +11,6 @@ using namespace fourier;
 
 constexpr double kTwiddleOperations = 4;
 
-// Of loading and storing a complex vector, by the level of cache that it is in.
-constexpr double kTrafficCost[] = {4, 8, 16};
-
 // Points and their tables are indexed by 32-bit integers.
 constexpr int64_t kLongestLaneTransform = 1 << 24;
 
@@ -26,7 +23,7 @@ double pass_cost(const Machine& machine, int radix, bool first, int level) {
   } else {
     cost = 1.15 * cost + 8;
   }
-  const double traffic = kTrafficCost[level];
+  const double traffic = machine.cycles().traffic[level];
   return std::max(cost, traffic) + 0.25 * std::min(cost, traffic) + 4.0 / radix;
 }
 
@@ -71,7 +68,7 @@ auto LanePlanner::split(int product, int level, bool from_first) -> Split {
 }
 
 LanePlan LanePlanner::search(int64_t length) {
-  if (length == 1) return {{1}, 1, kCallCost};
+  if (length == 1) return {{1}, 1, machine_.cycles().call};
   if (length > kLongestLaneTransform) return {};
   std::vector<int64_t> primes = prime_factors(length);
   if (primes.back() > kLargestPrimeRadix) return {};
@@ -82,7 +79,7 @@ LanePlan LanePlanner::search(int64_t length) {
   double per_point = 0;
   for (const int64_t prime : primes) {
     smooth /= static_cast<int>(prime);
-    per_point += plan_prime(static_cast<int>(prime)).cost + kTrafficCost[level] / 4;
+    per_point += plan_prime(static_cast<int>(prime)).cost + machine_.cycles().traffic[level] / 4;
   }
   std::vector<int> radices;
   if (smooth > 1) {
@@ -96,7 +93,7 @@ LanePlan LanePlanner::search(int64_t length) {
   }
   // The primes go second, since their kernels can only read and write split points.
   radices.insert(radices.begin() + (smooth > 1 ? 1 : 0), primes.begin(), primes.end());
-  const double calls = kCallCost * static_cast<double>(radices.size());
+  const double calls = machine_.cycles().call * static_cast<double>(radices.size());
   return {std::move(radices), length, per_point * static_cast<double>(length) + calls};
 }
 
@@ -107,9 +104,9 @@ PrimePlan LanePlanner::search_prime(int prime) {
   if (can_convolve(prime - 1)) lengths.push_back(prime - 1);
   for (const int64_t points : lengths) {
     // The points are gathered, multiplied and scattered, between two work spaces.
-    const double move_cost = 0.8 * kTrafficCost[machine_.level_of(2 * points)];
+    const double move_cost = 0.8 * machine_.cycles().traffic[machine_.level_of(2 * points)];
     const double moves = move_cost * static_cast<double>(2 * points + prime);
-    const double cost = (2 * plan(points).cost + moves + kCallCost) / prime;
+    const double cost = (2 * plan(points).cost + moves + machine_.cycles().call) / prime;
     if (cost < best.cost) best = {plan(points), cost};
   }
   return best;

@@ -1,8 +1,6 @@
 // Chooses the radices of a transform in each lane: the factors of its length n that minimise
 //   n * sum over passes of (max(arithmetic, traffic) + min(arithmetic, traffic) / 4).
-// Costs are in cycles of a core that does two vector operations a cycle and stores a complex vector
-// in four. They only rank plans. The constants, here and in line_planner.cpp, were fitted to
-// timings of rival plans on a Zen 4.
+// Costs are in cycles, as in FftCycles.
 #pragma once
 
 #include <cstdint>
@@ -13,29 +11,33 @@
 
 #include "cpu/fft/pass_kernels.h"
 #include "cpu/isa.h"
+#include "cpu/profile.h"
 
 namespace planish::cpu::fft {
 
+// A profile, and the kernels' vectors in one precision.
 struct Machine {
+  const CpuProfile& profile;
   int lanes;
   int registers;
   int vec_bytes;
 
-  // This CPU, for transforms in precision T.
   template <class T>
-  static Machine here() {
+  static Machine here(const CpuProfile& profile = cpu::profile()) {
     const auto& passes = kernels<PassKernels<T>>();
-    return {passes.lanes, passes.registers, passes.lanes * static_cast<int>(sizeof(Complex<T>))};
+    return {profile, passes.lanes, passes.registers,
+            passes.lanes * static_cast<int>(sizeof(Complex<T>))};
   }
+
+  const FftCycles& cycles() const { return profile.fft; }
 
   // The level of cache that holds this many complex vectors, from 0; or 2 for any further one.
   int level_of(int64_t points) const {
-    return points * vec_bytes <= 32 << 10 ? 0 : points * vec_bytes <= 768 << 10 ? 1 : 2;
+    const int64_t bytes = points * vec_bytes;
+    return bytes <= profile.l1_bytes ? 0 : bytes <= profile.l2_bytes / 4 * 3 ? 1 : 2;
   }
 };
 
-inline constexpr double kNanosecondsPerCycle = 0.3;
-inline constexpr double kCallCost = 30;
 inline constexpr double kNever = std::numeric_limits<double>::infinity();
 
 // With a larger prime factor, work space in the lanes would outgrow Bluestein's for a whole line.

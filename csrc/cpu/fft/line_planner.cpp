@@ -10,20 +10,10 @@ namespace {
 
 using namespace fourier;
 
-constexpr double kTransposeCost = 8;
-constexpr double kCheapestFourStepVecCost =
-    22;  // of any matrix, which spares searching hopeless ones
-constexpr double kFilterCost = 5;
-constexpr double kStagedVecCost =
-    8;  // a complex vector that a pass cannot read or write for itself
-
 // What is left of a matrix's cost where one kernel does its first step: if its blocks are whole,
 // and if the last one overlaps another.
 constexpr double kFusedShare = 0.65;
 constexpr double kRaggedFusedShare = 0.8;
-
-// Rader's algorithm moves each point twice, one at a time and in no order. By the level of cache.
-constexpr double kPermutedPointCost[] = {3, 5, 16};
 
 FourStepPlan best_four_step(LanePlanner& lanes, int64_t length, bool is_dense) {
   const Machine& machine = lanes.machine();
@@ -40,13 +30,13 @@ FourStepPlan best_four_step(LanePlanner& lanes, int64_t length, bool is_dense) {
 
     const auto column_blocks = static_cast<double>(ceil_div(columns, machine.lanes));
     const auto row_blocks = static_cast<double>(ceil_div(rows, machine.lanes));
-    double cost = kCallCost + column_blocks * down.cost + row_blocks * along.cost +
-                  column_blocks * row_blocks * machine.lanes * kTransposeCost;
+    double cost = machine.cycles().call + column_blocks * down.cost + row_blocks * along.cost +
+                  column_blocks * row_blocks * machine.lanes * machine.cycles().four_step_transpose;
     if (columns < machine.lanes || !has_kernel(down.radices.front())) {
-      cost += column_blocks * static_cast<double>(rows) * kStagedVecCost;
+      cost += column_blocks * static_cast<double>(rows) * machine.cycles().staged;
     }
     if (rows < machine.lanes || !has_kernel(along.radices.back())) {
-      cost += row_blocks * static_cast<double>(columns) * kStagedVecCost;
+      cost += row_blocks * static_cast<double>(columns) * machine.cycles().staged;
     }
     if (is_dense && is_fused(machine, down, along)) {
       cost *= columns % machine.lanes == 0 ? kFusedShare : kRaggedFusedShare;
@@ -58,7 +48,8 @@ FourStepPlan best_four_step(LanePlanner& lanes, int64_t length, bool is_dense) {
 
 double convolution_cost(const Machine& machine, const FourStepPlan& matrix) {
   if (matrix.cost == kNever) return kNever;
-  return 2 * matrix.cost + kFilterCost * static_cast<double>(matrix.length()) / machine.lanes;
+  return 2 * matrix.cost +
+         machine.cycles().filter * static_cast<double>(matrix.length()) / machine.lanes;
 }
 
 }  // namespace
@@ -68,7 +59,7 @@ bool is_fused(const Machine& machine, const LanePlan& down, const LanePlan& alon
   const size_t bytes = rows * along.length * machine.vec_bytes / machine.lanes;
   return down.radices.size() == 1 && has_kernel(rows) && can_fuse(rows, machine.lanes) &&
          along.length >= machine.lanes && has_kernel(along.radices.back()) &&
-         bytes <= kLargestFullTwiddleBytes;
+         bytes <= largest_full_twiddle_bytes(machine.profile);
 }
 
 LinePlan plan_line(LanePlanner& lanes, int64_t length, int64_t points_used, bool is_dense) {
@@ -86,13 +77,16 @@ LinePlan plan_line(LanePlanner& lanes, int64_t length, int64_t points_used, bool
   };
   if (largest_prime == length && length <= std::numeric_limits<int32_t>::max() &&
       lanes.can_convolve(length - 1)) {
-    const double point_cost = kPermutedPointCost[machine.level_of(length / machine.lanes)];
+    const double point_cost =
+        machine.cycles().permuted_point[machine.level_of(length / machine.lanes)];
     consider(rader, length - 1, point_cost * static_cast<double>(length));
   }
 
-  const double chirp_cost = kStagedVecCost * static_cast<double>(2 * points_used) / machine.lanes;
+  const double chirp_cost =
+      machine.cycles().staged * static_cast<double>(2 * points_used) / machine.lanes;
   for (const int64_t padded : convolution_lengths(points_used - 1)) {
-    const double least = 2 * kCheapestFourStepVecCost * static_cast<double>(padded) / machine.lanes;
+    const double least =
+        2 * machine.cycles().cheapest_four_step * static_cast<double>(padded) / machine.lanes;
     if (least + chirp_cost < best.cost) consider(bluestein, padded, chirp_cost);
   }
   return best;

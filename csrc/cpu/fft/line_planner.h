@@ -17,7 +17,9 @@ struct FourStepPlan {
 };
 
 // A twiddle for every point saves a multiplication, and is kept while it stays in level 2 cache.
-inline constexpr size_t kLargestFullTwiddleBytes = 64 << 10;
+inline size_t largest_full_twiddle_bytes(const CpuProfile& profile) {
+  return profile.l2_bytes / 16;
+}
 
 // Whether one kernel can do the whole first step, on dense lines.
 bool is_fused(const Machine& machine, const LanePlan& down, const LanePlan& along);

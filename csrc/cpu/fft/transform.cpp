@@ -6,13 +6,6 @@
 namespace planish::cpu::fft {
 namespace {
 
-// Cycles, as in lane_planner.h.
-constexpr double kPostprocessedVecCost = 5;  // in work space; along a line the shuffles add half
-constexpr double kStridedPointCost = 4;      // of one side of a line that is moved point by point
-constexpr double kTransposedVecCost = 7;  // of moving a complex vector between rows and work space
-constexpr double kCopiedVecCost = 2;      // the same for lines side by side
-constexpr double kBlockCost = 60;         // the calls and branches around one block of lines
-
 // A four-step transform's passes are a few butterflies long, so one ends before the next can
 // overlap with it.
 constexpr double kShortPassPenalty = 1.45;
@@ -23,9 +16,8 @@ constexpr size_t kBytesInCall = 16 << 10;
 // The lines of a block that fills a multiple of this overflow the sets of the level 1 cache.
 constexpr size_t kConflictingBytes = 64 << 10;
 
-// With a line in each lane, a thread's work space is as large as that many lines. Past this size
-// that no longer stays in cache, and is worth it only for strided lines.
-constexpr int64_t kCachedWorkBytes = 1 << 20;
+// With a line in each lane, a thread's work space is as large as that many lines. Past the level 2
+// cache that is worth it only for strided lines, and only up to this size.
 constexpr int64_t kLargestWorkBytes = 16 << 20;
 
 }  // namespace
@@ -35,7 +27,7 @@ TransformKey key_for(Kind kind, bool inverse, int64_t length, int64_t lines, int
   const int lanes = Machine::here<T>().lanes;
   const int64_t points = kind != Kind::complex && length % 2 == 0 ? length / 2 : length;
   const int64_t work_bytes = points * lanes * sizeof(Complex<T>);
-  const bool fits = work_bytes <= kCachedWorkBytes ||
+  const bool fits = work_bytes <= profile().l2_bytes ||
                     (work_bytes <= kLargestWorkBytes && strided_sides > 0 && lines > lanes);
   const int64_t lines_at_once = ceil_div(lines, ceil_div(lines, lanes));
   return {.length = length,
@@ -48,7 +40,11 @@ TransformKey key_for(Kind kind, bool inverse, int64_t length, int64_t lines, int
 
 template <class T>
 std::shared_ptr<const Transform<T>> Transform<T>::get(const TransformKey& key) {
-  return fourier::host_plan_cache().get<Transform>(key_of(key), [&] { return Transform(key); });
+  const struct {
+    TransformKey transform;
+    const CpuProfile* profile;
+  } whole{key, &profile()};
+  return fourier::host_plan_cache().get<Transform>(key_of(whole), [&] { return Transform(key); });
 }
 
 template <class T>
@@ -58,26 +54,27 @@ Transform<T>::Transform(const TransformKey& key) {
   if (is_halved) postprocess_.emplace(key.kind, points_, key.inverse);
 
   const Machine machine = Machine::here<T>();
+  const FftCycles& cycles = machine.cycles();
   const auto points = static_cast<double>(points_);
-  const double postprocess_cost = is_halved ? points * kPostprocessedVecCost : 0;
+  const double postprocess_cost = is_halved ? points * cycles.postprocess : 0;
   const int64_t bins = key.kind == Kind::complex || is_halved ? points_ : points_ / 2 + 1;
 
   LanePlanner planner(machine);
   const LinePlan line =
       plan_line(planner, points_, points_ + bins, bins == points_ && key.strided_sides == 0);
   const double along_cost = kShortPassPenalty * line.cost + 1.5 * postprocess_cost / machine.lanes +
-                            key.strided_sides * points * kStridedPointCost;
-  nanoseconds_ = along_cost * kNanosecondsPerCycle;
+                            key.strided_sides * points * cycles.strided_point;
+  nanoseconds_ = along_cost * cycles.nanoseconds_each;
 
   if (key.lines_at_once > 0) {
     const LanePlan& lanes = planner.plan(points_);
     const bool conflicts = points_ * sizeof(Complex<T>) * machine.lanes % kConflictingBytes == 0;
-    const double transposed = kTransposedVecCost * (conflicts ? 2 : 1);
-    const double moves = key.strided_sides * kCopiedVecCost + (2 - key.strided_sides) * transposed;
-    const double across_cost = lanes.cost + kBlockCost + postprocess_cost + points * moves;
+    const double transposed = cycles.transposed * (conflicts ? 2 : 1);
+    const double moves = key.strided_sides * cycles.copied + (2 - key.strided_sides) * transposed;
+    const double across_cost = lanes.cost + cycles.block + postprocess_cost + points * moves;
     if (across_cost < along_cost * key.lines_at_once) {
       across_.emplace(lanes, key.inverse, postprocess_, key.strided_sides > 0);
-      nanoseconds_ = across_cost * kNanosecondsPerCycle;
+      nanoseconds_ = across_cost * cycles.nanoseconds_each;
       return;
     }
   }
