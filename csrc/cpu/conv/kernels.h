@@ -63,6 +63,7 @@ struct BlockActivation {
   const T* alphas;
   const T* gains;
   bool is_by_channel;
+  const T* source;  // laid out as the block is, and maybe the block itself
 };
 
 // Rows of input times one panel of weights, with vectors running across output channels:

@@ -85,20 +85,31 @@ void Stages<T>::apply(const planish::conv::Pointwise& step, const Place& place,
 
 template <class T>
 void Stages<T>::activate(const planish::conv::FusedActivation& activation, const Place& place,
-                         const Block<T>& block) const {
+                         const Block<T>& block, const T* source) const {
   if (activation.code == kNoActivation) return;
+  if (source == nullptr) source = block.data;
   if (!activation.channel_alphas) {
     const auto alpha = static_cast<T>(activation.alpha);
     const auto gain = static_cast<T>(activation.gain);
-    return kernels_.activate({activation.code, &alpha, &gain, false}, block);
+    return kernels_.activate({activation.code, &alpha, &gain, false, source}, block);
   }
-  kernels_.activate({activation.code, activation.channel_alphas->data<T>() + place.channel,
-                     activation.channel_gains->data<T>() + place.channel, !place.is_across_items},
-                    block);
+  kernels_.activate(
+      {activation.code, activation.channel_alphas->data<T>() + place.channel,
+       activation.channel_gains->data<T>() + place.channel, !place.is_across_items, source},
+      block);
 }
 
 template <class T>
 void Stages<T>::load(const Place& place, const Block<T>& block) const {
+  // Where x is laid out as the block is, the activation can do the copying.
+  const Grid grid = grid_at(job_.x, place, place.start);
+  const bool is_alike = grid.dtype == kDTypeOf<T> && grid.channel_stride == block.channel_stride &&
+                        grid.frame_stride == block.frame_stride;
+  if (is_alike && job_.filter.pre.code != kNoActivation && job_.before.empty() &&
+      frames_inside(job_.x, place, block.frames) == std::pair(int64_t{0}, block.frames)) {
+    return activate(job_.filter.pre, place, block, static_cast<const T*>(grid.data));
+  }
+
   const T zero = root_of_activation(job_.filter.pre.code);
   fetch(job_.x, place, block, zero);
   for (const planish::conv::Pointwise& step : job_.before) apply(step, place, block);

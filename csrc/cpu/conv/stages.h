@@ -66,7 +66,7 @@ class Stages {
   void fetch(const Signal& signal, const Place& place, const Block<T>& block, T zero = 0) const;
   void apply(const planish::conv::Pointwise& step, const Place& place, const Block<T>& block) const;
   void activate(const planish::conv::FusedActivation& activation, const Place& place,
-                const Block<T>& block) const;
+                const Block<T>& block, const T* source = nullptr) const;
 
   const Job& job_;
   const Kernels<T>& kernels_;

@@ -1,4 +1,4 @@
-// Applies an activation to a block in place.
+// Applies an activation to a block.
 #pragma once
 
 #include "common/activations.h"
@@ -18,14 +18,23 @@ void activate_as(const BlockActivation<T>& activation, const Block<T>& block) {
   const auto [rows, columns, pitch] = block.runs(!varies);
 
   for (int64_t row = 0; row < rows; ++row) {
+    const T* source = activation.source + row * pitch;
     T* values = block.data + row * pitch;
     const int64_t channel = varies && !varies_in_row ? row : 0;
     ActivationParameters<V> parameters{splat<V>(alphas[channel]), splat<V>(gains[channel])};
-    for (int64_t column = 0; column < columns; column += kLanes<T>) {
+    int64_t column = 0;
+    // These take less time than the tests of the loop below.
+    if constexpr (Code == kRelu || Code == kLeakyRelu) {
+      const int64_t whole = varies_in_row ? 0 : columns / kLanes<T> * kLanes<T>;
+      _Pragma("GCC unroll 4") for (; column < whole; column += kLanes<T>) {
+        store(values + column, planish::activate(Code, load<V>(source + column), parameters));
+      }
+    }
+    for (; column < columns; column += kLanes<T>) {
       const int64_t count = columns - column;
       if (varies_in_row)
         parameters = {load_up_to<V>(alphas + column, count), load_up_to<V>(gains + column, count)};
-      const V input = load_up_to<V>(values + column, count);
+      const V input = load_up_to<V>(source + column, count);
       store_up_to(values + column, planish::activate(Code, input, parameters), count);
     }
   }
