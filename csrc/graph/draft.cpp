@@ -130,12 +130,12 @@ bool Draft::prepend(const Pointwise& step, Id input, const Values& constants) {
   return true;
 }
 
-void Draft::finish(Node& node) const {
+void Draft::finish(Node& node, int64_t all_weight_bytes) const {
   const std::shared_ptr<const conv::Layer> layer =
       is_changed_ ? layer_->changed(weight_, bias_, options_) : layer_->shared_from_this();
   node.operation = layer;
   node.inputs = {x_, residual_};
-  if (before_.empty() && after_.empty()) return;
+  if (!has_lists()) return;
 
   const conv::Shape& shape = layer->setup.shape;
   const auto stages = [&](const std::vector<Pointwise>& steps, int64_t channels) {
@@ -149,7 +149,8 @@ void Draft::finish(Node& node) const {
   };
   std::vector<conv::Fused::Stage> before = stages(before_, shape.groups * shape.inputs);
   node.operation = std::make_shared<conv::Fused>(layer, std::move(before),
-                                                 stages(after_, shape.groups * shape.outputs));
+                                                 stages(after_, shape.groups * shape.outputs),
+                                                 all_weight_bytes - weight_bytes());
 }
 
 }  // namespace planish::graph

@@ -6,6 +6,7 @@
 
 #include "graph/graph.h"
 #include "ops/conv/fused.h"
+#include "ops/dtypes.h"
 
 namespace planish::graph {
 
@@ -23,6 +24,9 @@ class Draft {
 
   ConvLayout layout() const { return layer_->setup.layout; }
   Id input() const { return x_; }
+  int64_t weight_bytes() const {
+    return weight_.size() * bits_of(real_result_of(result_.dtype)) / 8;
+  }
   bool has_lists() const { return device_ == Device::cpu; }
 
   // Each returns false, and changes nothing, if the step cannot be taken in.
@@ -30,7 +34,7 @@ class Draft {
   bool prepend(const Pointwise& step, Id input, const Values& constants);
 
   // Sets the node's operation and inputs.
-  void finish(Node& node) const;
+  void finish(Node& node, int64_t all_weight_bytes) const;
 
  private:
   std::optional<Array> channel_constant(const Pointwise& step, const Values& constants) const;

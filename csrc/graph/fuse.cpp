@@ -56,11 +56,13 @@ class Fusion {
       }
       for (const Id output : node.outputs) producers_[output] = &node;
     }
+    int64_t weight_bytes = 0;
     for (auto& [node, draft] : drafts_) {
+      weight_bytes += draft.weight_bytes();
       while (fuse_into_loads(*node, draft)) {
       }
     }
-    for (auto& [node, draft] : drafts_) draft.finish(*node);
+    for (auto& [node, draft] : drafts_) draft.finish(*node, weight_bytes);
     std::erase_if(graph_.nodes, [](const Node& node) { return node.outputs.empty(); });
     graph_.prune();
     return std::move(graph_);

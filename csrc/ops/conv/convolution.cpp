@@ -43,8 +43,7 @@ Signature Convolution::infer(Operands inputs, const Stretch& stretch) const {
 }
 
 void Convolution::run_filter(Call& call, Operands inputs, const Filter& filter,
-                             std::span<const Pointwise> before,
-                             std::span<const Pointwise> after) const {
+                             const Surroundings& around) const {
   const DType dtype = call.result().dtype;
   const Array& input = call.input(*inputs[0], Strides::any, dtype);
 
@@ -63,8 +62,10 @@ void Convolution::run_filter(Call& call, Operands inputs, const Filter& filter,
   const int64_t stride = setup.shape.stride;
   const int64_t lead = setup.left + (setup.shape.transposed ? first_output - first_input * stride
                                                             : first_input - first_output * stride);
-  const Job job{filter, {input, setup.layout}, added, {output, setup.layout}, lead, before, after};
-  call.device() == Device::cpu ? cpu::conv::run(job) : gpu::conv::run(job);
+  const Job job{filter, {input, setup.layout}, added,       {output, setup.layout},
+                lead,   around.before,         around.after};
+  call.device() == Device::cpu ? cpu::conv::run(job, around.other_weight_bytes)
+                               : gpu::conv::run(job);
 }
 
 std::vector<Keyword> Convolution::keywords_with(Keyword::Value weight, Keyword::Value bias,

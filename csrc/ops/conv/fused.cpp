@@ -34,7 +34,8 @@ void Fused::run(Call& call, Operands inputs) const {
     return steps;
   };
   run_filter(call, inputs, layer_->filter_for(call.device(), dtype),
-             steps_of(before_, inputs[0]->shape()), steps_of(after_, call.result().shape));
+             {steps_of(before_, inputs[0]->shape()), steps_of(after_, call.result().shape),
+              other_weight_bytes_});
 }
 
 std::optional<int> Fused::source_axis(Operands inputs, int input, int axis) const {

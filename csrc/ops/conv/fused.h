@@ -15,11 +15,13 @@ class Fused final : public Convolution {
     int input;
   };
 
-  Fused(std::shared_ptr<const Layer> layer, std::vector<Stage> before, std::vector<Stage> after)
+  Fused(std::shared_ptr<const Layer> layer, std::vector<Stage> before, std::vector<Stage> after,
+        int64_t other_weight_bytes)
       : Convolution(layer->setup),
         layer_(std::move(layer)),
         before_(std::move(before)),
-        after_(std::move(after)) {}
+        after_(std::move(after)),
+        other_weight_bytes_(other_weight_bytes) {}
 
   Signature infer(Operands inputs, const Stretch& stretch) const override;
   void run(Call& call, Operands inputs) const override;
@@ -32,6 +34,7 @@ class Fused final : public Convolution {
   std::shared_ptr<const Layer> layer_;
   std::vector<Stage> before_;
   std::vector<Stage> after_;
+  int64_t other_weight_bytes_;
 };
 
 }  // namespace planish::conv

@@ -23,9 +23,15 @@ class Convolution : public Operation {
   Setup setup;
 
  protected:
+  // What a compiled function adds, on `cpu`.
+  struct Surroundings {
+    std::span<const Pointwise> before;
+    std::span<const Pointwise> after;
+    int64_t other_weight_bytes;  // of its other layers, which crowd this one out of the caches
+  };
+
   void run_filter(Call& call, Operands inputs, const Filter& filter,
-                  std::span<const Pointwise> before = {},
-                  std::span<const Pointwise> after = {}) const;
+                  const Surroundings& around = {}) const;
 
   std::vector<Keyword> keywords_with(Keyword::Value weight, Keyword::Value bias,
                                      const ConvOptions& options) const;
