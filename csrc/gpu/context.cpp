@@ -90,7 +90,7 @@ Array Context::empty(const Dims& shape, DType dtype) {
   void* handle = buffer.get();
   static_cast<Buffer*>(handle)->used = round_up(ceil_div(bits, 8), kWordBytes);
   Storage storage{device_, handle, std::move(buffer)};
-  if (device_ == Device::cuda) {
+  if (memory_ != Memory::host) {
     storage.cuda_address = reinterpret_cast<uintptr_t>(static_cast<Buffer*>(handle)->handle);
   }
   return {std::move(storage), dtype, layout};

@@ -66,6 +66,8 @@ struct ConvBlocks {
   uint32_t length;     // a power of two, from kBlockTile
   uint32_t hop;        // the results that each makes
   uint32_t sequences;  // the dilation, or fewer if not all of them have results
+  uint32_t segments;   // into which the taps are cut, each of length + 1 - hop but the last
+  uint32_t unused;
 };
 
 // The bits of the function constant kFlags.
@@ -87,7 +89,7 @@ enum ConvForm {
   kFoldedTileForm,  // the same with one tap, whose inputs are [tap][input]
   kLineForm,        // [group][column][input][tap, padded to a multiple of 4]
   kColumnForm,      // [input][tap][group][column]
-  kSpectrumForm,    // [group][output][phase][input][bin], the lower half of a spectrum
+  kSpectrumForm,    // [group][output][phase][input][segment][bin], the lower half
 };
 
 enum ConvSize {
@@ -99,8 +101,9 @@ enum ConvSize {
   kBlockTile = 4096,  // the values that a threadgroup of overlap-save holds
   kBlockThreads = 256,
   kBlockSlots = kBlockTile / kBlockThreads,
-  kSummedBins = 4 * kBlockThreads,  // by a threadgroup of conv_sum_spectra
-  kExponents = 256,                 // of a float32, and one for each thread
+  kSummedBins = 128,  // by a SIMD-group of conv_sum_spectra
+  kSummedColumns = 4,
+  kExponents = 256,  // of a float32, and one for each thread
   kHistogramCopies = 8,
   kOutlierWords = kExponents * kHistogramCopies,
 };

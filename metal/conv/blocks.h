@@ -46,14 +46,12 @@ struct InputBlock {
     }
   }
 
-  // A bit for each of those values that is not a zero of the padding, or is within `margin` of one
-  // that is not.
-  uint slots_inside(long index, uint margin) const thread {
+  // A bit for each of those values that is not a zero of the padding.
+  uint slots_inside(long index) const thread {
     if (kPaddingMode != kPadZeros) return ~0u;
     const long step = dilation_of(*operands.args);
     const long start = run_from(index).start;
-    return slots_under(operands.args->x_frames - start + margin * step, step) &
-           ~slots_under(-start - margin * step, step);
+    return slots_under(operands.args->x_frames - start, step) & ~slots_under(-start, step);
   }
 
   static uint slots_under(long distance, long step) {

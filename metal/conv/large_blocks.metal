@@ -14,6 +14,12 @@
 using namespace metal;
 using namespace planish;
 
+// Whether columns are summed four at a time, and so share the reads of their inputs.
+constant bool kHasManyColumns [[function_constant(10)]];
+
+// A tile's note is its largest exponent, and this bit unless it only continues the run before it.
+constant constexpr uint kBreaksRun = kExponents;
+
 struct Row {
   long item;
   uint group;
@@ -27,11 +33,11 @@ inline Row row_at(constant ConvArguments& args, constant ConvBlocks& blocks, uin
           first_of_block(args, blocks, row % blocks.in_line, blocks.hop)};
 }
 
-// A threadgroup copies one section of a block, tile by tile. It notes the largest exponent of each
-// tile in `peaks`, and the section's runs by exponent in `counts`.
+// A threadgroup copies one section of a block. It leaves a note of each tile, and the section's
+// count of runs by exponent.
 template <class T>
 kernel void conv_cut_blocks(device const T* x [[buffer(0)]], device float* scratch [[buffer(1)]],
-                            device uint* peaks [[buffer(2)]], device uint* counts [[buffer(3)]],
+                            device uint* notes [[buffer(2)]], device uint* counts [[buffer(3)]],
                             device const float* pre_alphas [[buffer(4)]],
                             constant ConvArguments& args [[buffer(5)]],
                             constant ConvBlocks& blocks [[buffer(6)]],
@@ -56,18 +62,20 @@ kernel void conv_cut_blocks(device const T* x [[buffer(0)]], device float* scrat
     }
     const uint in_tile = count_runs(block, first, values, memory, t);
     count += in_tile;
-    // A run that began in an earlier tile is not in the count.
-    const uint peak =
-        group_max(max(in_tile > 0 ? t : 0, exponent_of(values[0])), memory.words(), t);
-    if (t == 0) peaks[tile] = peak;
+    // Neither a run that began in an earlier tile is in the count, nor padding at the end.
+    const uint peak = max(in_tile > 0 ? t : 0, exponent_of(values[0]));
+    const bool breaks = in_tile > 0 || values[kBlockSlots - 1] == 0;
+    const uint3 note = group_max(uint3(peak, breaks ? kBreaksRun : 0, 0), memory.words(), t);
+    if (t == 0) notes[tile] = note.x | note.y;
   }
   counts[section * kExponents + t] = count;
 }
 
-// The first tile in [tile, end) that has outliers, or `end`.
-inline uint next_with_outliers(device const uint* peaks, uint limit, uint tile, uint end, uint t) {
-  for (; limit != kKeepsAll && tile < end; tile += 32) {
-    const bool is_found = tile + t % 32 < end && peaks[tile + t % 32] > limit;
+// The first tile in [tile, end) whose note, under `mask`, is above `limit`; or else `end`.
+inline uint next_tile(device const uint* notes, uint mask, uint limit, uint tile, uint end,
+                      uint t) {
+  for (; limit < mask && tile < end; tile += 32) {
+    const bool is_found = tile + t % 32 < end && (notes[tile + t % 32] & mask) > limit;
     const uint lanes = uint(simd_vote::vote_t(simd_ballot(is_found)));
     if (lanes != 0) return tile + ctz(lanes);
   }
@@ -76,7 +84,7 @@ inline uint next_with_outliers(device const uint* peaks, uint limit, uint tile, 
 
 // A threadgroup chooses the limit of one block, and puts zeros in place of its outliers.
 kernel void conv_take_outliers(device float* scratch [[buffer(0)]],
-                               device const uint* peaks [[buffer(1)]],
+                               device const uint* notes [[buffer(1)]],
                                device const uint* counts [[buffer(2)]],
                                device uint* limits [[buffer(3)]],
                                constant ConvBlocks& blocks [[buffer(4)]],
@@ -96,8 +104,8 @@ kernel void conv_take_outliers(device float* scratch [[buffer(0)]],
 
   const uint tiles = blocks.length / kBlockTile;
   const uint end = (block + 1) * tiles;
-  for (uint tile = next_with_outliers(peaks, limit, block * tiles, end, t); tile < end;
-       tile = next_with_outliers(peaks, limit, tile + 1, end, t)) {
+  for (uint tile = block * tiles; (tile = next_tile(notes, kKeepsAll, limit, tile, end, t)) < end;
+       ++tile) {
     device float* own = scratch + long(tile) * kBlockTile + t;
     float values[kBlockSlots];
     PLANISH_UNROLL
@@ -109,7 +117,8 @@ kernel void conv_take_outliers(device float* scratch [[buffer(0)]],
 }
 
 // sums[row][column] = sum(inputs[row][c] * conj(weights[column][c]) for c in range(inputs)).
-// Neighbouring threadgroups take the same bins, so that what they share stays in cache.
+// A SIMD-group takes some bins of one row. Its neighbours take those of the next rows, so that they
+// share the weights in the first-level cache.
 kernel void conv_sum_spectra(device const float2* inputs [[buffer(0)]],
                              device const float2* weights [[buffer(1)]],
                              device float2* sums [[buffer(2)]],
@@ -117,30 +126,44 @@ kernel void conv_sum_spectra(device const float2* inputs [[buffer(0)]],
                              constant ConvBlocks& blocks [[buffer(4)]],
                              uint block [[threadgroup_position_in_grid]],
                              uint t [[thread_index_in_threadgroup]]) {
-  constexpr uint kBins = kSummedBins / kBlockThreads;
+  constexpr uint kBins = kSummedBins / 32;
   const uint columns = args.outputs * kPhases;
-  const uint line = block % (blocks.rows * columns);
-  const uint first = block / (blocks.rows * columns) * kSummedBins + t;
+  const uint together = kHasManyColumns ? kSummedColumns : 1;
+  const uint index = block * (kBlockThreads / 32) + t / 32;
+  const uint row = index % blocks.rows;
+  const uint first_column = index / blocks.rows % blocks_of(columns, together) * together;
+  const uint first = index / blocks.rows / blocks_of(columns, together) * kSummedBins + t % 32;
+  if (first > blocks.length / 2) return;
   const long pitch = spectrum_pitch(blocks.length);
-  inputs += line / columns * args.inputs * pitch;
-  weights +=
-      first_spectrum(args, row_at(args, blocks, line / columns).group, line % columns) * pitch;
+  const uint group = row_at(args, blocks, row).group;
 
-  Complex<float> totals[kBins] = {};
-  for (uint input = 0; input < args.inputs; ++input, inputs += pitch, weights += pitch) {
+  // The last bin is one over, and is taken as the end of a whole run of them.
+  const uint start = min(first, blocks.length / 2 - (kSummedBins - 32));
+  inputs += row * args.inputs * pitch + start;
+  device const float2* own_weights[kSummedColumns];
+  PLANISH_UNROLL
+  for (uint i = 0; i < together; ++i) {
+    const uint column = min(first_column + i, columns - 1);
+    own_weights[i] = weights + first_spectrum(args, group, column) * pitch + start;
+  }
+
+  Complex<float> totals[kSummedColumns][kBins] = {};
+  for (long place = 0; place < args.inputs * pitch; place += pitch) {
     PLANISH_UNROLL
-    for (uint i = 0; i < kBins; ++i) {
-      const uint bin = min(first + i * kBlockThreads, blocks.length / 2);
-      const float2 value = inputs[bin];
-      const float2 weight = weights[bin];
-      totals[i] =
-          totals[i] + Complex<float>{value.x, value.y} * Complex<float>{weight.x, -weight.y};
+    for (uint i = 0; i < together * kBins; ++i) {
+      const float2 value = (inputs + place)[i % kBins * 32];
+      const float2 weight = (own_weights[i / kBins] + place)[i % kBins * 32];
+      thread Complex<float>& total = totals[i / kBins][i % kBins];
+      total = total + Complex<float>{value.x, value.y} * Complex<float>{weight.x, -weight.y};
     }
   }
   PLANISH_UNROLL
-  for (uint i = 0; i < kBins; ++i) {
-    const uint bin = first + i * kBlockThreads;
-    if (bin <= blocks.length / 2) sums[line * pitch + bin] = float2(totals[i].re, totals[i].im);
+  for (uint i = 0; i < together * kBins; ++i) {
+    const uint bin = start + i % kBins * 32;
+    const uint column = first_column + i / kBins;
+    if (bin < first || column >= columns) continue;
+    const Complex<float> total = totals[i / kBins][i % kBins];
+    sums[(row * columns + column) * pitch + bin] = float2(total.re, total.im);
   }
 }
 
@@ -152,7 +175,7 @@ kernel void conv_join_blocks(
     device T* y [[buffer(4)]], device const float* pre_alphas [[buffer(5)]],
     device const float* post_alphas [[buffer(6)]], constant ConvArguments& args [[buffer(7)]],
     device const T* weights [[buffer(8)]], constant ConvBlocks& blocks [[buffer(9)]],
-    device const uint* peaks [[buffer(10)]], device const uint* limits [[buffer(11)]],
+    device const uint* notes [[buffer(10)]], device const uint* limits [[buffer(11)]],
     threadgroup float* shared [[threadgroup(0)]], uint block [[threadgroup_position_in_grid]],
     uint t [[thread_index_in_threadgroup]]) {
   const OutlierMemory memory = {shared};
@@ -172,19 +195,26 @@ kernel void conv_join_blocks(
     sums[i] = place < count ? scratch[long(line) * blocks.length + first + place] : NAN;
   }
   const uint end = blocks_of(first + count + args.taps - 1, kBlockTile);
-  for (uint input = 0; input < args.inputs; ++input) {
+  bool has_outliers = false;
+  for (uint input = t % 32; input < args.inputs; input += 32) {
+    has_outliers |= limits[line / columns * args.inputs + input] != kKeepsAll;
+  }
+  has_outliers = simd_any(has_outliers);
+  for (uint input = 0; has_outliers && input < args.inputs; ++input) {
     const uint index = line / columns * args.inputs + input;
     const uint limit = limits[index];
-    device const uint* own_peaks = peaks + index * (blocks.length / kBlockTile);
-    for (uint tile = next_with_outliers(own_peaks, limit, own_tile, end, t); tile < end;
-         tile = next_with_outliers(own_peaks, limit, tile + 1, end, t)) {
+    device const uint* own_notes = notes + index * (blocks.length / kBlockTile);
+    for (uint tile = own_tile;
+         (tile = next_tile(own_notes, kKeepsAll, limit, tile, end, t)) < end;) {
       uint has_number = 0;
       PLANISH_UNROLL
       for (uint i = 0; i < kBlockSlots; ++i) has_number |= isnan(sums[i]) ? 0 : 1;
       if (group_max(has_number, memory.words(), t) == 0) break;
+      const uint after = next_tile(own_notes, kBreaksRun, 0, tile + 1, end, t);
       add_outliers(sums, first, InputBlock<T>{operands, row.group * args.inputs + input, row.first},
-                   tile * kBlockTile, limit,
+                   tile * kBlockTile, (after - tile - 1) * kBlockTile, limit,
                    taps_of(weights, args, row.group, line % columns, input), memory, t);
+      tile = after;
     }
   }
   write_tile(operands, row.group, line % columns, row.first + first * dilation_of(args), count,

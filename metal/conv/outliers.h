@@ -80,7 +80,7 @@ template <class T>
 PLANISH_INLINE uint count_runs(InputBlock<T> block, uint first, thread const float* values,
                                OutlierMemory memory, uint t) {
   const float before = first == 0 ? 0.0f : block.operands.read(block.run_from(first - 1), 0);
-  const uint inside = block.slots_inside(first + t, 0);
+  const uint inside = block.slots_inside(first + t);
   wait_for_group();
   for (uint copy = t; copy < t + kHistogramCopies; ++copy) {
     metal::atomic_store_explicit(memory.counter(t, copy), 0, metal::memory_order_relaxed);
@@ -149,18 +149,45 @@ Taps<T> taps_of(device const T* weights, constant ConvArguments& args, uint grou
   return {weights + first_weight(args, group, column, input), args.weights.tap, int(args.taps)};
 }
 
+// The sum of `count` terms from `first`, by the whole group.
+template <class T>
+PLANISH_INLINE float sum_of_terms(Taps<T> taps, int first, int count, float value,
+                                  threadgroup float* shared, uint t) {
+  const int end = metal::min(first + count, taps.count);
+  RunningSum own = {0, 0};
+  for (int tap = metal::max(first, 0) + int(t); tap < end; tap += kBlockTile) {
+    float sum = 0;
+    PLANISH_UNROLL
+    for (int i = 0; i < kBlockTile; i += kBlockThreads) {
+      sum += taps.term(tap + i < end ? tap + i : -1, value);
+    }
+    own.add(sum);
+  }
+  const float sum = metal::simd_sum(own.total);
+  wait_for_group();
+  if (t % 32 == 0) shared[t / 32] = sum;
+  wait_for_group();
+  return metal::simd_sum(t % 32 < kBlockThreads / 32 ? shared[t % 32] : 0.0f);
+}
+
 // Adds a run whose length is a multiple of 32, and whose first value meets `tap` in result 0.
-// Result j needs the sum of the taps from tap - j on. A SIMD-group makes that of its lane 0 from
-// sums of 32 taps, and the others differ from it by a tap at each end.
+// Result j needs sum(w[tap - j :][:length]). That is made of the taps that all results share, of
+// sums of 32 taps that a SIMD-group shares, and of under 32 more at each end. Nothing is
+// subtracted, since what was left would dwarf an ordinary result.
 template <class T>
 PLANISH_INLINE void add_long_run(thread float* sums, float value, int length, int tap, Taps<T> taps,
                                  threadgroup float* pieces, uint t) {
+  const int common = metal::max(length - kBlockTile, 0);
+  const bool needs_common = common > 0 && !metal::isnan(value);
+  const float shared = needs_common ? sum_of_terms(taps, tap, common, value, pieces, t) : 0.0f;
+
+  // From here on, taps are counted as if the common ones were cut out.
   const int lane = int(t % 32);
   const int lowest = tap - (kBlockTile - 32);
   float own = 0;
   for (int piece = 0; piece < 32; ++piece) {
-    const float sum =
-        metal::simd_sum(taps.term(lowest + 32 * (int(t) - lane + piece) + lane, value));
+    const int next = lowest + 32 * (int(t) - lane + piece) + lane;
+    const float sum = metal::simd_sum(taps.term(next < tap ? next : next + common, value));
     if (piece == lane) own = sum;
   }
   wait_for_group();
@@ -170,12 +197,14 @@ PLANISH_INLINE void add_long_run(thread float* sums, float value, int length, in
   for (int slot = 0; slot < kBlockSlots; ++slot) {
     const int begin = tap - int(t) - slot * kBlockThreads;
     float middle = 0;
-    for (int piece = lane; piece < length / 32; piece += 32) {
+    for (int piece = lane; piece < (length - common) / 32 - 1; piece += 32) {
       middle += pieces[(begin + lane - lowest) / 32 + piece];
     }
-    const float ends =
-        lane == 0 ? 0.0f : taps.term(begin, value) - taps.term(begin + length, value);
-    const float sum = metal::simd_sum(middle) + metal::simd_prefix_inclusive_sum(ends);
+    const float head = metal::simd_prefix_inclusive_sum(lane == 0 ? 0.0f : taps.term(begin, value));
+    const float tails =
+        metal::simd_prefix_inclusive_sum(taps.term(begin + length - 32 + 2 * lane, value));
+    const float sum =
+        shared + metal::simd_sum(middle) + head + metal::simd_shuffle(tails, ushort(31 - lane));
     const int met =
         metal::clamp(begin + length, 0, taps.count) - metal::clamp(begin, 0, taps.count);
     const bool is_defined = metal::isfinite(value) || metal::abs(sum) == float(met);
@@ -195,10 +224,11 @@ inline uint end_of_run(threadgroup const uint* starts, uint place) {
 }
 
 // Adds what the outliers in the block's tile from `first` give to its results from `first_result`.
+// The tile's last run goes on for `beyond` values after it.
 template <class T>
 PLANISH_INLINE void add_outliers(thread float* totals, uint first_result, InputBlock<T> block,
-                                 uint first, uint limit, Taps<T> taps, OutlierMemory memory,
-                                 uint t) {
+                                 uint first, uint beyond, uint limit, Taps<T> taps,
+                                 OutlierMemory memory, uint t) {
   float values[kBlockSlots];
   block.read(values, first + t);
   PLANISH_UNROLL
@@ -218,7 +248,7 @@ PLANISH_INLINE void add_outliers(thread float* totals, uint first_result, InputB
     const float value = memory.tile[begin];
     if (value == 0) continue;
     const int tap = int(first + begin - first_result);
-    const int length = int(end - begin);
+    const int length = int(end - begin + (end == kBlockTile ? beyond : 0));
     const int whole = length < 64 ? 0 : length / 32 * 32;
     if (whole > 0) {
       add_long_run(sums, value, whole, tap, taps, (threadgroup float*)starts + kBlockTile / 32, t);

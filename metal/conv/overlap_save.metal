@@ -1,6 +1,6 @@
-// Overlap-save in one kernel, for filters that fit in a block of 4096 frames:
+// Overlap-save in one kernel, in blocks of 4096 frames. A term is a segment of one input's taps:
 //
-//   y = ifft(sum(fft(block[c]) * conj(fft(w[c])) for c in range(inputs)))[:hop]
+//   y = ifft(sum(fft(block[c]) * conj(fft(w[c])) for c in terms))[:hop]
 //
 // A threadgroup makes two neighbouring blocks of one column, as the real and imaginary parts of one
 // complex signal: the most that fits in threadgroup memory. It keeps them in registers throughout.
@@ -16,7 +16,7 @@ using fft_pass::Point;
 using fft_pass::to_point;
 
 // Knowing this spares half of the registers.
-constant bool kHasOneInput [[function_constant(10)]];
+constant bool kHasOneTerm [[function_constant(10)]];
 
 using Core = fft_pass::Core<BlockPlan>;
 
@@ -44,12 +44,13 @@ struct BlockPair {
 
 // A test that spares ordinary blocks the histogram. It asks that every thread has a value near the
 // peak, which rules out clicks, and that no 32 frames in a row are far under it. Where all threads
-// have the peak itself, that may be a run of fill values, and "far" is nearer.
+// have the peak itself, that may be a run of fill values. Then every result must reach it: all 32
+// frames in a row must have it, with no padding, and the filter must span 64.
 template <class T>
 PLANISH_INLINE bool is_even(BlockPair<T> pair, thread const float* values, OutlierMemory memory,
                             uint t) {
-  const uint inside = pair.real.slots_inside(t, 31) % (1u << kBlockSlots) |
-                      pair.imaginary.slots_inside(t, 31) << kBlockSlots;
+  const uint inside = pair.real.slots_inside(t) % (1u << kBlockSlots) |
+                      pair.imaginary.slots_inside(t) << kBlockSlots;
   uint largest = 0;
   uint least = ~0u;
   PLANISH_UNROLL
@@ -62,9 +63,10 @@ PLANISH_INLINE bool is_even(BlockPair<T> pair, thread const float* values, Outli
   const uint common = ~found.y;
   const uint quiet = min(~found.z, peak);
   constexpr uint kOctave = 1u << 23;
-  return peak < kHighestLimit * kOctave && peak - common <= kHeadroom * kOctave &&
-         peak - quiet <= (common < peak ? 15 : kHeadroom) * kOctave &&
-         pair.real.operands.args->taps >= 32;
+  if (peak >= kHighestLimit * kOctave || peak - common > kHeadroom * kOctave) return false;
+  if (common < peak) return peak - quiet <= 15 * kOctave;
+  const uint ends = pair.real.slots_inside(0) & pair.imaginary.slots_inside(kBlockTile - 1);
+  return peak == 0 || (quiet == peak && ends % 2 != 0 && pair.real.operands.args->taps >= 64);
 }
 
 // Reads both blocks without their outliers, and returns the limit.
@@ -109,27 +111,31 @@ kernel void conv_overlap_save(
   const uint columns = args.outputs * kPhases;
   const uint group = (args.first_column_block + block.y) / columns;
   const uint column = (args.first_column_block + block.y) % columns;
-  const uint inputs = kHasOneInput ? 1 : args.inputs;
+  const uint segments = kHasOneTerm ? 1 : blocks.segments;
+  const uint terms = kHasOneTerm ? 1 : args.inputs * segments;
+  const uint segment_taps = kBlockTile + 1 - blocks.hop;
   const long first = first_of_block(args, blocks, args.first_frame_block + block.x, 2 * blocks.hop);
   const long second = first + blocks.hop * dilation_of(args);
 
   // The sums are conjugated, so that a forward transform brings them back.
   fft_pass::Registers sums = {};
-  uint own_limit = kKeepsAll;  // that of input t
+  uint own_limit = kKeepsAll;  // that of term t
   bool has_outliers = false;
-  spectra += first_spectrum(args, group, column) * spectrum_pitch(kBlockTile);
-  for (uint input = 0; input < inputs; ++input, spectra += spectrum_pitch(kBlockTile)) {
+  spectra += first_spectrum(args, group, column) * segments * spectrum_pitch(kBlockTile);
+  for (uint term = 0; term < terms; ++term, spectra += spectrum_pitch(kBlockTile)) {
     fft_pass::Registers points = {};
-    const BlockPair<T> pair = {{operands, group * inputs + input, first},
-                               {operands, group * inputs + input, second}};
+    const uint channel = group * args.inputs + term / segments;
+    const long later = term % segments * segment_taps * dilation_of(args);
+    const BlockPair<T> pair = {{operands, channel, first + later},
+                               {operands, channel, second + later}};
     const uint limit = read_ordinary(pair, points.at, memory, t);
-    if (input == t) own_limit = limit;
+    if (term == t) own_limit = limit;
     has_outliers |= limit != kKeepsAll;
     transform(core, points);
     PLANISH_UNROLL
     for (uint i = 0; i < kBlockSlots; ++i) {
       const Point product = conjugate(points.at[i]) * bin_of(spectra, i, t);
-      sums.at[i] = kHasOneInput ? product : sums.at[i] + product;
+      sums.at[i] = kHasOneTerm ? product : sums.at[i] + product;
     }
   }
   transform(core, sums);
@@ -139,11 +145,15 @@ kernel void conv_overlap_save(
     PLANISH_UNROLL
     for (uint i = 0; i < kBlockSlots; ++i) results[i] = part == 0 ? sums.at[i].re : -sums.at[i].im;
     const long own_first = part == 0 ? first : second;
-    for (uint input = 0; has_outliers && input < inputs; ++input) {
-      const uint limit = group_max(input == t ? own_limit : 0, memory.words(), t);
+    for (uint term = 0; has_outliers && term < terms; ++term) {
+      const uint limit = group_max(term == t ? own_limit : 0, memory.words(), t);
       if (limit == kKeepsAll) continue;
-      add_outliers(results, 0, InputBlock<T>{operands, group * inputs + input, own_first}, 0, limit,
-                   taps_of(weights, args, group, column, input), memory, t);
+      const uint skipped = term % segments * segment_taps;
+      Taps<T> taps = taps_of(weights, args, group, column, term / segments);
+      taps.first += skipped * taps.step;
+      taps.count = int(min(args.taps - skipped, segment_taps));
+      const InputBlock<T> source = {operands, group * args.inputs + term / segments, own_first};
+      add_outliers(results, skipped, source, skipped, 0, limit, taps, memory, t);
     }
     write_tile(operands, group, column, own_first, blocks.hop, results, t);
   }

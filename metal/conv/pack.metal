@@ -1,4 +1,6 @@
-// Packs the weights of one part into a ConvForm, a value for each thread. Padding is zeros.
+// Packs the weights of one part into a ConvForm, a value for each thread. Padding is zeros:
+//
+//   packed = pad(weights, to whole blocks).reshape(into blocks).transpose(the form's order)
 #include <metal_stdlib>
 
 #include "conv/operands.h"

@@ -48,7 +48,7 @@ TEST_CASE("an H100 takes the expected method for a convolution") {
 }
 
 TEST_CASE("a long filter takes blocks that grow with it, at any length of signal") {
-  for (int64_t taps = 5000; taps < 30'000'000; taps *= 2) {
+  for (int64_t taps = 40'000; taps < 30'000'000; taps *= 2) {
     for (int64_t frames = 5000; frames < 30'000'000; frames *= 2) {
       const gpu::conv::Plan plan = plan_conv(h100(), 1, 1, frames, taps);
       REQUIRE(plan.has_large_blocks);

@@ -90,21 +90,30 @@ void transform(fourier::Kind kind, const Array& input, const Array& output, uint
 }
 
 // They are scaled for the inverse transform.
-Array spectra_of_weights(Context& context, const Job& job, const Pass& pass, uint32_t length) {
+Array spectra_of_weights(Context& context, const Job& job, const Pass& pass,
+                         const ConvBlocks& blocks) {
   const planish::conv::Shape& shape = job.filter.shape;
   const ConvWeights place = describe(job, pass).weights;
-  const Array taps = job.filter.weight.with_layout(
-      {{shape.groups, shape.outputs, pass.phases, shape.inputs, pass.taps},
-       {place.group, place.output, 1, place.input, place.tap},
-       place.offset});
-  Array spectra =
-      empty_spectra(context, {shape.groups, shape.outputs, pass.phases, shape.inputs}, length);
-  transform(fourier::Kind::from_real, taps, spectra, length, 1.0 / length);
+  const int64_t each = ceil_div(pass.taps, blocks.segments);
+  const Array spectra = empty_spectra(
+      context, {shape.groups, shape.outputs, pass.phases, shape.inputs, blocks.segments},
+      blocks.length);
+  const auto transform_segments = [&](int64_t begin, int64_t end, int64_t taps) {
+    const Array weights = job.filter.weight.with_layout(
+        {{shape.groups, shape.outputs, pass.phases, shape.inputs, end - begin, taps},
+         {place.group, place.output, 1, place.input, each * place.tap, place.tap},
+         place.offset + begin * each * place.tap});
+    transform(fourier::Kind::from_real, weights, spectra.slice(4, begin, end), blocks.length,
+              1.0 / blocks.length);
+  };
+  transform_segments(0, pass.taps / each, each);
+  if (pass.taps % each != 0)
+    transform_segments(pass.taps / each, blocks.segments, pass.taps % each);
   return spectra;
 }
 
 Array pack(Context& context, const Job& job, const Pass& pass, const Plan& plan) {
-  if (plan.form == kSpectrumForm) return spectra_of_weights(context, job, pass, plan.blocks.length);
+  if (plan.form == kSpectrumForm) return spectra_of_weights(context, job, pass, plan.blocks);
   struct Packing {
     KernelSpec spec;
   };
@@ -127,7 +136,7 @@ Array pack(Context& context, const Job& job, const Pass& pass, const Plan& plan)
 // What the last step of large blocks reads.
 struct BlockResults {
   Array sums;
-  Array peaks;
+  Array notes;
   Array limits;
 };
 
@@ -146,23 +155,28 @@ BlockResults correlate_blocks(Context& context, const Job& job, const Pass& pass
   const int64_t made = blocks.rows * job.filter.shape.outputs * pass.phases;
 
   const Array values = context.empty({std::max(read, made), length}, DType::float32);
-  const Array peaks = context.empty({read, length / kBlockTile}, DType::uint32);
+  const Array notes = context.empty({read, length / kBlockTile}, DType::uint32);
   const Array counts = context.empty({read, sections_of(length), kExponents}, DType::uint32);
   const Array limits = context.empty({read}, DType::uint32);
   launch(cutting_spec(job, pass), read * sections_of(length), kOutlierBytes,
-         {buffer_of(*job.x.array), buffer_of(values), buffer_of(peaks), buffer_of(counts), pre,
+         {buffer_of(*job.x.array), buffer_of(values), buffer_of(notes), buffer_of(counts), pre,
           bytes_of(arguments), bytes_of(blocks)});
   launch(step_spec(job, pass, "conv_take_outliers"), read, 0,
-         {buffer_of(values), buffer_of(peaks), buffer_of(counts), buffer_of(limits),
+         {buffer_of(values), buffer_of(notes), buffer_of(counts), buffer_of(limits),
           bytes_of(blocks)});
 
   const Array spectra = empty_spectra(context, {read}, length);
   const Array sums = empty_spectra(context, {made}, length);
   transform(fourier::Kind::from_real, values.slice(0, 0, read), spectra, length);
-  launch(step_spec(job, pass, "conv_sum_spectra"), made * ceil_div(length / 2 + 1, kSummedBins), 0,
+  const int64_t columns = made / blocks.rows;
+  KernelSpec summing = step_spec(job, pass, "conv_sum_spectra");
+  summing.set({{"kHasManyColumns", columns > 1}});
+  const int64_t simdgroups =
+      blocks.rows * ceil_div(columns, kSummedColumns) * ceil_div(length / 2 + 1, kSummedBins);
+  launch(summing, ceil_div(simdgroups, kBlockThreads / kSimdWidth), 0,
          {buffer_of(spectra), weights, buffer_of(sums), bytes_of(arguments), bytes_of(blocks)});
   transform(fourier::Kind::to_real, sums, values.slice(0, 0, made), length);
-  return {values, peaks, limits};
+  return {values, notes, limits};
 }
 
 void run_pass(Context& context, const Job& job, const Pass& pass) {
@@ -175,8 +189,9 @@ void run_pass(Context& context, const Job& job, const Pass& pass) {
   // The numbering of columns follows the result's layout, so each has its own packing.
   const Filter& filter = job.filter;
   const int numbering = pass.phases > 1 && job.y.has_channels_fastest() ? 1 : 0;
-  const int form =
-      plan.form == kSpectrumForm ? static_cast<int>(plan.blocks.length) : 2 * plan.form + numbering;
+  const int form = plan.form == kSpectrumForm
+                       ? static_cast<int>(plan.blocks.length + plan.blocks.segments)
+                       : 2 * plan.form + numbering;
   const Array packed_weights =
       filter.packed.get(pass.index, form, [&] { return pack(context, job, pass, plan); });
   const Argument packed = buffer_of(packed_weights);
@@ -205,7 +220,7 @@ void run_pass(Context& context, const Job& job, const Pass& pass) {
           static_cast<uint32_t>(blocks.rows * columns * ceil_div(blocks.hop, kBlockTile))};
       context.dispatch(*planned.kernel, {groups, {kBlockThreads}, plan.threadgroup_bytes},
                        {x, buffer_of(made.sums), bias, residual, y, pre, post, bytes_of(arguments),
-                        buffer_of(filter.weight), bytes_of(blocks), buffer_of(made.peaks),
+                        buffer_of(filter.weight), bytes_of(blocks), buffer_of(made.notes),
                         buffer_of(made.limits)});
     }
     return;

@@ -1,4 +1,7 @@
-// Chooses among the shaders by their estimates (see specs.h).
+// Chooses among the shaders by their estimates (see specs.h):
+//
+//   direct = per_tap if a group has enough columns or it is quicker, else thin
+//   plan = overlap_save if that is quicker than direct, else direct
 #include "core/arithmetic.h"
 #include "gpu/conv/specs.h"
 

@@ -29,15 +29,16 @@ struct Choice {
 };
 
 // `together` blocks count as one.
-ConvBlocks cut(const Pass& pass, int64_t length, int64_t together) {
+ConvBlocks cut(const Pass& pass, int64_t length, int64_t together, int64_t segments) {
   const int64_t results = (pass.frames - 1) * pass.stride + 1;
   const int64_t sequences = std::min(pass.dilation, results);
   const int64_t in_sequence = ceil_div(results, pass.dilation);
-  const int64_t hop = length + 1 - pass.taps;
+  const int64_t hop = length + 1 - ceil_div(pass.taps, segments);
   return {.in_line = sequences * ceil_div(in_sequence, together * hop),
           .length = static_cast<uint32_t>(length),
           .hop = static_cast<uint32_t>(together == 1 ? std::min(hop, in_sequence) : hop),
-          .sequences = static_cast<uint32_t>(sequences)};
+          .sequences = static_cast<uint32_t>(sequences),
+          .segments = static_cast<uint32_t>(segments)};
 }
 
 // Reads with a dilation or from channels-last data use a part of each sector.
@@ -49,19 +50,21 @@ double reading_time(const ConvProfile& rates, const Job& job, const Pass& pass, 
 int fft_passes(int64_t length) { return length <= 1 << 15 ? 1 : length <= 1 << 22 ? 2 : 3; }
 
 Choice pairs_of_blocks(const ConvProfile& rates, const Job& job, const Pass& pass) {
-  // A thread keeps the limit of one input.
-  const int64_t inputs = job.filter.shape.inputs;
-  if (pass.taps >= kBlockTile || inputs > kBlockThreads) return {};
-  const ConvBlocks blocks = cut(pass, kBlockTile, 2);
+  // A lone segment may take most of a block; of several, halves cost the least.
+  const int64_t segments =
+      pass.taps <= kBlockTile * 5 / 8 ? 1 : ceil_div(pass.taps, kBlockTile / 2);
+  const int64_t terms = job.filter.shape.inputs * segments;
+  if (terms > kBlockThreads) return {};  // a thread keeps the outliers' limit of one
+  const ConvBlocks blocks = cut(pass, kBlockTile, 2, segments);
   const double pairs = static_cast<double>(job.y.batch) * job.filter.shape.groups *
                        columns_of(job, pass) * blocks.in_line;
-  const double work = pairs * (inputs + 1) / rates.block_transforms +
-                      reading_time(rates, job, pass, pairs * (inputs + 1) * 2 * int{kBlockTile});
-  return {blocks, false, std::max(work, (inputs + 1) * rates.transform_wait)};
+  const double work = pairs * (terms + 1) / rates.block_transforms +
+                      reading_time(rates, job, pass, pairs * (terms + 1) * 2 * int{kBlockTile});
+  return {blocks, false, std::max(work, (terms + 1) * rates.transform_wait)};
 }
 
 Choice large_blocks(const ConvProfile& rates, const Job& job, const Pass& pass, int64_t length) {
-  const ConvBlocks blocks = cut(pass, length, 1);
+  const ConvBlocks blocks = cut(pass, length, 1, 1);
   const double inputs = job.filter.shape.inputs;
   const double columns = columns_of(job, pass);
   const double values =
@@ -86,7 +89,7 @@ std::optional<Plan> plan_overlap_save(const ConvProfile& rates, const Job& job, 
   const double filters = static_cast<double>(columns) * job.filter.shape.inputs;
   Choice best;
   const auto consider = [&](Choice choice) {
-    const int64_t length = choice.blocks.length;
+    const int64_t length = int64_t{choice.blocks.length} * choice.blocks.segments;
     if (filters * length > kUsualSpectraValues && length > kMostValuesForTap * pass.taps) return;
     if (!job.filter.is_reused) {
       choice.time +=
@@ -106,11 +109,13 @@ std::optional<Plan> plan_overlap_save(const ConvProfile& rates, const Job& job, 
   const NamedConstant is_dilated{"kIsDilated", pass.dilation > 1};
   return Plan{
       .algorithm = "overlap_save",
-      .spec = best.is_large
-                  ? make_spec(job, pass, "conv/large_blocks", kJoinBlocks, kBlockThreads, 80,
-                              {is_dilated})
-                  : make_spec(job, pass, "conv/overlap_save", kOverlapSave, kBlockThreads, 128,
-                              {is_dilated, {"kHasOneInput", job.filter.shape.inputs == 1}}),
+      .spec =
+          best.is_large
+              ? make_spec(job, pass, "conv/large_blocks", kJoinBlocks, kBlockThreads, 80,
+                          {is_dilated})
+              : make_spec(job, pass, "conv/overlap_save", kOverlapSave, kBlockThreads, 128,
+                          {is_dilated,
+                           {"kHasOneTerm", job.filter.shape.inputs * best.blocks.segments == 1}}),
       .threadgroup_bytes = best.is_large ? kOutlierBytes : kMaxThreadgroupBytes,
       .frame_blocks = best.blocks.in_line,
       .column_blocks = columns,

@@ -1,4 +1,8 @@
-// Shapes the threadgroups of metal/conv/per_tap.metal.
+// Shapes the threadgroups of metal/conv/per_tap.metal. It takes the largest tile that still fills
+// the GPU, splits the input channels if even the smallest does not, and then stages as much as
+// fits:
+//
+//   stage_chunks * phases * (frames + (stage_taps - 1) * dilation / stride) * 16 values <= 32 KiB
 #include "core/arithmetic.h"
 #include "gpu/conv/specs.h"
 

@@ -1,4 +1,7 @@
-// Shapes the threadgroups of metal/conv/thin.metal.
+// Shapes the threadgroups of metal/conv/thin.metal. Lanes go along the frames (sliding) where a
+// line has enough of them, and otherwise across the columns (depthwise). A sliding line stages
+//
+//   (256 - 1) * stride + (stage_taps - 1) * dilation + 1 frames
 #include <bit>
 
 #include "core/arithmetic.h"
