@@ -1,0 +1,317 @@
+// The norms on the CPU. With `pivot` the first value of a group, and sums in double:
+//
+//   d = x - pivot
+//   mean, variance = pivot + d.mean(), (d**2).mean() - d.mean() ** 2
+//
+// This is the shifted-data algorithm of Chan, Golub and LeVeque, "Algorithms for Computing the
+// Sample Variance" (1983). If the pivot proves to be so far out that the subtraction cancels, the
+// group is summed again about its mean. Lines are taken in batches, which are summed and then
+// normalized while they are in the cache.
+#include "cpu/norm/norm.h"
+
+#include <cmath>
+
+#include "core/arithmetic.h"
+#include "core/memory.h"
+#include "core/parallel.h"
+#include "core/trace.h"
+#include "cpu/isa.h"
+#include "cpu/norm/kernels.h"
+
+namespace planish::cpu::norms {
+namespace {
+
+using planish::norms::Job;
+using planish::norms::Shape;
+
+constexpr double kNanosecondsPerValue = 0.1;  // in each of the two passes
+
+// A long line is summed in pieces, which threads can share. Their length is fixed, so that the bits
+// do not depend on the threads.
+constexpr int64_t kRowPiece = 16384;
+constexpr int64_t kColumnPiece = 256;
+
+// The lines of a batch: whole groups, of one outer index if they are columns.
+int64_t lines_in_batch(const Shape& shape) {
+  constexpr int64_t kRowValues = 2048;  // x and y stay in the first-level cache
+  constexpr int64_t kMostRows = 64;
+  constexpr int64_t kColumns = 512;  // runs that are long enough to stream from memory
+  const int64_t wanted =
+      shape.has_rows() ? std::min(kRowValues / shape.length, kMostRows) : kColumns;
+  const int64_t lines = std::max<int64_t>(wanted / shape.group, 1) * shape.group;
+  return std::min(lines, shape.has_rows() ? shape.outer : shape.inner);
+}
+
+// Of a group, in its unit.
+struct Moments {
+  double offset;  // from the pivot to the mean
+  double variance;
+};
+
+// Normalizes batches on one thread, with help from others if their lines are long.
+template <class T>
+class Normalizer {
+ public:
+  Normalizer(const Job& job, int64_t most_lines)
+      : job_(job),
+        shape_(job.shape),
+        stored_(stored_kernels(job.x.dtype())),
+        kernels_(shape_.has_rows() ? stored_.rows : stored_.columns),
+        sums_in_group_(shape_.has_rows() ? 1 : shape_.group),
+        pieces_(shape_.has_rows() ? ceil_div(shape_.group * shape_.length, kRowPiece)
+                                  : ceil_div(shape_.length, kColumnPiece)),
+        share_(1 / static_cast<double>(shape_.group * shape_.length)),
+        room_(round_up(most_lines, kSpareLines)),
+        sums_room_(round_up(most_lines / shape_.group * sums_in_group_, kSpareLines)),
+        sums_((2 + 2 * pieces_) * sums_room_ * sizeof(double)),
+        factors_(4 * room_ * sizeof(T)) {
+    std::fill_n(units(), 2 * sums_room_, 1);
+    std::fill_n(factors_.as<T>(), 4 * room_, 1);
+  }
+
+  void run(int64_t first_line, int64_t lines) const {
+    const Tile tile = tile_of(first_line, lines);
+    const int64_t groups = lines / shape_.group;
+    choose_pivots(tile, groups);
+    // One round may find the unit, and the next the pivot.
+    constexpr int kRounds = 3;
+    for (int round = 1; round <= kRounds; ++round) {
+      sum(tile);
+      if (find_factors(groups, round < kRounds)) break;
+    }
+    if (job_.weight_period > 0) fold_weights(first_line, lines);
+    job_.y != nullptr ? apply(tile) : write_factors(first_line, lines);
+  }
+
+ private:
+  static const StoredKernels<T>& stored_kernels(DType dtype) {
+    const auto& all = kernels<Kernels<T>>();
+    if (dtype == DType::float16) return all.float16;
+    return dtype == DType::bfloat16 ? all.bfloat16 : all.plain;
+  }
+
+  static const T* values_of(const std::optional<Array>& array, int64_t first = 0) {
+    return array ? array->data<T>() + first : nullptr;
+  }
+
+  double* units() const { return sums_.as<double>(); }
+  double* pivots() const { return units() + sums_room_; }
+
+  Sums sums_of(int64_t piece) const {
+    double* deviations = units() + (2 + 2 * piece) * sums_room_;
+    return {units(), pivots(), deviations, deviations + sums_room_};
+  }
+
+  NormFactors<T*> factors_from(int64_t line) const {
+    T* first = factors_.as<T>() + line;
+    return {first, first + room_, first + 2 * room_, first + 3 * room_};
+  }
+
+  NormFactors<T> factors_at(int64_t line) const {
+    const NormFactors<T*> place = factors_from(line);
+    return {*place.unit, *place.centre, *place.scale, *place.shift};
+  }
+
+  void set_factors(int64_t line, const NormFactors<T>& factors) const {
+    const NormFactors<T*> place = factors_from(line);
+    *place.unit = factors.unit;
+    *place.centre = factors.centre;
+    *place.scale = factors.scale;
+    *place.shift = factors.shift;
+  }
+
+  Tile tile_of(int64_t first_line, int64_t lines) const {
+    constexpr int64_t kMostFetchedAhead = 1 << 16;  // two batches fit the second-level cache
+    void* y = job_.y != nullptr ? job_.y->data() : nullptr;
+    const auto [outer, length, inner, group] = shape_;
+    if (!shape_.has_rows()) {
+      const int64_t offset = first_line / inner * length * inner + first_line % inner;
+      return {job_.x.data(), y, offset, length, lines, inner};
+    }
+    const int64_t ahead = lines * length <= kMostFetchedAhead ? lines * length : 0;
+    return {job_.x.data(), y, first_line * length, lines, length, length, ahead};
+  }
+
+  void set_pivot(int64_t group, double unit, double pivot) const {
+    std::fill_n(units() + group * sums_in_group_, sums_in_group_, unit);
+    std::fill_n(pivots() + group * sums_in_group_, sums_in_group_, pivot);
+  }
+
+  void choose_pivots(const Tile& tile, int64_t groups) const {
+    std::fill_n(units(), groups * sums_in_group_, 1);
+    if (!job_.subtracts_mean) return void(std::fill_n(pivots(), groups * sums_in_group_, 0));
+    const int64_t step = shape_.group * (shape_.has_rows() ? shape_.length : 1);
+    stored_.read_column({tile.x, tile.y, tile.offset, groups, 1, step}, pivots());
+    if (sums_in_group_ == 1) return;
+    for (int64_t group = groups - 1; group >= 0; --group) set_pivot(group, 1, pivots()[group]);
+  }
+
+  // The rows of a group lie one after another, and are summed as one.
+  void sum(const Tile& tile) const {
+    const int64_t joined = shape_.group * shape_.length;
+    const Tile rows{tile.x, tile.y, tile.offset, tile.rows / shape_.group, joined, joined};
+    parallel_for(pieces_, nanoseconds_of(tile, pieces_), [&](int64_t begin, int64_t end) {
+      for (int64_t piece = begin; piece < end; ++piece) {
+        kernels_.sum(shape_.has_rows() ? piece_of_rows(rows, piece) : piece_of_columns(tile, piece),
+                     sums_of(piece));
+      }
+    });
+  }
+
+  static double nanoseconds_of(const Tile& tile, int64_t parts) {
+    return static_cast<double>(tile.rows * tile.columns) * kNanosecondsPerValue /
+           static_cast<double>(parts);
+  }
+
+  static Tile piece_of_rows(const Tile& tile, int64_t piece) {
+    return tile.columns_between(piece * kRowPiece, std::min((piece + 1) * kRowPiece, tile.columns));
+  }
+
+  static Tile piece_of_columns(const Tile& tile, int64_t piece) {
+    return tile.rows_between(piece * kColumnPiece, std::min((piece + 1) * kColumnPiece, tile.rows));
+  }
+
+  // Leaves the totals of all pieces in the first.
+  void add_pieces() const {
+    double* totals = sums_of(0).deviations;
+    for (int64_t piece = 1; piece < pieces_; ++piece) {
+      const double* sums = sums_of(piece).deviations;
+      for (int64_t index = 0; index < 2 * sums_room_; ++index) totals[index] += sums[index];
+    }
+  }
+
+  Moments moments_of(int64_t group) const {
+    const Sums totals = sums_of(0);
+    double deviations = 0;
+    double squares = 0;
+    for (int64_t index = group * sums_in_group_; index < (group + 1) * sums_in_group_; ++index) {
+      deviations += totals.deviations[index];
+      squares += totals.squares[index];
+    }
+    const double offset = job_.subtracts_mean ? deviations * share_ : 0;
+    return {offset, squares * share_ - offset * offset};
+  }
+
+  // Whether the group has got a better unit or pivot, and must be summed again.
+  bool refine(int64_t group, double unit, double pivot, const Moments& moments) const {
+    constexpr bool is_double = sizeof(T) == sizeof(double);
+    constexpr double kMostCancellation = is_double ? 16 : 1 << 20;
+    const double spread = moments.variance + job_.eps;
+    if (is_double && unit == 1 && !(spread > 0x1p-900 && spread < 0x1p900)) {
+      const double better = spread <= 0x1p-900 && spread >= 0 ? 0x1p600 : 0x1p-600;
+      set_pivot(group, better, pivot * better);
+      return true;
+    }
+    if (!(moments.offset * moments.offset > kMostCancellation * moments.variance)) return false;
+    set_pivot(group, unit, pivot + moments.offset);
+    return true;
+  }
+
+  NormFactors<T> factors_of(double unit, double pivot, const Moments& moments) const {
+    const double scale = 1 / std::sqrt(std::max(moments.variance, 0.0) + job_.eps * unit * unit);
+    // Keeps the scale, and x - centre, well inside the range of a float.
+    double narrowing = 1;
+    if (sizeof(T) == sizeof(float) && scale < 0x1p-90) narrowing = 0x1p-64;
+    if (sizeof(T) == sizeof(float) && scale > 0x1p90) narrowing = 0x1p64;
+    const auto centre = static_cast<T>(pivot + moments.offset);
+    const double shift = ((centre - pivot) - moments.offset) * scale;
+    if (narrowing == 1) [[likely]]
+      return {static_cast<T>(unit), centre, static_cast<T>(scale), static_cast<T>(shift)};
+    return {static_cast<T>(narrowing), static_cast<T>(centre * narrowing),
+            static_cast<T>(scale / narrowing), static_cast<T>(shift)};
+  }
+
+  // False if the batch must be summed again.
+  bool find_factors(int64_t groups, bool may_refine) const {
+    add_pieces();
+    bool is_final = true;
+    for (int64_t group = 0; group < groups; ++group) {
+      const double unit = units()[group * sums_in_group_];
+      const double pivot = pivots()[group * sums_in_group_];
+      const Moments moments = moments_of(group);
+      if (may_refine && refine(group, unit, pivot, moments)) is_final = false;
+      const NormFactors<T> factors = factors_of(unit, pivot, moments);
+      for (int64_t line = group * shape_.group; line < (group + 1) * shape_.group; ++line)
+        set_factors(line, factors);
+    }
+    return is_final;
+  }
+
+  void fold_weights(int64_t first_line, int64_t lines) const {
+    const T* weight = values_of(job_.weight);
+    const T* bias = values_of(job_.bias);
+    int64_t index = first_line % job_.weight_period;
+    for (int64_t line = 0; line < lines; ++line) {
+      set_factors(line, weighted<T>(factors_at(line), weight != nullptr ? weight[index] : 1,
+                                    bias != nullptr ? bias[index] : 0));
+      if (++index == job_.weight_period) index = 0;
+    }
+  }
+
+  void apply_from(int64_t line, int64_t position, const Tile& tile) const {
+    const bool is_folded = job_.weight_period > 0;
+    kernels_.apply(tile, factors_from(line), is_folded ? nullptr : values_of(job_.weight, position),
+                   is_folded ? nullptr : values_of(job_.bias, position));
+  }
+
+  void apply(const Tile& tile) const {
+    const int64_t pieces = shape_.has_rows() ? ceil_div(tile.columns, kRowPiece) : 1;
+    const int64_t count = tile.rows * pieces;
+    parallel_for(count, nanoseconds_of(tile, count), [&](int64_t begin, int64_t end) {
+      if (!shape_.has_rows()) return apply_from(0, begin, tile.rows_between(begin, end));
+      if (pieces == 1) return apply_from(begin, 0, tile.rows_between(begin, end));
+      for (int64_t index = begin; index < end; ++index) {
+        const int64_t row = index / pieces;
+        const int64_t piece = index % pieces;
+        apply_from(row, piece * kRowPiece, piece_of_rows(tile.rows_between(row, row + 1), piece));
+      }
+    });
+  }
+
+  void write_factors(int64_t first_line, int64_t lines) const {
+    const planish::norms::FactorArrays& results = *job_.factors;
+    for (int64_t line = 0; line < lines; ++line) {
+      const NormFactors<T> factors = without_unit(factors_at(line));
+      results.centre.data<T>()[first_line + line] = factors.centre;
+      results.scale.data<T>()[first_line + line] = factors.scale;
+      results.shift.data<T>()[first_line + line] = factors.shift;
+    }
+  }
+
+  const Job& job_;
+  Shape shape_;
+  const StoredKernels<T>& stored_;
+  const LineKernels<T>& kernels_;
+  int64_t sums_in_group_;
+  int64_t pieces_;
+  double share_;       // of one value in its group
+  int64_t room_;       // in an array of factors
+  int64_t sums_room_;  // in an array of units, pivots or sums
+  Scratch sums_;
+  Scratch factors_;
+};
+
+template <class T>
+void run_in(const Job& job) {
+  const Shape& shape = job.shape;
+  const int64_t lines = lines_in_batch(shape);
+  const int64_t span = shape.has_rows() ? shape.outer : shape.inner;  // which no batch crosses
+  const int64_t in_span = ceil_div(span, lines);
+  const double nanoseconds = 2 * kNanosecondsPerValue * static_cast<double>(lines * shape.length);
+  parallel_for_nested(shape.lines() / span * in_span, nanoseconds, [&](int64_t begin, int64_t end) {
+    const Normalizer<T> normalizer(job, lines);
+    for (int64_t batch = begin; batch < end; ++batch) {
+      const int64_t first = batch % in_span * lines;
+      normalizer.run(batch / in_span * span + first, std::min(lines, span - first));
+    }
+  });
+}
+
+}  // namespace
+
+void run(const Job& job) {
+  trace_algorithm(job.shape.has_rows() ? "rows" : "columns");
+  job.x.dtype() == DType::float64 ? run_in<double>(job) : run_in<float>(job);
+}
+
+}  // namespace planish::cpu::norms
