@@ -17,23 +17,28 @@ DIRECT = {"per_tap", "sliding", "depthwise", "across_items", "dots", "overlap_ad
 ALGORITHMS = DIRECT | {"toom_cook", "fft", "overlap_save"}
 NUMPY_MODES = {"zeros": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 ACTIVATIONS = {
-    "relu": lambda x, _: np.maximum(x, 0),
-    "leaky_relu": lambda x, alpha: np.where(x < 0, alpha * x, x),
-    "elu": lambda x, alpha: np.where(x < 0, alpha * np.expm1(np.minimum(x, 0)), x),
-    "gelu": lambda x, _: x * (1 + np.vectorize(math.erf, otypes="d")(x / math.sqrt(2))) / 2,
-    "silu": lambda x, _: x * (1 + np.tanh(x / 2)) / 2,
-    "tanh": lambda x, _: np.tanh(x),
-    "snake": lambda x, alpha: x + np.sin(alpha * x) ** 2 / alpha,
+    "relu": lambda x, *_: np.maximum(x, 0),
+    "leaky_relu": lambda x, alpha, _: np.where(x < 0, alpha * x, x),
+    "elu": lambda x, alpha, _: np.where(x < 0, alpha * np.expm1(np.minimum(x, 0)), x),
+    "gelu": lambda x, *_: x * (1 + np.vectorize(math.erf, otypes="d")(x / math.sqrt(2))) / 2,
+    "gelu_tanh": lambda x, *_: x * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))) / 2,
+    "sigmoid": lambda x, *_: (1 + np.tanh(x / 2)) / 2,
+    "silu": lambda x, *_: x * (1 + np.tanh(x / 2)) / 2,
+    "tanh": lambda x, *_: np.tanh(x),
+    "snake": lambda x, alpha, beta: x + np.sin(alpha * x) ** 2 / beta,
 }
 
 
-def activate(activation, x):
+def activate(activation, x, axis=-2):
+    """`axis` has the channels."""
     if activation is None:
         return x
-    name, alpha = (activation, None) if isinstance(activation, str) else activation[:2]
+    name, alpha, beta = (activation, None, None) if isinstance(activation, str) else activation
     if alpha is None:
         alpha = 0.01 if name == "leaky_relu" else 1.0
-    return ACTIVATIONS[name](x, np.asarray(alpha, np.float64).reshape(-1, 1))
+    shape = (-1,) + (1,) * (x.ndim - 1 - axis % x.ndim)
+    parameters = (alpha, alpha if beta is None else beta)
+    return ACTIVATIONS[name](x, *(np.asarray(p, np.float64).reshape(shape) for p in parameters))
 
 
 def padding_of(padding, span, stride, transposed):
@@ -155,12 +160,10 @@ def random_activation(rng, channels):
     name = pick(rng, *[None] * 7, *ACTIVATIONS)
     if name not in ("leaky_relu", "elu", "snake"):
         return name
-    return pick(
-        rng,
-        name,
-        planish.Activation(name, 0.3),
-        planish.Activation(name, rng.uniform(0.5, 2, channels).astype(np.float32)),
+    alpha, beta = (
+        pick(rng, None, 0.3, rng.uniform(0.5, 2, channels).astype(np.float32)) for _ in range(2)
     )
+    return planish.Activation(name, alpha, beta if name == "snake" else None)
 
 
 def random_problem(rng, inputs, outputs, frames, taps, **fixed):

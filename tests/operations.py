@@ -17,6 +17,12 @@ def convolved(x):
     return np.einsum("oik,bifk->bof", WEIGHT, windows)
 
 
+def group_normed(x):
+    groups = x.astype(float).reshape(len(x), 2, -1)
+    centred = groups - groups.mean(-1, keepdims=True)
+    return (centred / np.sqrt(groups.var(-1, keepdims=True) + 1e-5)).reshape(x.shape)
+
+
 def through_fp8(x):
     codes, scales = planish.quantize(x, "float8_e4m3fn", (32,))
     return planish.dequantize(codes, scales, (32,), "float32")
@@ -36,6 +42,8 @@ OPERATIONS = {
     "quantize": (through_fp8, np.asarray, 0.04),
     "copy": (lambda x: planish.copy(x[..., ::-1]), lambda x: x[..., ::-1], 0),
     "math": (planish.math.exp, lambda x: np.exp(x.astype(float)), 1e-6),
+    "activate": (lambda x: planish.activate(x, "tanh"), lambda x: np.tanh(x.astype(float)), 1e-6),
+    "norm": (lambda x: planish.group_norm(x, 2), group_normed, 1e-6),
 }
 
 

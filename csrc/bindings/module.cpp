@@ -46,6 +46,7 @@ NB_MODULE(_core, module) {
   bind_conv(module);
   bind_conversion(module);
   bind_math(module);
+  bind_norms(module);
   bind_compile(module);
 
   bind_fft(module);

@@ -10,6 +10,7 @@ void bind_array(nanobind::module_& module);
 void bind_conv(nanobind::module_& module);
 void bind_conversion(nanobind::module_& module);
 void bind_math(nanobind::module_& module);
+void bind_norms(nanobind::module_& module);
 void bind_compile(nanobind::module_& module);
 
 void bind_fft(nanobind::module_& module);

@@ -67,12 +67,6 @@ PLANISH_INLINE T activate(uint32_t code, T x, ActivationParameters<T> parameters
   return x;
 }
 
-#ifdef __METAL_VERSION__
-PLANISH_INLINE float activate(uint32_t code, float x, float alpha) {
-  return activate(code, x, ActivationParameters<float>{alpha, 1.0f / alpha});
-}
-#endif
-
 // What the activation maps to 0. A convolution pads with this, and activates afterwards.
 PLANISH_INLINE float root_of_activation(uint32_t code) {
   return code == kSigmoid ? -INFINITY : 0.0f;

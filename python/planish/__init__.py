@@ -12,6 +12,7 @@ from planish._core import Array, cast, copy
 from planish._core import version as _version
 from planish._errors import DeviceError, KernelError
 from planish._metal_kernel import MetalKernel, metal_kernel
+from planish._norms import group_norm, layer_norm, rms_norm
 from planish._runtime import (
     CacheInfo,
     Trace,
@@ -64,11 +65,14 @@ __all__ = [
     "formats",
     "frombuffer",
     "get_num_threads",
+    "group_norm",
     "instruction_set",
+    "layer_norm",
     "math",
     "metal_kernel",
     "mlx",
     "quantize",
+    "rms_norm",
     "set_default_device",
     "set_num_threads",
     "signal",

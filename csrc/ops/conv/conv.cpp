@@ -13,11 +13,6 @@ template <class Stage>
 Filter make_filter(const Setup& setup, const Array& weight, const Array* bias,
                    const ConvOptions& options, Device device, DType dtype, const Stage& stage) {
   const Shape& shape = setup.shape;
-  const bool has_beta = options.pre.beta || options.pre.channel_betas || options.post.beta ||
-                        options.post.channel_betas;
-  if (device != Device::cpu && (has_beta || options.pre.kind == Activation::Kind::sigmoid)) {
-    fail<ValueError>(setup.function, "only cpu fuses snake's beta, or sigmoid as pre");
-  }
   const DType stored = device == Device::cpu ? real_result_of(dtype) : dtype;
   return {.shape = shape,
           .parts = parts_of(shape),
