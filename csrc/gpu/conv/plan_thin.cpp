@@ -35,6 +35,18 @@ uint32_t thin_registers(const Job& job, const Pass& pass) {
                                                                                            : 64;
 }
 
+// With the constants that both kernels have.
+KernelSpec thin_spec(const Job& job, const Pass& pass, const Entries& entries, int64_t threads,
+                     std::initializer_list<NamedConstant> own) {
+  KernelSpec spec =
+      make_spec(job, pass, "conv/thin", entries, threads, thin_registers(job, pass), own);
+  spec.set({{"kTaps", pass.taps},
+            {"kDilation", pass.dilation},
+            {"kInputs", job.filter.shape.inputs},
+            {"kColumns", columns_of(job, pass)}});
+  return spec;
+}
+
 Plan plan_sliding(const ConvProfile& profile, const Job& job, const Pass& pass,
                   uint32_t max_threads) {
   const Shape& shape = job.filter.shape;
@@ -59,16 +71,11 @@ Plan plan_sliding(const ConvProfile& profile, const Job& job, const Pass& pass,
       has_few_lines ? workers : std::min(columns_of(job, pass), most_workers);
   const int64_t frame_workers = std::max<int64_t>(workers / column_workers, 1);
   return {.algorithm = "sliding",
-          .spec = make_spec(job, pass, "conv/thin", kSliding,
-                            frame_workers * column_workers * kSimdWidth, thin_registers(job, pass),
-                            {{"kTaps", pass.taps},
-                             {"kDilation", pass.dilation},
-                             {"kStageTaps", stage_taps},
+          .spec = thin_spec(job, pass, kSliding, frame_workers * column_workers * kSimdWidth,
+                            {{"kStageTaps", stage_taps},
+                             {"kStageInputs", stage_inputs},
                              {"kFrameWorkers", frame_workers},
-                             {"kColumnWorkers", column_workers},
-                             {"kInputs", shape.inputs},
-                             {"kColumns", columns_of(job, pass)},
-                             {"kStageInputs", stage_inputs}}),
+                             {"kColumnWorkers", column_workers}}),
           .threadgroup_bytes = static_cast<uint32_t>(frame_workers * column_workers * line_bytes),
           .frame_blocks = ceil_div(lines, frame_workers),
           .column_blocks = ceil_div(columns, column_workers),
@@ -90,16 +97,12 @@ Plan plan_depthwise(const ConvProfile& profile, const Job& job, const Pass& pass
   const int64_t item_workers = threads / column_workers / frame_workers;
   const int64_t stage_taps = std::clamp<int64_t>(pass.taps, 1, kMostStageTaps);
   return {.algorithm = "depthwise",
-          .spec = make_spec(job, pass, "conv/thin", kDepthwise, threads, thin_registers(job, pass),
-                            {{"kTaps", pass.taps},
-                             {"kDilation", pass.dilation},
-                             {"kStageTaps", stage_taps},
-                             {"kFrameWorkers", frame_workers},
-                             {"kColumnWorkers", column_workers},
-                             {"kInputs", shape.inputs},
-                             {"kColumns", columns_of(job, pass)},
+          .spec = thin_spec(job, pass, kDepthwise, threads,
+                            {{"kStageTaps", stage_taps},
                              {"kStageInputs", 1},
                              {"kAllColumns", columns},
+                             {"kFrameWorkers", frame_workers},
+                             {"kColumnWorkers", column_workers},
                              {"kItemWorkers", item_workers}}),
           .frame_blocks = ceil_div(pass.frames, frame_workers * kRunFrames),
           .column_blocks = ceil_div(columns, column_workers),
