@@ -127,22 +127,16 @@ PLANISH_COMPLEX_WITH_REAL(==)
 
 template <typename T, typename U>
 inline thread complex_t<T>& operator+=(thread complex_t<T>& a, U b) {
-  const complex_t<T> term(b);
-  a.real += term.real;
-  a.imag += term.imag;
+  a = a + complex_t<T>(b);
   return a;
 }
 template <typename T, typename U>
 inline threadgroup complex_t<T>& operator+=(threadgroup complex_t<T>& a, U b) {
-  const complex_t<T> term(b);
-  a.real += term.real;
-  a.imag += term.imag;
+  a = a + complex_t<T>(b);
   return a;
 }
 template <typename T, typename U>
 inline device complex_t<T>& operator+=(device complex_t<T>& a, U b) {
-  const complex_t<T> term(b);
-  a.real += term.real;
-  a.imag += term.imag;
+  a = a + complex_t<T>(b);
   return a;
 }

@@ -293,6 +293,18 @@ def test_a_named_fault_of_a_named_kernel_can_be_allowed(monkeypatch):
         check(body)
 
 
+def test_an_allowed_race_gets_by_as_on_a_gpu(monkeypatch):
+    monkeypatch.setenv("PLANISH_ALLOW", "test:race")
+    body = """
+    tile[t] = x[i];
+    for (uint step = 16; step > 0; step /= 2) if (t % 32 < step) tile[t] += tile[t + step];
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    out[i] = tile[0] + tile[32];
+    tile[t] = 0;
+    """
+    np.testing.assert_array_equal(check(body), X.reshape(2, 64).sum(1).repeat(64))
+
+
 @pytest.mark.parametrize(
     "body",
     [

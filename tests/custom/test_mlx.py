@@ -154,6 +154,8 @@ def test_without_its_flag_the_plugin_imports_nothing(tmp_path):
 
 @pytest.mark.slow
 def test_mlx_lms_own_tests_run_and_the_races_in_its_losses_are_reported(tmp_path):
+    if importlib.util.find_spec("transformers") is None:
+        pytest.skip("mlx-lm needs the `models` dependency group")
     download = ["download", "--quiet", "--no-deps", "--no-binary=mlx-lm", "mlx-lm==0.31.3"]
     subprocess.run([sys.executable, "-m", "pip", *download], cwd=tmp_path, check=True)
     (archive,) = tmp_path.glob("*.tar.gz")
@@ -164,19 +166,20 @@ def test_mlx_lms_own_tests_run_and_the_races_in_its_losses_are_reported(tmp_path
     arguments += ["-k", "loss or ssm or gated_delta or bitnet"]
 
     result = run_pytest(folder, *arguments)
-    print(result.stdout[-3000:])
     losses = [
         "test_js_div_loss",
         "test_js_div_loss_vjp",
         "test_kl_div_loss",
         "test_kl_div_loss_vjp",
     ]
-    assert names_of("FAILED", result) == losses
+    assert names_of("FAILED", result) == losses, result.stdout
+    assert len(names_of("PASSED", result)) == 7
     for kernel in ("kl_forward", "js_forward"):
         assert re.search(rf"^{kernel} +\d+  race:shared", result.stdout, re.MULTILINE)
     for kernel in ("ssm_kernel", "gated_delta_step"):
         assert re.search(rf"^{kernel} +\d+  none", result.stdout, re.MULTILINE)
 
     result = run_pytest(folder, *arguments, PLANISH_ALLOW="kl_*:race js_*:race")
-    print(result.stdout[-3000:])
-    assert result.returncode == 0
+    assert (result.returncode, len(names_of("PASSED", result))) == (0, 11), result.stdout
+    for kernel in ("kl_backward", "js_backward"):
+        assert re.search(rf"^{kernel} +\d+  race:shared.*allowed", result.stdout, re.MULTILINE)

@@ -23,8 +23,8 @@ constexpr size_t kWorkerStride = AddressSpace::kMostWorkerBytes + 2 * AddressSpa
 }  // namespace
 
 // Narrower slots serve where addresses are limited, as by `ulimit -v`.
-AddressSpace::AddressSpace(size_t longest_buffer) : shift_(kWidestShift) {
-  const size_t needed = std::max(longest_buffer, kMostWorkers * kWorkerStride) + kMostStagger;
+AddressSpace::AddressSpace(size_t longest_buffer, size_t workers) : shift_(kWidestShift) {
+  const size_t needed = std::max(longest_buffer, workers * kWorkerStride) + kMostStagger;
   for (; size_t{1} << (shift_ - 1) >= needed; --shift_) {
     void* base =
         mmap(nullptr, kSlots << shift_, PROT_READ, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);

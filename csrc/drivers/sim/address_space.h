@@ -19,7 +19,7 @@ class AddressSpace {
   static constexpr size_t kMostWorkerBytes = 256 << 10;
 
   // Reserves addresses, but no memory. Throws MemoryError.
-  explicit AddressSpace(size_t longest_buffer);
+  AddressSpace(size_t longest_buffer, size_t workers);
   ~AddressSpace();
   AddressSpace(const AddressSpace&) = delete;
   AddressSpace& operator=(const AddressSpace&) = delete;

@@ -73,9 +73,9 @@ void repeat(std::span<const std::byte> element, std::span<std::byte> memory) {
 // One run of the kernel, on copies of its buffers.
 class Run {
  public:
-  Run(const Launch& launch, const Layout& layout, bool is_shared)
-      : launch_(launch), layout_(layout), space_(layout.longest) {
-    for (const Buffer& buffer : layout.buffers) copy_in(buffer, is_shared);
+  Run(const Launch& launch, const Layout& layout, int64_t workers)
+      : launch_(launch), layout_(layout), workers_(workers), space_(layout.longest, workers) {
+    for (const Buffer& buffer : layout.buffers) copy_in(buffer);
     for (const auto& [parameter, index] : layout.buffer_of_parameter) {
       void*& argument = launch_.arguments[parameter];
       argument = regions_[index].start +
@@ -84,10 +84,10 @@ class Run {
   }
 
   // Throws NeedsOneWorker.
-  void share_among(int64_t workers) const {
+  void share() const {
     const int64_t groups_at_once = kThreadsAtOnce / launch_.threads_in_group();
     std::atomic<int64_t> next = 0;
-    parallel_for(workers, kWorkerNanoseconds, [&](int64_t worker, int64_t /*end*/) {
+    parallel_for(workers_, kWorkerNanoseconds, [&](int64_t worker, int64_t /*end*/) {
       Checker checker(launch_.module, space_, regions_, worker, nullptr);
       Scheduler scheduler(launch_, &checker);
       for (int64_t first; (first = next.fetch_add(groups_at_once)) < launch_.groups();) {
@@ -124,7 +124,7 @@ class Run {
   }
 
  private:
-  void copy_in(const Buffer& buffer, bool is_shared) {
+  void copy_in(const Buffer& buffer) {
     Region region = buffer.region;
     // A view keeps the alignment that it has in its buffer.
     const size_t skew = reinterpret_cast<uintptr_t>(buffer.source) % 16;
@@ -137,8 +137,8 @@ class Run {
     }
     if (buffer.is_writable) {
       const size_t cell_bytes = std::min(std::bit_floor(region.element_bytes), kUsualCellBytes);
-      region.history =
-          std::make_shared<History>(region.bytes, shader_abi::kFenceDevice, cell_bytes, is_shared);
+      region.history = std::make_shared<History>(region.bytes, shader_abi::kFenceDevice, cell_bytes,
+                                                 workers_ > 1);
     }
     regions_.push_back(std::move(region));
   }
@@ -162,6 +162,7 @@ class Run {
 
   Launch launch_;
   const Layout& layout_;
+  int64_t workers_;
   AddressSpace space_;
   std::vector<Region> regions_;  // by slot
 };
@@ -190,13 +191,13 @@ void run_checked(const Launch& launch, std::span<const gpu::Argument> arguments)
       std::min<int64_t>({available_threads(), batches, AddressSpace::kMostWorkers});
   if (workers > 1) {
     try {
-      Run shared(launch, layout, true);
-      shared.share_among(workers);
+      Run shared(launch, layout, workers);
+      shared.share();
       return shared.copy_out();
     } catch (const NeedsOneWorker&) {  // NOLINT(bugprone-empty-catch): it is run again below
     }
   }
-  Run in_order(launch, layout, false);
+  Run in_order(launch, layout, 1);
   in_order.run_in_order(log);
   report(log, launch);
   in_order.copy_out();

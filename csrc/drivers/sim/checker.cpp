@@ -65,6 +65,7 @@ Checker::Checker(const Module& module, const AddressSpace& space, std::vector<Re
       regions_(std::move(buffers)),
       worker_(worker),
       log_(log),
+      allows_races_(log != nullptr && log->may_allow(Kind::race)),
       clock_(worker * kTimesEachWorker),
       time_limit_(time_limit()) {}
 
@@ -238,20 +239,22 @@ void Checker::report(Fault fault) {
 }
 
 Deed Checker::deed(bool writes, const shader_abi::Subscript* subscript) const {
-  Deed found = deed_of(thread_, *trail_);
+  Deed found = deed_of(thread_, *trail_, stack_top_);
   found.writes = writes;
   if (subscript != nullptr) found.sites[0] = subscript->site;
   return found;
 }
 
-// A caller's frame is near, unless the stack has been written over.
-Deed Checker::deed_of(unsigned thread, const shader_abi::Trail& trail) const {
+// The kernel may have written over its frames, so none outside its stack is believed.
+Deed Checker::deed_of(unsigned thread, const shader_abi::Trail& trail,
+                      const std::byte* stack_top) const {
   constexpr size_t kMostCalls = 16;
   Deed found{group_, thread, {}};
-  for (const shader_abi::Frame* frame = trail.frame; frame != nullptr; frame = frame->caller) {
+  for (const shader_abi::Frame* frame = trail.frame; found.sites.size() < kMostCalls;
+       frame = frame->caller) {
+    const size_t depth = offset_from(frame, stack_top);
+    if (depth < sizeof *frame || depth > kStackBytes / 4 * 3) break;
     found.sites.push_back(frame->site);
-    const size_t distance = offset_from(frame, frame->caller) + kStackBytes;
-    if (distance > 2 * kStackBytes || found.sites.size() == kMostCalls) break;
   }
   if (found.sites.empty()) found.sites.push_back(0);
   return found;

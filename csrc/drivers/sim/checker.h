@@ -45,7 +45,8 @@ class Checker {
 
   Clock& clock() { return clock_; }
   void start_group(int64_t group);
-  void run_thread(unsigned thread, const shader_abi::Trail* trail) {
+  void run_thread(unsigned thread, const shader_abi::Trail* trail, const std::byte* stack_top) {
+    stack_top_ = stack_top;
     thread_ = thread;
     trail_ = trail;
   }
@@ -55,6 +56,13 @@ class Checker {
   const void* copy_of(const shader_abi::Array& table);
 
   bool covers(const void* address) const { return space_.slot_of(address) < AddressSpace::kSlots; }
+
+  // A race that is allowed should get by as it does on a GPU, where threads keep nearly in step. So
+  // a thread then lets all the others have a turn before it touches memory that they may write.
+  bool must_yield_before(const void* address) const {
+    const size_t slot = space_.slot_of(address);
+    return allows_races_ && slot < regions_.size() && regions_[slot].history;
+  }
 
   // The rest report what is wrong, and may throw GroupEnded or LaunchEnded.
 
@@ -77,7 +85,7 @@ class Checker {
 
   // What the running thread, or another one, is doing.
   Deed deed(bool writes = false, const shader_abi::Subscript* subscript = nullptr) const;
-  Deed deed_of(unsigned thread, const shader_abi::Trail& trail) const;
+  Deed deed_of(unsigned thread, const shader_abi::Trail& trail, const std::byte* stack_top) const;
 
   void require_one_worker() const;
 
@@ -94,11 +102,13 @@ class Checker {
   std::vector<std::pair<const void*, const void*>> tables_;
   size_t worker_;
   FaultLog* log_;
+  bool allows_races_;
   Clock clock_;
   std::vector<uint64_t> group_starts_;  // by group, if there is a log
   int64_t group_ = 0;
   unsigned thread_ = 0;
   const shader_abi::Trail* trail_ = nullptr;
+  const std::byte* stack_top_ = nullptr;
   std::chrono::duration<double> time_limit_;
   std::optional<std::chrono::steady_clock::time_point> first_poll_;
 

@@ -78,7 +78,9 @@ class SimDriver final : public gpu::Driver {
     const Launch launch{module, msl::shader_geometry(geometry), bind(module, arguments),
                         geometry.threadgroup_bytes};
 
-    const std::scoped_lock lock(module.in_use);
+    // The thread that has the module may be in an endless loop.
+    std::unique_lock lock(module.in_use, std::try_to_lock);
+    if (!lock) wait_until([&] { return lock.try_lock(); });
     std::optional<Traps> traps;
     if (module.is_instrumented()) traps.emplace();
     if (launch.observer != nullptr && !module.warning.empty())

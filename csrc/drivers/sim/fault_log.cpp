@@ -58,6 +58,10 @@ FaultLog::FaultLog(const std::string& kernel) {
   }
 }
 
+bool FaultLog::may_allow(Fault::Kind kind) const {
+  return std::ranges::find(allowances_, name_of(kind), &Allowance::kind) != allowances_.end();
+}
+
 void FaultLog::add(Fault fault) {
   const std::string buffer = fault.element ? fault.element->name : "";
   const auto [found, is_new] = indices_.try_emplace({identity_of(fault), buffer}, entries_.size());

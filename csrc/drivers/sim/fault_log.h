@@ -27,6 +27,8 @@ class FaultLog {
   void add(Fault fault);
   const std::vector<Entry>& entries() const { return entries_; }
 
+  bool may_allow(Fault::Kind kind) const;
+
   // Whether any is not allowed.
   bool fails() const { return fails_; }
 

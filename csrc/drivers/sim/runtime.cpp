@@ -36,11 +36,14 @@ const shader_abi::Exchange* Scheduler::gather(const void* value, size_t bytes, i
   return &exchange_;
 }
 
+void Scheduler::yield() {
+  has_yielded_ = true;
+  suspend(State::yielded, 0, 0);
+}
+
+// A loop with atomics in it may be waiting for another thread.
 void Scheduler::poll() {
-  if (std::exchange(used_atomic_, false)) {
-    has_spinning_ = true;
-    suspend(State::spinning, 0, 0);
-  }
+  if (std::exchange(used_atomic_, false)) yield();
   is_polling_ = true;
   switch_context(running_->context, home_);
 }
@@ -68,6 +71,7 @@ void Scheduler::check_access(const void* address, size_t bytes, unsigned alignme
     }
     if (is_within(address, &exchange_, sizeof exchange_) || is_in_module(address)) return;
   }
+  if (checker_->must_yield_before(address)) yield();
   guarded([&] { checker_->check(address, bytes, alignment, !writes, writes, false); });
 }
 

@@ -127,7 +127,8 @@ void Scheduler::attend_to_interrupts() {
 
 Deed Scheduler::deed_of(const Fiber& fiber) const {
   const auto thread = static_cast<unsigned>(&fiber - fibers_.data());
-  Deed deed = checker_ != nullptr ? checker_->deed_of(thread, fiber.trail) : Deed{group_, thread};
+  Deed deed = checker_ != nullptr ? checker_->deed_of(thread, fiber.trail, fiber.stack)
+                                  : Deed{group_, thread};
   if (fiber.state == State::at_barrier) deed.line = fiber.line;
   return deed;
 }
@@ -141,13 +142,13 @@ void Scheduler::report(Fault fault) {
 // them to take turns, much as on a GPU, where a kernel with a narrow race usually gets by.
 void Scheduler::run_to_barrier() {
   const bool take_turns = launch_.module.mode == Mode::host;
-  has_spinning_ = false;
+  has_yielded_ = false;
   for (size_t first = 0; first < fibers_.size(); first += gpu::kSimdWidth) {
     start_simdgroup(first);
-    while (!take_turns && !has_spinning_ && resume_simdgroup(first)) {
+    while (!take_turns && !has_yielded_ && resume_simdgroup(first)) {
     }
   }
-  for (bool any_ran = take_turns || has_spinning_; any_ran;) {
+  for (bool any_ran = take_turns || has_yielded_; any_ran;) {
     any_ran = false;
     for (size_t first = 0; first < fibers_.size(); first += gpu::kSimdWidth)
       any_ran |= resume_simdgroup(first);
@@ -175,10 +176,10 @@ void Scheduler::start_simdgroup(size_t first) {
   run_ready_lanes();
 }
 
-// False if no lane spins, or waits at a SIMD-group function.
+// False if no lane has yielded, or waits at a SIMD-group function.
 bool Scheduler::resume_simdgroup(size_t first) {
   select_simdgroup(first);
-  ready_lanes_ = has_spinning_ ? lanes_in(State::spinning) : 0;
+  ready_lanes_ = has_yielded_ ? lanes_in(State::yielded) : 0;
   if (ready_lanes_ == 0 && !release_lanes()) return false;
   run_ready_lanes();
   return true;
@@ -201,12 +202,13 @@ Context Scheduler::next_context() {
   running_ = &simdgroup_[std::countr_zero(ready_lanes_)];
   ready_lanes_ &= ready_lanes_ - 1;
   running_->state = State::ready;
-  if (checker_ != nullptr) checker_->run_thread(running_ - fibers_.data(), &running_->trail);
   if (running_->stack == nullptr) {
     running_->stack = idle_stacks_.back();
     idle_stacks_.pop_back();
     running_->context = make_context(running_->stack, start_fiber);
   }
+  if (checker_ != nullptr)
+    checker_->run_thread(running_ - fibers_.data(), &running_->trail, running_->stack);
   return running_->context;
 }
 

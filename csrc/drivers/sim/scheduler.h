@@ -32,8 +32,7 @@ class Scheduler {
   void run_group(int64_t index);
 
  private:
-  // A thread that may be waiting for another's atomic is `spinning`, so that the other can run.
-  enum class State : uint8_t { ready, at_lane_call, at_barrier, spinning, returned };
+  enum class State : uint8_t { ready, at_lane_call, at_barrier, yielded, returned };
 
   struct Fiber {
     Context context;
@@ -91,6 +90,7 @@ class Scheduler {
   static void start_fiber();
   void suspend(State state, int fences, int line);
   const shader_abi::Exchange* gather(const void* value, size_t bytes, int fences, int line);
+  void yield();
   void poll();
   static void print(const char* format, ...);
   void check_access(const void* address, size_t bytes, unsigned alignment, bool writes);
@@ -118,9 +118,9 @@ class Scheduler {
   Context home_ = nullptr;
   sigjmp_buf landing_{};
   std::exception_ptr failure_;
-  bool is_polling_ = false;    // the running fiber has come home only for that
-  bool used_atomic_ = false;   // since the last poll
-  bool has_spinning_ = false;  // since the last barrier
+  bool is_polling_ = false;   // the running fiber has come home only for that
+  bool used_atomic_ = false;  // since the last poll
+  bool has_yielded_ = false;  // since the last barrier
   unsigned waits_ = 0;
   shader_abi::Exchange exchange_{};
   int64_t group_ = 0;

@@ -109,12 +109,13 @@ class _Streams:
 
 def _add_gpu() -> None:
     streams = _Streams()
-    mx.gpu = _GPU
+    module: Any = mx  # whose names are about to change their types
+    module.gpu = _GPU
+    module.Device = _DeviceClass("Device", (), {})
     equals = mx.DeviceType.__eq__
-    mx.DeviceType.__eq__ = lambda kind, other: (
+    module.DeviceType.__eq__ = lambda kind, other: (
         NotImplemented if other is _GPU else equals(kind, other)
     )
-    mx.Device = _DeviceClass("Device", (), {})
     for name in ("default_device", "set_default_device", "default_stream", "stream"):
         setattr(mx, name, getattr(streams, name))
     for name in _STREAM_MAKERS:

@@ -68,16 +68,16 @@ class Kernel:
         run = mx.custom_function(lambda *arrays: self._launch(arrays, settings))
         run.vjp(self._refuse_derivative)
         run.jvp(self._refuse_derivative)
-        return list(run(*(x if isinstance(x, mx.array) else mx.array(x) for x in inputs)))
+        outputs: Any = run(*(x if isinstance(x, mx.array) else mx.array(x) for x in inputs))
+        return list(outputs)
 
-    def _launch(self, arrays: Sequence[Any], settings: tuple[Any, ...]) -> list[Any]:
+    def _launch(self, arrays: Sequence[Any], settings: Any) -> list[Any]:
         mx.eval(arrays)
         launch = Launch(self._name)
         faults: list[Any] = []
         try:
-            outputs = _core.call_kernel(
-                self._kernel._kernel, arrays, *settings, self._device, faults
-            )
+            arguments = (self._kernel._kernel, arrays, *settings, self._device, faults)
+            outputs = _core.call_kernel(*arguments)
         except KernelError as error:
             launch.error = str(error)
             raise
