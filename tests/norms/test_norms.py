@@ -141,6 +141,7 @@ def test_the_ends_of_the_range(device, rng, length):
 
 @pytest.mark.parametrize("length", [1, 77, 20_000])
 def test_a_constant_line_gives_the_bias(device, length):
+    assert not planish.layer_norm(np.full((2, length), [[1e308], [0.1]])).any()
     rows = np.repeat(np.float32([[0.1], [-12345.678], [3e38], [0]]), length, 1)
     bias = np.linspace(1, 2, length, dtype=np.float32)
     for x in (rows, np.asfortranarray(rows)):

@@ -26,10 +26,12 @@ struct Tile {
   }
 };
 
-// For each line, the sums of d and of d^2, where d = x * unit - pivot.
+// For each line, the sums of d and of d^2, where d = x * unit - pivot. A few terms are added in T,
+// and those sums in double.
+template <class T>
 struct Sums {
-  const double* units;
-  const double* pivots;
+  const T* units;
+  const T* pivots;
   double* deviations;
   double* squares;
 };
@@ -40,15 +42,13 @@ inline constexpr int64_t kSpareLines = 16;
 // For lines that are the rows of a tile, or for those that are its columns.
 template <class T>
 struct LineKernels {
-  void (*sum)(const Tile& tile, const Sums& sums);
+  void (*sum)(const Tile& tile, const Sums<T>& sums);
   // `weight` and `bias` have a value for each position along a line, or are null.
   void (*apply)(const Tile& tile, const NormFactors<T*>& factors, const T* weight, const T* bias);
 };
 
 template <class T>
 struct StoredKernels {
-  // The tile's first column.
-  void (*read_column)(const Tile& tile, double* values);
   LineKernels<T> rows;
   LineKernels<T> columns;
 };

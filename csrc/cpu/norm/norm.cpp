@@ -1,12 +1,13 @@
-// The norms on the CPU. With `pivot` the first value of a group, and sums in double:
+// The norms on the CPU, by the shifted-data algorithm of Chan, Golub and LeVeque, "Algorithms for
+// Computing the Sample Variance" (1983):
 //
-//   d = x - pivot
+//   d = x * unit - pivot
 //   mean, variance = pivot + d.mean(), (d**2).mean() - d.mean() ** 2
 //
-// This is the shifted-data algorithm of Chan, Golub and LeVeque, "Algorithms for Computing the
-// Sample Variance" (1983). If the pivot proves to be so far out that the subtraction cancels, the
-// group is summed again about its mean. Lines are taken in batches, which are summed and then
-// normalized while they are in the cache.
+// At first the unit is 1 and the pivot 0, which suits most data. Where the subtraction cancels, the
+// mean becomes the pivot, and where the squares leave T's range the unit changes; the lines are
+// then summed again. They are taken in batches, which are normalized while they are still in the
+// cache.
 #include "cpu/norm/norm.h"
 
 #include <cmath>
@@ -33,7 +34,7 @@ constexpr int64_t kColumnPiece = 256;
 
 // The lines of a batch: whole groups, of one outer index if they are columns.
 int64_t lines_in_batch(const Shape& shape) {
-  constexpr int64_t kRowValues = 2048;  // x and y stay in the first-level cache
+  constexpr int64_t kRowValues = 4096;  // x and y stay in the first-level cache
   constexpr int64_t kMostRows = 64;
   constexpr int64_t kColumns = 512;  // runs that are long enough to stream from memory
   const int64_t wanted =
@@ -45,7 +46,9 @@ int64_t lines_in_batch(const Shape& shape) {
 // Of a group, in its unit.
 struct Moments {
   double offset;  // from the pivot to the mean
-  double variance;
+  double square;  // the mean of d^2
+
+  double variance() const { return square - offset * offset; }
 };
 
 // Normalizes batches on one thread, with help from others if their lines are long.
@@ -63,18 +66,19 @@ class Normalizer {
         share_(1 / static_cast<double>(shape_.group * shape_.length)),
         room_(round_up(most_lines, kSpareLines)),
         sums_room_(round_up(most_lines / shape_.group * sums_in_group_, kSpareLines)),
-        sums_((2 + 2 * pieces_) * sums_room_ * sizeof(double)),
-        factors_(4 * room_ * sizeof(T)) {
-    std::fill_n(units(), 2 * sums_room_, 1);
+        sums_(2 * pieces_ * sums_room_ * sizeof(double)),
+        factors_((4 * room_ + 2 * sums_room_) * sizeof(T)) {
+    std::fill_n(sums_.as<double>(), 2 * pieces_ * sums_room_, 0);
     std::fill_n(factors_.as<T>(), 4 * room_, 1);
   }
 
   void run(int64_t first_line, int64_t lines) const {
     const Tile tile = tile_of(first_line, lines);
     const int64_t groups = lines / shape_.group;
-    choose_pivots(tile, groups);
-    // One round may find the unit, and the next the pivot.
-    constexpr int kRounds = 3;
+    std::fill_n(units(), sums_room_, 1);
+    std::fill_n(pivots(), sums_room_, 0);
+    // A huge constant takes them all: one for its unit, two for its pivot, and one to go back.
+    constexpr int kRounds = 5;
     for (int round = 1; round <= kRounds; ++round) {
       sum(tile);
       if (find_factors(groups, round < kRounds)) break;
@@ -94,11 +98,11 @@ class Normalizer {
     return array ? array->data<T>() + first : nullptr;
   }
 
-  double* units() const { return sums_.as<double>(); }
-  double* pivots() const { return units() + sums_room_; }
+  T* units() const { return factors_.as<T>() + 4 * room_; }
+  T* pivots() const { return units() + sums_room_; }
 
-  Sums sums_of(int64_t piece) const {
-    double* deviations = units() + (2 + 2 * piece) * sums_room_;
+  Sums<T> sums_of(int64_t piece) const {
+    double* deviations = sums_.as<double>() + 2 * piece * sums_room_;
     return {units(), pivots(), deviations, deviations + sums_room_};
   }
 
@@ -132,18 +136,9 @@ class Normalizer {
     return {job_.x.data(), y, first_line * length, lines, length, length, ahead};
   }
 
-  void set_pivot(int64_t group, double unit, double pivot) const {
+  void set_pivot(int64_t group, T unit, T pivot) const {
     std::fill_n(units() + group * sums_in_group_, sums_in_group_, unit);
     std::fill_n(pivots() + group * sums_in_group_, sums_in_group_, pivot);
-  }
-
-  void choose_pivots(const Tile& tile, int64_t groups) const {
-    std::fill_n(units(), groups * sums_in_group_, 1);
-    if (!job_.subtracts_mean) return void(std::fill_n(pivots(), groups * sums_in_group_, 0));
-    const int64_t step = shape_.group * (shape_.has_rows() ? shape_.length : 1);
-    stored_.read_column({tile.x, tile.y, tile.offset, groups, 1, step}, pivots());
-    if (sums_in_group_ == 1) return;
-    for (int64_t group = groups - 1; group >= 0; --group) set_pivot(group, 1, pivots()[group]);
   }
 
   // The rows of a group lie one after another, and are summed as one.
@@ -181,7 +176,7 @@ class Normalizer {
   }
 
   Moments moments_of(int64_t group) const {
-    const Sums totals = sums_of(0);
+    const Sums<T> totals = sums_of(0);
     double deviations = 0;
     double squares = 0;
     for (int64_t index = group * sums_in_group_; index < (group + 1) * sums_in_group_; ++index) {
@@ -189,36 +184,36 @@ class Normalizer {
       squares += totals.squares[index];
     }
     const double offset = job_.subtracts_mean ? deviations * share_ : 0;
-    return {offset, squares * share_ - offset * offset};
+    return {offset, squares * share_};
   }
 
   // Whether the group has got a better unit or pivot, and must be summed again.
-  bool refine(int64_t group, double unit, double pivot, const Moments& moments) const {
+  bool refine(int64_t group, T unit, T pivot, const Moments& moments) const {
     constexpr bool is_double = sizeof(T) == sizeof(double);
-    constexpr double kMostCancellation = is_double ? 16 : 1 << 20;
-    const double spread = moments.variance + job_.eps;
-    if (is_double && unit == 1 && !(spread > 0x1p-900 && spread < 0x1p900)) {
-      const double better = spread <= 0x1p-900 && spread >= 0 ? 0x1p600 : 0x1p-600;
-      set_pivot(group, better, pivot * better);
-      return true;
+    constexpr auto kStep = static_cast<T>(is_double ? 0x1p600 : 0x1p80);
+    constexpr double kLargestSquare = is_double ? 0x1p900 : 0x1p90;
+    constexpr double kMostCancellation = 2;
+
+    const double square = moments.square + job_.eps * unit * unit;
+    const auto mean = static_cast<T>(pivot + moments.offset);
+    if (!(square < kLargestSquare) && unit == 1) {
+      set_pivot(group, 1 / kStep, pivot / kStep);
+    } else if (square < 1 / kLargestSquare && unit <= 1 && std::isfinite(pivot * kStep)) {
+      set_pivot(group, unit * kStep, pivot * kStep);
+    } else if (moments.offset * moments.offset > kMostCancellation * moments.variance() &&
+               mean != pivot) {
+      set_pivot(group, unit, mean);
+    } else {
+      return false;
     }
-    if (!(moments.offset * moments.offset > kMostCancellation * moments.variance)) return false;
-    set_pivot(group, unit, pivot + moments.offset);
     return true;
   }
 
-  NormFactors<T> factors_of(double unit, double pivot, const Moments& moments) const {
-    const double scale = 1 / std::sqrt(std::max(moments.variance, 0.0) + job_.eps * unit * unit);
-    // Keeps the scale, and x - centre, well inside the range of a float.
-    double narrowing = 1;
-    if (sizeof(T) == sizeof(float) && scale < 0x1p-90) narrowing = 0x1p-64;
-    if (sizeof(T) == sizeof(float) && scale > 0x1p90) narrowing = 0x1p64;
+  NormFactors<T> factors_of(T unit, T pivot, const Moments& moments) const {
+    const double scale = 1 / std::sqrt(std::max(moments.variance(), 0.0) + job_.eps * unit * unit);
     const auto centre = static_cast<T>(pivot + moments.offset);
-    const double shift = ((centre - pivot) - moments.offset) * scale;
-    if (narrowing == 1) [[likely]]
-      return {static_cast<T>(unit), centre, static_cast<T>(scale), static_cast<T>(shift)};
-    return {static_cast<T>(narrowing), static_cast<T>(centre * narrowing),
-            static_cast<T>(scale / narrowing), static_cast<T>(shift)};
+    const double shift = (static_cast<double>(centre) - pivot - moments.offset) * scale;
+    return {unit, centre, static_cast<T>(scale), static_cast<T>(shift)};
   }
 
   // False if the batch must be summed again.
@@ -226,8 +221,8 @@ class Normalizer {
     add_pieces();
     bool is_final = true;
     for (int64_t group = 0; group < groups; ++group) {
-      const double unit = units()[group * sums_in_group_];
-      const double pivot = pivots()[group * sums_in_group_];
+      const T unit = units()[group * sums_in_group_];
+      const T pivot = pivots()[group * sums_in_group_];
       const Moments moments = moments_of(group);
       if (may_refine && refine(group, unit, pivot, moments)) is_final = false;
       const NormFactors<T> factors = factors_of(unit, pivot, moments);

@@ -8,7 +8,6 @@ namespace {
 using cpu::norms::kSpareLines;
 using cpu::norms::StoredKernels;
 using cpu::norms::Tile;
-using LineSums = cpu::norms::Sums;
 using Doubles = Vec<double>;
 
 static_assert(kLanes<float> <= kSpareLines);
@@ -49,101 +48,106 @@ PLANISH_INLINE double sum_of_lanes(Doubles values) {
   }
 }
 
-PLANISH_INLINE Doubles lane_numbers() {
-  Doubles numbers{};
-  for (int lane = 0; lane < kLanes<double>; ++lane) numbers[lane] = lane;
+template <class V>
+PLANISH_INLINE V lane_numbers() {
+  V numbers{};
+  for (int lane = 0; lane < kLanesOf<V>; ++lane) numbers[lane] = lane;
   return numbers;
 }
 
-struct RunningSums {
-  Doubles deviations{};
-  Doubles squares{};
+// The most terms that are added one after another in T. Equal ones lose about a quarter of an ulp
+// each.
+constexpr int64_t kLongestSum = 16;
 
-  PLANISH_INLINE void add(Doubles deviation) {
+template <class V>
+struct RunningSums {
+  V deviations{};
+  V squares{};
+
+  PLANISH_INLINE void add(V deviation) {
     deviations += deviation;
     squares += deviation * deviation;
   }
+
+  PLANISH_INLINE RunningSums operator+(const RunningSums& other) const {
+    return {deviations + other.deviations, squares + other.squares};
+  }
+
+  template <int Part>
+  PLANISH_INLINE RunningSums<Doubles> widened() const {
+    return {part_of<Part>(deviations), part_of<Part>(squares)};
+  }
 };
 
-// Only float64 needs a unit: double holds the square of any float.
-template <class T>
-PLANISH_INLINE Doubles deviation_of(Doubles values, Doubles unit, Doubles pivot) {
-  return (sizeof(T) == 8 ? values * unit : values) - pivot;
-}
-
 template <class T, class Format>
-void read_column(const Tile& tile, double* values) {
-  const auto x = rows_in<T, Format>(tile.x, tile);
-  for (int64_t row = 0; row < tile.rows; ++row) values[row] = x.read(row, 0, 1)[0];
-}
-
-template <class T, class Format>
-void sum_rows(const Tile& tile, const LineSums& sums) {
+void sum_rows(const Tile& tile, const cpu::norms::Sums<T>& sums) {
+  using V = Vec<T>;
   constexpr int kChains = 4;  // cover the latency of an addition
-  constexpr int kStep = kChains * kLanes<double>;
+  constexpr int64_t kStep = int64_t{kChains} * kLanes<T>;
   const auto x = rows_in<T, Format>(tile.x, tile);
   const int64_t columns = tile.columns;
   for (int64_t row = 0; row < tile.rows; ++row) {
-    const auto unit = splat<Doubles>(sums.units[row]);
-    const auto pivot = splat<Doubles>(sums.pivots[row]);
-    RunningSums chains[kChains];
-    int64_t done = 0;
-    for (; done + kStep <= columns; done += kStep) {
-      unrolled<kChains>([&](auto chain) __attribute__((always_inline)) {
-        const Vec<T> values = x.read(row, done + chain / kParts<T> * kLanes<T>, kLanes<T>);
-        chains[chain].add(deviation_of<T>(part_of<chain % kParts<T>>(values), unit, pivot));
+    const V unit = splat<V>(sums.units[row]);
+    const V pivot = splat<V>(sums.pivots[row]);
+    RunningSums<Doubles> totals;
+    for (int64_t done = 0; done < columns;) {
+      const int64_t end =
+          done + kLongestSum * kStep < columns ? done + kLongestSum * kStep : columns;
+      RunningSums<V> chains[kChains];
+      for (; done + kStep <= end; done += kStep) {
+        unrolled<kChains>([&](auto chain) __attribute__((always_inline)) {
+          chains[chain].add(x.read(row, done + chain * kLanes<T>, kLanes<T>) * unit - pivot);
+        });
+      }
+      for_vectors<T>(done, end, [&](int64_t at, int64_t count) __attribute__((always_inline)) {
+        const V deviation = x.read(row, at, count) * unit - pivot;
+        chains[0].add(lane_numbers<V>() < static_cast<T>(count) ? deviation : V{});
+      });
+      done = end;
+      const RunningSums<V> all = (chains[0] + chains[1]) + (chains[2] + chains[3]);
+      unrolled<kParts<T>>([&](auto part) __attribute__((always_inline)) {
+        totals = totals + all.template widened<part>();
       });
     }
-    for_vectors<T>(done, columns, [&](int64_t at, int64_t count) __attribute__((always_inline)) {
-      const Vec<T> values = x.read(row, at, count);
-      unrolled<kParts<T>>([&](auto part) __attribute__((always_inline)) {
-        const auto is_inside = lane_numbers() < static_cast<double>(count - part * kLanes<double>);
-        const Doubles deviation = deviation_of<T>(part_of<part>(values), unit, pivot);
-        chains[part].add(is_inside ? deviation : Doubles{});
-      });
-    });
-    sums.deviations[row] = sum_of_lanes((chains[0].deviations + chains[1].deviations) +
-                                        (chains[2].deviations + chains[3].deviations));
-    sums.squares[row] = sum_of_lanes((chains[0].squares + chains[1].squares) +
-                                     (chains[2].squares + chains[3].squares));
+    sums.deviations[row] = sum_of_lanes(totals.deviations);
+    sums.squares[row] = sum_of_lanes(totals.squares);
   }
 }
 
 // Takes a few rows at a time, so that memory is read nearly in order.
 template <class T, class Format>
-void sum_columns(const Tile& tile, const LineSums& sums) {
+void sum_columns(const Tile& tile, const cpu::norms::Sums<T>& sums) {
+  using V = Vec<T>;
   constexpr int64_t kBand = 8;
   const auto x = rows_in<T, Format>(tile.x, tile);
   const int64_t rows = tile.rows;
-  const LineSums lines = sums;
+  const cpu::norms::Sums<T> lines = sums;
   for (int64_t first = 0; first < rows; first += kBand) {
     const int64_t last = first + kBand < rows ? first + kBand : rows;
     for_vectors<T>(0, tile.columns, [&](int64_t at, int64_t count) __attribute__((always_inline)) {
-      RunningSums parts[kParts<T>];
+      const V unit = load<V>(lines.units + at);
+      const V pivot = load<V>(lines.pivots + at);
+      RunningSums<V> band;
       for (int64_t row = first; row < last; ++row) {
         __builtin_prefetch(x.from(row + kBand, at).data);
-        const Vec<T> values = x.read(row, at, count);
-        unrolled<kParts<T>>([&](auto part) __attribute__((always_inline)) {
-          const int64_t line = at + part * kLanes<double>;
-          parts[part].add(deviation_of<T>(part_of<part>(values), load<Doubles>(lines.units + line),
-                                          load<Doubles>(lines.pivots + line)));
-        });
+        band.add(x.read(row, at, count) * unit - pivot);
       }
       unrolled<kParts<T>>([&](auto part) __attribute__((always_inline)) {
-        const int64_t line = at + part * kLanes<double>;
-        if (first > 0) {
-          parts[part].deviations += load<Doubles>(lines.deviations + line);
-          parts[part].squares += load<Doubles>(lines.squares + line);
-        }
-        store(lines.deviations + line, parts[part].deviations);
-        store(lines.squares + line, parts[part].squares);
+        double* deviations = lines.deviations + at + part * kLanes<double>;
+        double* squares = lines.squares + at + part * kLanes<double>;
+        RunningSums<Doubles> totals = band.template widened<part>();
+        if (first > 0)
+          totals = totals + RunningSums{load<Doubles>(deviations), load<Doubles>(squares)};
+        store(deviations, totals.deviations);
+        store(squares, totals.squares);
       });
     });
   }
 }
 
-template <class T, class Format>
-void apply_rows(const Tile& tile, const NormFactors<T*>& factors, const T* weight, const T* bias) {
+template <class T, class Format, bool HasWeight, bool HasBias>
+void apply_rows_with(const Tile& tile, const NormFactors<T*>& factors, const T* weight,
+                     const T* bias) {
   using V = Vec<T>;
   const auto x = rows_in<T, Format>(tile.x, tile);
   const auto y = rows_in<T, Format>(tile.y, tile);
@@ -154,11 +158,19 @@ void apply_rows(const Tile& tile, const NormFactors<T*>& factors, const T* weigh
     for_vectors<T>(0, tile.columns, [&](int64_t at, int64_t count) __attribute__((always_inline)) {
       __builtin_prefetch(x.from(row, at + ahead).data, 0, 2);
       V values = normalized(x.read(row, at, count), own);
-      if (weight != nullptr) values *= conv::load_up_to<V>(weight + at, count);
-      if (bias != nullptr) values += conv::load_up_to<V>(bias + at, count);
+      if constexpr (HasWeight) values *= conv::load_up_to<V>(weight + at, count);
+      if constexpr (HasBias) values += conv::load_up_to<V>(bias + at, count);
       y.write(row, at, count, values);
     });
   }
+}
+
+template <class T, class Format>
+void apply_rows(const Tile& tile, const NormFactors<T*>& factors, const T* weight, const T* bias) {
+  constexpr decltype(&apply_rows<T, Format>) kVariants[2][2] = {
+      {apply_rows_with<T, Format, false, false>, apply_rows_with<T, Format, false, true>},
+      {apply_rows_with<T, Format, true, false>, apply_rows_with<T, Format, true, true>}};
+  kVariants[weight != nullptr][bias != nullptr](tile, factors, weight, bias);
 }
 
 template <class T, class Format>
@@ -183,8 +195,7 @@ void apply_columns(const Tile& tile, const NormFactors<T*>& factors, const T* we
 }
 
 template <class T, class Format>
-constexpr StoredKernels<T> kStoredAs = {read_column<T, Format>,
-                                        {sum_rows<T, Format>, apply_rows<T, Format>},
+constexpr StoredKernels<T> kStoredAs = {{sum_rows<T, Format>, apply_rows<T, Format>},
                                         {sum_columns<T, Format>, apply_columns<T, Format>}};
 
 template <class T>
