@@ -7,6 +7,7 @@
 #include "ops/activation.h"
 #include "ops/choices.h"
 #include "ops/math.h"
+#include "ops/norm.h"
 
 namespace planish::graph {
 namespace {
@@ -144,6 +145,7 @@ class Fusion {
   bool fuse_into_loads(Node& layer, Draft& draft) {
     Node* node = sole_producer(draft.input());
     if (node == nullptr || drafts_.contains(node)) return false;
+    if (as<GroupNorm>(*node) != nullptr) return fuse_norm(layer, draft, *node);
     for (int input = 0; input < 2; ++input) {
       std::optional<Pointwise> step = step_on(*node, input, draft.layout());
       if (!step) continue;
@@ -153,6 +155,21 @@ class Fusion {
       if (gate != nullptr) absorb(*gate, layer.fused_before, true);
       return true;
     }
+    return false;
+  }
+
+  // The norm is left to find its factors, and the layer applies them. Its input then has two uses,
+  // so nothing more can be fused.
+  bool fuse_norm(Node& layer, Draft& draft, Node& norm) {
+    const Id x = norm.inputs[0];
+    if (!draft.has_lists() || !is_alike(x, norm.outputs[0])) return false;
+    layer.fused_before.insert(layer.fused_before.begin(), norm.operation->name);
+    norm.operation = as<GroupNorm>(norm)->factors();
+    norm.outputs = {graph_.add_value(), graph_.add_value(), graph_.add_value()};
+    shapes_.resize(graph_.constants.size());
+    draft.prepend({.combine = Combine::add, .operand = norm.outputs[2]}, x, graph_.constants);
+    draft.prepend({.combine = Combine::multiply, .operand = norm.outputs[1]}, x, graph_.constants);
+    draft.prepend({.combine = Combine::subtract, .operand = norm.outputs[0]}, x, graph_.constants);
     return false;
   }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import inspect
 import sys
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -86,7 +87,7 @@ class Compiled:
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         """Make a decorated method a compiled function of each instance."""
-        if instance is None or self._function is None:
+        if instance is None or not inspect.isfunction(self._function):
             return self
         bound = compile(self._function.__get__(instance, owner), device=self._device)
         return vars(instance).setdefault(self._function.__name__, bound)

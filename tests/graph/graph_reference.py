@@ -11,17 +11,10 @@ from support import normal
 class Exact:
     """The planish functions that the networks call, in float64."""
 
+    activate = staticmethod(lambda x, activation: conv_reference.activate(activation, x))
     conv1d = staticmethod(conv_reference.exact)
     tanh = staticmethod(np.tanh)
     exp = staticmethod(np.exp)
-
-    @staticmethod
-    def activate(x, activation):
-        return (
-            (1 + np.tanh(x / 2)) / 2
-            if activation == "sigmoid"
-            else conv_reference.activate(activation, x)
-        )
 
     @staticmethod
     def conv_transpose1d(x, weight, bias, **options):
@@ -112,7 +105,7 @@ def block(rng, channels, can_stream):
         gate,
         layer(rng, channels, channels, groups=channels),
     ]
-    if hasattr(planish, "layer_norm") and channels > 2:
+    if channels > 2:
         keeps_channels.append(lambda f, x: first(f, f.layer_norm(x, weight, axis=1)))
         if not can_stream:
             keeps_channels += [lambda f, x: first(f, f.group_norm(x, 2, weight, shift))] * 2

@@ -64,6 +64,27 @@ def test_gates_and_sums_of_branches_are_fused(rng):
     assert [step.split()[1] for step in steps_of(fast, x)] == ["slice"] * 2 + ["conv1d"] * 3
 
 
+@pytest.mark.parametrize("layout", ["NCL", "NLC"])
+def test_a_norm_with_a_style_goes_into_the_next_layer(device, rng, layout):
+    snake = planish.Activation("snake", rng.uniform(0.5, 2, 8).astype(np.float32))
+
+    def block(x, scale, shift):
+        even = planish.group_norm(x, 8, scale + 1, shift, layout=layout)
+        return planish.conv1d(
+            planish.activate(even, snake, layout=layout), WEIGHT, padding=1, layout=layout
+        )
+
+    x, (scale, shift) = normal(rng, (2, 8, 300)) + 1000, normal(rng, (2, 2, 8))
+    wide = x.astype(np.float64)
+    wide = (wide - wide.mean(-1, keepdims=True)) / np.sqrt(wide.var(-1, keepdims=True) + 1e-5)
+    expected = exact(wide * (scale + 1)[..., None] + shift[..., None], WEIGHT, padding=1, pre=snake)
+    if layout == "NLC":
+        x, expected = x.swapaxes(1, 2), expected.swapaxes(1, 2)
+    fast = planish.compile(block)
+    assert relative_error(fast(x, scale, shift, device=device), expected) <= 5e-6
+    assert "fused before: group_norm, snake" in fast.explain(x, scale, shift, device="cpu")
+
+
 def test_inputs_that_were_alike_may_broadcast_later(rng):
     fast = planish.compile(lambda x, y: conv(x) + y)
     for first, second in [((1, 8, 9), (1, 8, 9)), ((1, 8, 9), (3, 8, 9)), ((2, 8, 30), (1, 8, 1))]:
