@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def describe(array: _core.Array) -> str:
     """Return `repr(array)`, reading only the elements that it shows."""
     if array.device == "placeholder":
         return f"Array(placeholder, shape={_core.spec_of(array)[0]}, dtype={array.dtype})"
-    is_long = array.size > _MOST_SHOWN
+    is_long = math.prod(array.shape) > _MOST_SHOWN
     values = np.array2string(
         np.asarray(_edges_of(array) if is_long else array),
         separator=", ",

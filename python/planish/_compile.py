@@ -80,10 +80,13 @@ class Compiled:
             raise TypeError("compile: the function needs an array among its arguments")
         device = device or self._device
         for trace in self._traces.get(form, ()):
-            if (results := trace.program.call(arrays, out, device)) is not None:
-                return _rebuild(trace.results, iter(results))
-        trace = self._trace(form, list(map(_core.spec_of, arrays)))
-        return _rebuild(trace.results, iter(trace.program.call(arrays, out, device)))
+            results: Any = trace.program.call(arrays, out, device)
+            if results is not None:
+                break
+        else:
+            trace = self._trace(form, list(map(_core.spec_of, arrays)))
+            results = trace.program.call(arrays, out, device)
+        return _rebuild(trace.results, iter(results))
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         """Make a decorated method a compiled function of each instance."""

@@ -30,7 +30,7 @@ def _in_parts(operand: Any) -> Any:
     """Return a view with a last axis for the real and imaginary parts, of one if it is real."""
     if isinstance(operand, int | float):
         return operand
-    array = _core.asarray(operand, None)[..., None]
+    array: Any = _core.asarray(operand, None)[..., None]
     return array.view(np.finfo(array.dtype).dtype) if _kind(array) == "c" else array
 
 

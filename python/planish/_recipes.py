@@ -39,7 +39,7 @@ def _with_inputs(value: Any, inputs: list[Any]) -> Any:
 
 def replay(recipe: dict[str, Any], placeholders: list[_core.Array]) -> list[Any]:
     """Make the recipe's calls on new placeholders, and return its outputs."""
-    values = {None: None, **recipe["constants"]}
+    values: dict[Any, Any] = {None: None, **recipe["constants"]}
     values.update(zip(recipe["inputs"], placeholders, strict=True))
     try:
         for name, keywords, numbers, outputs, place in recipe["steps"]:
