@@ -172,7 +172,7 @@ class Driver {
   // Keeps later work on `stream` behind `event`. Where the GPU cannot, the host waits for it.
   virtual void hold(Stream /*stream*/, const Event& event) { event.wait(); }
 
-  virtual void wait() { record(Stream::ours)->wait(); }
+  void wait() { record(Stream::ours)->wait(); }
 };
 
 // These throw DeviceError, saying why, if the device is not to be had.

@@ -25,41 +25,42 @@ constexpr uint32_t element_type(Family family, uint32_t bits) {
 constexpr Family family_of(uint32_t type) { return Family(type >> 8); }
 constexpr uint32_t width_of(uint32_t type) { return type & 0xff; }
 
-// How a thread reaches its run of neighbouring elements in one operand.
+// How a thread reaches its packet, a few neighbouring elements, in one operand.
 enum class Access : uint32_t {
-  whole,     // dense and aligned: one load or store
+  vector,    // dense and aligned: one load or store
   strided,   // one by one
-  repeated,  // an input whose run is one element
-  number,    // an input that is one float32, in the Walk
+  repeated,  // an input whose packet is one element
+  number,    // an input that is one float32, in the LoopNest
 };
 
 enum : uint32_t {
-  kWalkAxes = 12,
-  kWalkOperands = 3,  // the output, then the inputs
-  kRunBits = 128,     // the widest load
-  kMostRunsPerThread = 4,
+  kNestAxes = 12,
+  kMapOperands = 3,   // the output, then the inputs
+  kPacketBits = 128,  // the widest load
+  kMostPacketsPerThread = 4,
   kTileSide = 64,  // halved for 64-bit elements
 };
 
-// index / length is (mulhi(index, multiplier) + index) >> shift, for an index under 2^31. Strides
-// wrap around, since no element lies 2^31 or more from its operand's offset.
-struct WalkAxis {
-  uint32_t strides[kWalkOperands];
+// Division by multiplication: index / length is (mulhi(index, multiplier) + index) >> shift, for an
+// index under 2^31. Strides wrap around, since no element lies 2^31 or more from its operand's
+// offset.
+struct NestAxis {
+  uint32_t strides[kMapOperands];
   uint32_t length;
   uint32_t multiplier;
   uint32_t shift;
 };
 
-// A loop nest over runs or tiles, innermost axis first. Positions count elements.
-struct Walk {
-  int64_t offsets[kWalkOperands];
-  int64_t column_strides[kWalkOperands];  // between the elements of a run
-  int64_t row_strides[kWalkOperands];     // between the rows of a tile
-  uint32_t numbers[kWalkOperands];        // the bits of each operand with Access::number
+// A loop nest over packets or tiles, innermost axis first. Positions count elements.
+struct LoopNest {
+  int64_t offsets[kMapOperands];
+  int64_t column_strides[kMapOperands];  // between the elements of a packet
+  int64_t row_strides[kMapOperands];     // between the rows of a tile
+  uint32_t numbers[kMapOperands];        // the bits of each operand with Access::number
   uint32_t count;
   uint32_t columns;
   uint32_t rows;
-  WalkAxis axes[kWalkAxes];
+  NestAxis axes[kNestAxes];
 };
 
 }  // namespace planish

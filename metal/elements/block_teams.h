@@ -1,5 +1,5 @@
-// What quantize.metal and dequantize.metal share. A team of kTeam threads takes one block, in runs:
-// a few lanes for 32 values, a whole group for 128 x 128.
+// What quantize.metal and dequantize.metal share. A team of kTeam threads takes one block, in
+// packets: a few lanes for 32 values, a whole group for 128 x 128.
 #pragma once
 
 #include "common/block_records.h"
@@ -10,7 +10,7 @@ using namespace planish;
 
 constant uint kThreads [[function_constant(0)]];
 constant uint kTeam [[function_constant(1)]];
-constant uint kRunLength [[function_constant(2)]];
+constant uint kPacketLength [[function_constant(2)]];
 constant uint kValueType [[function_constant(3)]];
 constant uint kCodeType [[function_constant(4)]];
 constant uint kScaleType [[function_constant(5)]];  // 0 for float8_e8m0fnu
@@ -33,16 +33,16 @@ struct Block {
   long first;
   long index;
   uint columns;
-  uint runs_in_row;
-  uint runs;
+  uint packets_in_row;
+  uint packets;
 };
 
 // A team past the last block gets that one again, and must not write.
 PLANISH_INLINE Block block_of(constant BlockArguments& grid, uint team) {
   const long index = grid.first_block + long(metal::min(team, grid.block_count - 1));
   if (kRowBlock > 0) {
-    const uint runs = kRowBlock / kRunLength;
-    return {index * long(kRowBlock), index, kRowBlock, runs, runs};
+    const uint packets = kRowBlock / kPacketLength;
+    return {index * long(kRowBlock), index, kRowBlock, packets, packets};
   }
   long row = 0;
   long column = index * long(grid.block_columns);
@@ -55,9 +55,9 @@ PLANISH_INLINE Block block_of(constant BlockArguments& grid, uint team) {
   }
   const uint rows = uint(metal::min(grid.rows - row, long(grid.block_rows)));
   const uint columns = uint(metal::min(grid.columns - column, long(grid.block_columns)));
-  const uint runs_in_row = (columns + kRunLength - 1) / kRunLength;
-  return {(matrix * grid.rows + row) * grid.columns + column, index, columns, runs_in_row,
-          rows * runs_in_row};
+  const uint packets_in_row = (columns + kPacketLength - 1) / kPacketLength;
+  return {(matrix * grid.rows + row) * grid.columns + column, index, columns, packets_in_row,
+          rows * packets_in_row};
 }
 
 struct Span {
@@ -65,20 +65,20 @@ struct Span {
   uint count;
 };
 
-PLANISH_INLINE Span span_of(constant BlockArguments& grid, Block block, uint run) {
-  if (kRowBlock > 0) return {block.first + long(run * kRunLength), kRunLength};
-  const uint row = grid.block_rows == 1 ? 0 : run / block.runs_in_row;
-  const uint column = (run - row * block.runs_in_row) * kRunLength;
+PLANISH_INLINE Span span_of(constant BlockArguments& grid, Block block, uint packet) {
+  if (kRowBlock > 0) return {block.first + long(packet * kPacketLength), kPacketLength};
+  const uint row = grid.block_rows == 1 ? 0 : packet / block.packets_in_row;
+  const uint column = (packet - row * block.packets_in_row) * kPacketLength;
   return {block.first + long(row) * grid.columns + long(column), block.columns - column};
 }
 
-PLANISH_INLINE RunShape shape_of(uint type) {
-  return {width_of(type), kRunLength,
-          width_of(type) * kRunLength >= 8 ? Access::whole : Access::strided};
+PLANISH_INLINE PacketShape shape_of(uint type) {
+  return {width_of(type), kPacketLength,
+          width_of(type) * kPacketLength >= 8 ? Access::vector : Access::strided};
 }
 
-// Whether member + turn * kTeam is one of the block's runs. Where every member has as many, a loop
-// on this unrolls.
+// Whether member + turn * kTeam is one of the block's packets. Where every member has as many, a
+// loop on this unrolls.
 PLANISH_INLINE bool has_turn(Block block, uint member, uint turn) {
-  return (kRowBlock > 0 ? 0 : member) + turn * kTeam < block.runs;
+  return (kRowBlock > 0 ? 0 : member) + turn * kTeam < block.packets;
 }

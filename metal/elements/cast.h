@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/formats.h"
-#include "elements/runs.h"
+#include "elements/packets.h"
 
 namespace planish {
 

@@ -1,4 +1,4 @@
-// Copies and casts.
+// output = input.astype(kOutputType), for any strides. A copy is a cast between equal types.
 #include <metal_stdlib>
 
 #include "elements/cast.h"
@@ -13,11 +13,12 @@ struct Cast {
   }
 };
 
-kernel void convert_runs(device uchar* output [[buffer(0)]],
-                         device const uchar* input [[buffer(1)]], constant Walk& walk [[buffer(2)]],
-                         uint group [[threadgroup_position_in_grid]],
-                         uint member [[thread_position_in_threadgroup]]) {
-  map_runs(output, input, input, walk, group * kRunsPerThread * kThreads + member, Cast{});
+kernel void convert_packets(device uchar* output [[buffer(0)]],
+                            device const uchar* input [[buffer(1)]],
+                            constant LoopNest& nest [[buffer(2)]],
+                            uint group [[threadgroup_position_in_grid]],
+                            uint member [[thread_position_in_threadgroup]]) {
+  map_packets(output, input, input, nest, group * kPacketsPerThread * kThreads + member, Cast{});
 }
 
 struct LookUp {
@@ -31,7 +32,7 @@ struct LookUp {
 // group casts each possible code once and looks the rest up. Results have at most 32 bits.
 kernel void convert_by_table(device uchar* output [[buffer(0)]],
                              device const uchar* input [[buffer(1)]],
-                             constant Walk& walk [[buffer(2)]],
+                             constant LoopNest& nest [[buffer(2)]],
                              uint group [[threadgroup_position_in_grid]],
                              uint member [[thread_position_in_threadgroup]]) {
   threadgroup uint table[256];
@@ -39,7 +40,8 @@ kernel void convert_by_table(device uchar* output [[buffer(0)]],
     table[code] = Cast{}.apply({code, 0}, Code{}).low;
   }
   metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-  map_runs(output, input, input, walk, group * kRunsPerThread * kThreads + member, LookUp{table});
+  map_packets(output, input, input, nest, group * kPacketsPerThread * kThreads + member,
+              LookUp{table});
 }
 
 // A group reads a square tile along the input's dense axis, and writes it along the output's. A
@@ -48,40 +50,40 @@ kernel void convert_by_table(device uchar* output [[buffer(0)]],
 // keep their high words in the lower half of a tile with half the side.
 kernel void convert_transposed(device uchar* output [[buffer(0)]],
                                device const uchar* input [[buffer(1)]],
-                               constant Walk& walk [[buffer(2)]],
+                               constant LoopNest& nest [[buffer(2)]],
                                uint group [[threadgroup_position_in_grid]],
                                uint member [[thread_position_in_threadgroup]]) {
   threadgroup uint tile[kTileSide][kTileSide + 1];
-  const RunShape input_shape = run_shape(kFirstType, kFirstAccess);
-  const RunShape output_shape = run_shape(kOutputType, kOutputAccess);
+  const PacketShape input_shape = packet_shape(kFirstType, kFirstAccess);
+  const PacketShape output_shape = packet_shape(kOutputType, kOutputAccess);
   const bool is_wide = output_shape.bits == 64;
   const uint side = is_wide ? kTileSide / 2 : kTileSide;
-  const uint runs_in_line = side / kRunLength;
-  const Place place = locate(walk, kRank, group);
-  const uint rows = metal::min(walk.rows - place.row * side, side);
-  const uint columns = metal::min(walk.columns - place.column * side, side);
+  const uint packets_in_line = side / kPacketLength;
+  const Location location = locate(nest, kRank, group);
+  const uint rows = metal::min(nest.rows - location.row * side, side);
+  const uint columns = metal::min(nest.columns - location.column * side, side);
 
-  const uint first_line = member / runs_in_line;
-  const uint along = member % runs_in_line * kRunLength;
-  const uint lines_at_once = kThreads / runs_in_line;
-  const long source = place.positions[1] + long(along) * walk.row_strides[1];
-  const long destination = place.positions[0] + long(along) * walk.column_strides[0];
+  const uint first_line = member / packets_in_line;
+  const uint along = member % packets_in_line * kPacketLength;
+  const uint lines_at_once = kThreads / packets_in_line;
+  const long source = location.positions[1] + long(along) * nest.row_strides[1];
+  const long destination = location.positions[0] + long(along) * nest.column_strides[0];
 
-  for (uint start = 0; start < side; start += kRunsPerThread * lines_at_once) {
-    Run runs[kMostRunsPerThread];
+  for (uint start = 0; start < side; start += kPacketsPerThread * lines_at_once) {
+    Packet packets[kMostPacketsPerThread];
     PLANISH_UNROLL
-    for (uint turn = 0; turn < kRunsPerThread; ++turn) {
-      const uint column = start + turn * lines_at_once + first_line;
+    for (uint item = 0; item < kPacketsPerThread; ++item) {
+      const uint column = start + item * lines_at_once + first_line;
       const uint count = column < columns && along < rows ? rows - along : 0;
-      runs[turn] = load_run(input, source + long(column) * walk.column_strides[1],
-                            walk.row_strides[1], count, input_shape);
+      packets[item] = load_packet(input, source + long(column) * nest.column_strides[1],
+                                  nest.row_strides[1], count, input_shape);
     }
     PLANISH_UNROLL
-    for (uint turn = 0; turn < kRunsPerThread; ++turn) {
-      const uint column = start + turn * lines_at_once + first_line;
+    for (uint item = 0; item < kPacketsPerThread; ++item) {
+      const uint column = start + item * lines_at_once + first_line;
       PLANISH_UNROLL
-      for (uint index = 0; index < kRunLength; ++index) {
-        const Code code = Cast{}.apply(runs[turn].get(index, input_shape.bits), Code{});
+      for (uint index = 0; index < kPacketLength; ++index) {
+        const Code code = Cast{}.apply(packets[item].get(index, input_shape.bits), Code{});
         tile[along + index][column] = code.low;
         if (is_wide) tile[side + along + index][column] = code.high;
       }
@@ -91,13 +93,13 @@ kernel void convert_transposed(device uchar* output [[buffer(0)]],
 
   if (along >= columns) return;
   for (uint row = first_line; row < rows; row += lines_at_once) {
-    Run run = {};
+    Packet packet = {};
     PLANISH_UNROLL
-    for (uint index = 0; index < kRunLength; ++index) {
-      run.set(index, output_shape.bits,
-              {tile[row][along + index], is_wide ? tile[side + row][along + index] : 0});
+    for (uint index = 0; index < kPacketLength; ++index) {
+      packet.set(index, output_shape.bits,
+                 {tile[row][along + index], is_wide ? tile[side + row][along + index] : 0});
     }
-    store_run(output, destination + long(row) * walk.row_strides[0], walk.column_strides[0],
-              columns - along, output_shape, run);
+    store_packet(output, destination + long(row) * nest.row_strides[0], nest.column_strides[0],
+                 columns - along, output_shape, packet);
   }
 }

@@ -1,4 +1,4 @@
-// Each thread of a team reads the block's scale, and decodes its own runs.
+// Each thread of a team reads the block's scale, and decodes its own packets.
 #include <metal_stdlib>
 
 #include "elements/block_teams.h"
@@ -15,9 +15,9 @@ PLANISH_INLINE float read_scale(device const uchar* scales, long position) {
 }
 
 // `count` bytes of a record, from a place that is a multiple of that.
-PLANISH_INLINE Run read_bytes(device const uchar* place, uint count) {
+PLANISH_INLINE Packet read_bytes(device const uchar* place, uint count) {
   const uint bits = count == 1 ? 8 : kPieceBits;
-  return load_run(place, 0, 1, count, {bits, count * 8 / bits, Access::strided});
+  return load_packet(place, 0, 1, count, {bits, count * 8 / bits, Access::strided});
 }
 
 PLANISH_INLINE float read_half(device const uchar* place) {
@@ -34,30 +34,30 @@ PLANISH_INLINE Affine read_record_scale(device const uchar* record, uint block) 
 }
 
 // One code to a byte.
-PLANISH_INLINE Run read_plane(device const uchar* record, BitPlane plane, uint index) {
-  Run run = read_bytes(record + byte_in(plane, index), kRunLength);
+PLANISH_INLINE Packet read_plane(device const uchar* record, BitPlane plane, uint index) {
+  Packet packet = read_bytes(record + byte_in(plane, index), kPacketLength);
   PLANISH_UNROLL
   for (uint word = 0; word < 2; ++word)
-    run.words[word] =
-        (run.words[word] >> shift_in(plane, index)) & low_mask(plane.bits) * 0x01010101;
-  return run;
+    packet.words[word] =
+        (packet.words[word] >> shift_in(plane, index)) & low_mask(plane.bits) * 0x01010101;
+  return packet;
 }
 
-PLANISH_INLINE Run read_record_codes(device const uchar* record, uint index) {
-  Run run = read_plane(record, layout().low, index);
+PLANISH_INLINE Packet read_record_codes(device const uchar* record, uint index) {
+  Packet packet = read_plane(record, layout().low, index);
   if (layout().high.bits > 0) {
-    const Run high = read_plane(record, layout().high, index);
-    run.words[0] |= high.words[0] << 4;
-    run.words[1] |= high.words[1] << 4;
+    const Packet high = read_plane(record, layout().high, index);
+    packet.words[0] |= high.words[0] << 4;
+    packet.words[1] |= high.words[1] << 4;
   }
-  return run;
+  return packet;
 }
 
 template <bool IsTiny>
-PLANISH_INLINE Run decode(Run codes, Affine block) {
-  Run decoded = {};
+PLANISH_INLINE Packet decode(Packet codes, Affine block) {
+  Packet decoded = {};
   PLANISH_UNROLL
-  for (uint index = 0; index < kRunLength; ++index) {
+  for (uint index = 0; index < kPacketLength; ++index) {
     const Code stored = codes.get(index, has_records() ? 8 : width_of(kCodeType));
     float code = unscaled_value(rule(), read_float(stored, kCodeType));
     if (layout().zero != 0) code -= float(layout().zero);
@@ -67,7 +67,8 @@ PLANISH_INLINE Run decode(Run codes, Affine block) {
     if (has_bias(rule()) && scale_bits() == 32 && !IsTiny)
       value = rounded_product(code, block.scale);
     if (has_bias(rule())) value += block.bias;
-    decoded.set(index, width_of(kValueType), IsTiny ? write_float(value, kValueType, false) : write_result(value, kValueType));
+    decoded.set(index, width_of(kValueType),
+                IsTiny ? write_float(value, kValueType, false) : write_result(value, kValueType));
   }
   return decoded;
 }
@@ -95,11 +96,12 @@ kernel void dequantize_blocks(device uchar* values [[buffer(0)]],
 
   for (uint turn = 0; has_turn(block, member, turn); ++turn) {
     const Span span = span_of(grid, block, member + turn * kTeam);
-    const Run loaded = has_records()
-                           ? read_record_codes(record, uint(span.position) % layout().values)
-                           : load_run(codes, grid.codes_offset + span.position, 1, span.count,
-                                      shape_of(kCodeType));
-    store_run(values, grid.values_offset + span.position, 1, span.count, shape_of(kValueType),
-              is_tiny(affine.scale) ? decode<true>(loaded, affine) : decode<false>(loaded, affine));
+    const Packet loaded = has_records()
+                              ? read_record_codes(record, uint(span.position) % layout().values)
+                              : load_packet(codes, grid.codes_offset + span.position, 1, span.count,
+                                            shape_of(kCodeType));
+    store_packet(
+        values, grid.values_offset + span.position, 1, span.count, shape_of(kValueType),
+        is_tiny(affine.scale) ? decode<true>(loaded, affine) : decode<false>(loaded, affine));
   }
 }

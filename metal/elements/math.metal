@@ -1,4 +1,5 @@
-// planish.math, in float32 whatever the operands are stored as.
+// output = f(first, second) for the f of planish.math that kOperation names, in float32 whatever
+// the operands are stored as. map.h says what a thread takes.
 #include <metal_stdlib>
 
 #include "common/logarithm.h"
@@ -51,9 +52,12 @@ struct Evaluate {
   }
 };
 
-kernel void math_runs(device uchar* output [[buffer(0)]], device const uchar* first [[buffer(1)]],
-                      device const uchar* second [[buffer(2)]], constant Walk& walk [[buffer(3)]],
-                      uint group [[threadgroup_position_in_grid]],
-                      uint member [[thread_position_in_threadgroup]]) {
-  map_runs(output, first, second, walk, group * kRunsPerThread * kThreads + member, Evaluate{});
+kernel void math_packets(device uchar* output [[buffer(0)]],
+                         device const uchar* first [[buffer(1)]],
+                         device const uchar* second [[buffer(2)]],
+                         constant LoopNest& nest [[buffer(3)]],
+                         uint group [[threadgroup_position_in_grid]],
+                         uint member [[thread_position_in_threadgroup]]) {
+  map_packets(output, first, second, nest, group * kPacketsPerThread * kThreads + member,
+              Evaluate{});
 }

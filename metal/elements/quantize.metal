@@ -1,20 +1,22 @@
 // A team reads its block once for the extremes and again, from the cache, to encode it.
 //
 // Records start at odd places, so a group builds its own in threadgroup memory and then copies
-// them out together. There a thread has two runs, half a block apart, and so both halves of a byte.
+// them out together. There a thread has two packets, half a block apart, and so both halves of a
+// byte.
 #include <metal_stdlib>
 
 #include "elements/block_teams.h"
 
 enum : uint { kSimdWidth = 32 };
 
-PLANISH_INLINE float value_in(Run run, uint index) {
-  return read_float(run.get(index, width_of(kValueType)), kValueType);
+PLANISH_INLINE float value_in(Packet packet, uint index) {
+  return read_float(packet.get(index, width_of(kValueType)), kValueType);
 }
 
-PLANISH_INLINE Run load_values(device const uchar* values, constant BlockArguments& grid,
-                               Span span) {
-  return load_run(values, grid.values_offset + span.position, 1, span.count, shape_of(kValueType));
+PLANISH_INLINE Packet load_values(device const uchar* values, constant BlockArguments& grid,
+                                  Span span) {
+  return load_packet(values, grid.values_offset + span.position, 1, span.count,
+                     shape_of(kValueType));
 }
 
 // Of a team that is at most a SIMD-group.
@@ -32,18 +34,18 @@ PLANISH_INLINE Extremes<float> measure(device const uchar* values, constant Bloc
   uint peak = 0;  // the first value of magnitude `high`
   uint peak_run = member;
   for (uint turn = 0; has_turn(block, member, turn); ++turn) {
-    const uint run = member + turn * kTeam;
+    const uint packet = member + turn * kTeam;
     const uint high_before = high;
-    const Run loaded = load_values(values, grid, span_of(grid, block, run));
+    const Packet loaded = load_values(values, grid, span_of(grid, block, packet));
     PLANISH_UNROLL
-    for (uint index = 0; index < kRunLength; ++index) {
+    for (uint index = 0; index < kPacketLength; ++index) {
       const float value = value_in(loaded, index);
       const uint key = has_bias(rule()) ? to_ordered(value) : to_bits(magnitude_of(value));
       if (key > high || turn + index == 0) peak = to_bits(value);
       high = metal::max(high, key);
       inverted_low = metal::max(inverted_low, ~key);
     }
-    if (high > high_before) peak_run = run;
+    if (high > high_before) peak_run = packet;
   }
   const uint highest = team_maximum(high);
   if (has_bias(rule()))
@@ -82,10 +84,10 @@ struct Carefully {
 };
 
 template <class Scaled>
-PLANISH_INLINE Run encode_with(Run loaded, float bias, Scaled scaled) {
-  Run codes = {};
+PLANISH_INLINE Packet encode_with(Packet loaded, float bias, Scaled scaled) {
+  Packet codes = {};
   PLANISH_UNROLL
-  for (uint index = 0; index < kRunLength; ++index) {
+  for (uint index = 0; index < kPacketLength; ++index) {
     const float value = value_in(loaded, index);
     const Code code =
         rule() == ScaleRule::gguf_mx
@@ -97,7 +99,7 @@ PLANISH_INLINE Run encode_with(Run loaded, float bias, Scaled scaled) {
   return codes;
 }
 
-PLANISH_INLINE Run encode(Run loaded, Scaling<float> scaling) {
+PLANISH_INLINE Packet encode(Packet loaded, Scaling<float> scaling) {
   const float factor = scaling.factor;
   if (!is_tiny(factor) && magnitude_of(factor) < two_to_the<float>(64))
     return encode_with(loaded, scaling.bias, Quickly{factor, 1 / factor});
@@ -108,27 +110,27 @@ PLANISH_INLINE Code stored_scale(float scale) {
   return kScaleType == 0 ? Code{to_bits(scale) >> 23, 0} : write_float(scale, kScaleType, false);
 }
 
-PLANISH_INLINE void put_bytes(threadgroup uchar* place, Run run, uint count) {
+PLANISH_INLINE void put_bytes(threadgroup uchar* place, Packet packet, uint count) {
   PLANISH_UNROLL
-  for (uint index = 0; index < count; ++index) place[index] = uchar(run.get(index, 8).low);
+  for (uint index = 0; index < count; ++index) place[index] = uchar(packet.get(index, 8).low);
 }
 
 PLANISH_INLINE void build_record(threadgroup uchar* record, device const uchar* values,
                                  constant BlockArguments& grid, Block block, uint member,
                                  Scaling<float> scaling) {
-  const Run scale = {{stored_scale(scaling.scale).low, 0, 0, 0}};
+  const Packet scale = {{stored_scale(scaling.scale).low, 0, 0, 0}};
   if (member == 0) put_bytes(record + layout().scale_offset, scale, scale_bits() / 8);
-  Run first = encode(load_values(values, grid, span_of(grid, block, member)), scaling);
-  const Run second =
+  Packet first = encode(load_values(values, grid, span_of(grid, block, member)), scaling);
+  const Packet second =
       encode(load_values(values, grid, span_of(grid, block, member + kTeam)), scaling);
-  threadgroup uchar* codes = record + layout().low.offset + member * kRunLength;
+  threadgroup uchar* codes = record + layout().low.offset + member * kPacketLength;
   if (layout().low.bits == 8) {
-    put_bytes(codes + kTeam * kRunLength, second, kRunLength);
+    put_bytes(codes + kTeam * kPacketLength, second, kPacketLength);
   } else {
     first.words[0] |= second.words[0] << 4;
     first.words[1] |= second.words[1] << 4;
   }
-  put_bytes(codes, first, kRunLength);
+  put_bytes(codes, first, kPacketLength);
 }
 
 PLANISH_INLINE void copy_records(threadgroup const uint* built, device uchar* codes,
@@ -190,7 +192,7 @@ kernel void quantize_blocks(device const uchar* values [[buffer(0)]],
   }
   for (uint turn = 0; has_turn(block, member, turn); ++turn) {
     const Span span = span_of(grid, block, member + turn * kTeam);
-    store_run(codes, grid.codes_offset + span.position, 1, span.count, shape_of(kCodeType),
-              encode(load_values(values, grid, span), scaling));
+    store_packet(codes, grid.codes_offset + span.position, 1, span.count, shape_of(kCodeType),
+                 encode(load_values(values, grid, span), scaling));
   }
 }

@@ -12,11 +12,11 @@ template <class Real>
 void activate_in(const planish::conv::FusedActivation& activation, const Dims& channel_steps,
                  const Array& x, const Array& y) {
   constexpr DType real = dtype_of<Real>();
-  const Recipe recipe{Route::between(x.dtype(), real), kNoRoute,
-                      kernels<ActivationKernels<Real>>().functions[activation.code],
-                      Route::between(real, y.dtype())};
+  const ElementStages stages{CastChain::between(x.dtype(), real), kNoCast,
+                             kernels<ActivationKernels<Real>>().functions[activation.code],
+                             CastChain::between(real, y.dtype())};
   const MapInput input{x, x.strides()};
-  if (!takes_alpha(activation.code)) return map(recipe, y, input, input);
+  if (!takes_alpha(activation.code)) return map(stages, y, input, input);
 
   // map() has two inputs, so alpha and gain travel as the parts of a complex number.
   std::vector<std::complex<Real>> pairs;
@@ -30,7 +30,7 @@ void activate_in(const planish::conv::FusedActivation& activation, const Dims& c
     pairs.emplace_back(activation.alpha, activation.gain);
   }
   const DType pair = real == DType::float64 ? DType::complex128 : DType::complex64;
-  map(recipe, y, input, {Array::wrap(pairs.data(), pair, {std::ssize(pairs)}), channel_steps});
+  map(stages, y, input, {Array::wrap(pairs.data(), pair, {std::ssize(pairs)}), channel_steps});
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 
 #include "common/activations.h"
 #include "core/conv.h"
-#include "cpu/elements/runner.h"
+#include "cpu/elements/inner_loop.h"
 
 namespace planish::cpu {
 

@@ -1,23 +1,23 @@
 #include "cpu/elements/activate.h"
-#include "cpu/elements/bundle.h"
 #include "cpu/elements/series.h"
+#include "cpu/elements/vector_tuple.h"
 
 namespace planish::cpu {
 namespace PLANISH_ISA {
 namespace {
 
 template <class Real>
-using Values = Bundle<Vec<Real>>;
+using Values = VectorTuple<Vec<Real>>;
 
 template <class Real>
-constexpr int kValues = kBundled * kLanes<Real>;
+constexpr int kValues = kTupleSize * kLanes<Real>;
 
 template <class Real>
 PLANISH_INLINE ActivationParameters<Values<Real>> load_pairs(const Real* pairs) {
   using V = Vec<Real>;
   ActivationParameters<Values<Real>> parameters;
   PLANISH_UNROLL
-  for (int part = 0; part < kBundled; ++part, pairs += 2 * kLanes<Real>) {
+  for (int part = 0; part < kTupleSize; ++part, pairs += 2 * kLanes<Real>) {
     const V low = load<V>(pairs);
     const V high = load<V>(pairs + kLanes<Real>);
     parameters.alpha.parts[part] = shuffle(low, high, [](int lane) { return 2 * lane; });
@@ -27,11 +27,12 @@ PLANISH_INLINE ActivationParameters<Values<Real>> load_pairs(const Real* pairs) 
 }
 
 template <class Real, uint32_t Code>
-void activate_run(const void* first, const void* second, void* result, int64_t count, Still still) {
+void activate_dense(const void* first, const void* second, void* result, int64_t count,
+                    Broadcast broadcast) {
   const auto* x = static_cast<const Real*>(first);
   const auto* pairs = static_cast<const Real*>(second);
-  const int64_t x_step = still == Still::first ? 0 : kValues<Real>;
-  const int64_t pairs_step = still == Still::second ? 0 : 2 * kValues<Real>;
+  const int64_t x_step = broadcast == Broadcast::first ? 0 : kValues<Real>;
+  const int64_t pairs_step = broadcast == Broadcast::second ? 0 : 2 * kValues<Real>;
   for (int64_t at = 0; at < count; at += kValues<Real>, x += x_step) {
     ActivationParameters<Values<Real>> parameters{};
     if constexpr (takes_alpha(Code)) {
@@ -49,7 +50,7 @@ constexpr ActivationKernels<Real> kActivations =
       // Those with an exponential or a sine take about 30 instructions.
       constexpr float nanoseconds = 4.5F / kLanes<Real>;
       return ActivationKernels<Real>{
-          {ElementFunction{activate_run<Real, Code>, std::max(kValues<Real>, kStepGranule),
+          {ElementFunction{activate_dense<Real, Code>, std::max(kValues<Real>, kCastUnroll),
                            Code == kRelu || Code == kLeakyRelu ? 0 : nanoseconds}...}};
     }(std::make_integer_sequence<uint32_t, kActivationCodes>{});
 

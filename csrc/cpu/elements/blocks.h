@@ -9,7 +9,7 @@ namespace planish::cpu {
 // one above the other, stay in L2.
 inline constexpr int64_t kRunValues = 1024;
 
-// Steps go on to a multiple of this many blocks, and of kStepGranule values.
+// Steps go on to a multiple of this many blocks, and of kCastUnroll values.
 inline constexpr int64_t kBlockGranule = 16;
 
 // One number for each value or block of a run.

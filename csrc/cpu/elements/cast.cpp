@@ -1,3 +1,4 @@
+// Chooses the chain of loops for each pair of dtypes.
 #include "cpu/elements/cast.h"
 
 #include <atomic>
@@ -30,26 +31,27 @@ bool are_integers_of_one_width(DType a, DType b) {
 
 }  // namespace
 
-// Working a route out would be a tenth of a small call, so all are worked out at the first.
-const Route& Route::between(DType source, DType destination, bool saturate, bool swaps_bytes) {
+// Working one out would be a tenth of a small call, so all are worked out at the first.
+const CastChain& CastChain::between(DType source, DType destination, bool saturate,
+                                    bool swaps_bytes) {
   constexpr size_t kCount = size_t{kDTypeCount} * kDTypeCount * 4;
-  static constinit std::atomic<const Route*> shared = nullptr;
-  const Route* routes = shared.load(std::memory_order_acquire);
-  if (routes == nullptr) [[unlikely]] {
-    auto made = std::make_unique<Route[]>(kCount);
+  static constinit std::atomic<const CastChain*> shared = nullptr;
+  const CastChain* chains = shared.load(std::memory_order_acquire);
+  if (chains == nullptr) [[unlikely]] {
+    auto made = std::make_unique<CastChain[]>(kCount);
     for (size_t index = 0; index < kCount; ++index) {
-      made[index] =
-          Route(static_cast<DType>(index / 4 / kDTypeCount),
-                static_cast<DType>(index / 4 % kDTypeCount), (index & 1) != 0, (index & 2) != 0);
+      made[index] = CastChain(static_cast<DType>(index / 4 / kDTypeCount),
+                              static_cast<DType>(index / 4 % kDTypeCount), (index & 1) != 0,
+                              (index & 2) != 0);
     }
     // No lock, which a fork could leave held.
-    if (shared.compare_exchange_strong(routes, made.get())) routes = made.release();
+    if (shared.compare_exchange_strong(chains, made.get())) chains = made.release();
   }
   const size_t pair = static_cast<size_t>(source) * kDTypeCount + static_cast<size_t>(destination);
-  return routes[pair * 4 + (saturate ? 1 : 0) + (swaps_bytes ? 2 : 0)];
+  return chains[pair * 4 + (saturate ? 1 : 0) + (swaps_bytes ? 2 : 0)];
 }
 
-Route::Route(DType source, DType destination, bool saturate, bool swaps_bytes) {
+CastChain::CastChain(DType source, DType destination, bool saturate, bool swaps_bytes) {
   const auto& table = kernels<CastKernels>();
   if (swaps_bytes) add(table.swap_bytes[source]);
   if (source == destination && saturate) add(table.direct[source][source]);
@@ -57,9 +59,9 @@ Route::Route(DType source, DType destination, bool saturate, bool swaps_bytes) {
     add_cast(table, source, destination, saturate);
 }
 
-void Route::add_cast(const CastKernels& table, DType source, DType destination, bool saturate) {
+void CastChain::add_cast(const CastKernels& table, DType source, DType destination, bool saturate) {
   if (source == destination || are_integers_of_one_width(source, destination)) return;
-  const Step unsaturated = saturate ? nullptr : table.from_float32_unsaturated[destination];
+  const CastLoop unsaturated = saturate ? nullptr : table.from_float32_unsaturated[destination];
   if (unsaturated != nullptr && source == DType::float32) return add(unsaturated);
   if (unsaturated == nullptr && table.direct[source][destination] != nullptr)
     return add(table.direct[source][destination]);

@@ -11,7 +11,7 @@ using Int32Codec = IntegerCodec<int32_t>;
 class TableMaker {
   using DTypes = std::initializer_list<DType>;
 
-  constexpr void add(DTypes sources, DTypes destinations, Step step) {
+  constexpr void add(DTypes sources, DTypes destinations, CastLoop step) {
     for (const DType source : sources) {
       for (const DType destination : destinations) {
         if (source != destination) table_.direct[source][destination] = step;

@@ -24,7 +24,7 @@ PLANISH_INLINE void each_element(const void* source, void* destination, int64_t 
                                  const Convert& convert) {
   const auto* from = static_cast<const From*>(source);
   auto* to = static_cast<To*>(destination);
-  for (int64_t index = 0; index < (count & -kStepGranule); ++index) {
+  for (int64_t index = 0; index < (count & -kCastUnroll); ++index) {
     to[index] = convert(load<From>(from + index * FromStride));
   }
 }
@@ -159,7 +159,7 @@ template <class Part>
 void add_zero_imaginary(const void* source, void* destination, int64_t count) {
   const auto* from = static_cast<const Part*>(source);
   auto* to = static_cast<Part*>(destination);
-  for (int64_t index = 0; index < (count & -kStepGranule); ++index) {
+  for (int64_t index = 0; index < (count & -kCastUnroll); ++index) {
     to[2 * index] = load<Part>(from + index);
     to[2 * index + 1] = 0;
   }

@@ -59,9 +59,9 @@ class Dequantizer {
     Line<double> by_column;
     math.repeat(scales.values, std::min(strip.columns, kRunValues), grid_.block_columns,
                 by_column.values);
-    const Recipe multiplying{Route::between(format_.codes, real), kNoRoute,
-                             math.of(MathOperation::multiply)};
-    const Runner multiply(multiplying, {real, format_.codes, real}, 2);
+    const ElementStages multiplying{CastChain::between(format_.codes, real), kNoCast,
+                                    math.of(MathOperation::multiply)};
+    const InnerLoop multiply(multiplying, {real, format_.codes, real}, 2);
     for_each_run(grid_, strip, [&](int64_t first, int64_t count) {
       alignas(64) std::byte unpacked[kRunValues];
       multiply.run({run_of(values_, first, count).start(), read_codes(first, count, unpacked),
@@ -83,7 +83,7 @@ class Dequantizer {
   // One to a byte, where the steps may read past them.
   std::byte* read_codes(int64_t first, int64_t count, std::byte* room) const {
     const Tile source = run_of(parts_.codes, first, count);
-    if (source.is_dense() && count % kStepGranule == 0) return source.start();
+    if (source.is_dense() && count % kCastUnroll == 0) return source.start();
     kernels<MoveKernels>().gather(source, room, count);
     return room;
   }
@@ -92,7 +92,7 @@ class Dequantizer {
                     const RunScales& scales) const {
     Line<float> room;
     std::byte* target = run_of(values_, first, count).start();
-    const bool is_direct = values_.dtype() == DType::float32 && count % kStepGranule == 0;
+    const bool is_direct = values_.dtype() == DType::float32 && count % kCastUnroll == 0;
     kernels_.decode(format_.rule, dtype, static_cast<const uint8_t*>(codes), count, scales,
                     is_direct ? reinterpret_cast<float*>(target) : room.values);
     if (!is_direct) narrow_(room.values, target, count);

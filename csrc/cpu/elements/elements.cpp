@@ -1,3 +1,4 @@
+// Turns a cast or a function into the stages of an inner loop.
 #include "cpu/elements/elements.h"
 
 #include "core/views.h"
@@ -7,8 +8,8 @@
 namespace planish::cpu {
 namespace {
 
-const Route& route_from(const Array& source, DType destination, bool saturate = false) {
-  return Route::between(source.dtype(), destination, saturate, source.storage().swaps_bytes);
+const CastChain& cast_from(const Array& source, DType destination, bool saturate = false) {
+  return CastChain::between(source.dtype(), destination, saturate, source.storage().swaps_bytes);
 }
 
 // Cheap operations on a half type have kernels of their own, since passes through float32 would
@@ -23,18 +24,19 @@ DType working_type(MathOperation operation, DType first, DType second, DType out
 
 void convert(const Array& source, const Array& destination, bool saturate) {
   const MapInput input{source, source.strides()};
-  map({route_from(source, destination.dtype(), saturate)}, destination, input, input);
+  map({cast_from(source, destination.dtype(), saturate)}, destination, input, input);
 }
 
 void evaluate(MathOperation operation, const Array& first, const Array& second,
               const Array& output) {
   const DType real = working_type(operation, first.dtype(), second.dtype(), output.dtype());
   const bool is_binary = takes_two_inputs(operation);
-  const Recipe recipe{route_from(first, real), is_binary ? route_from(second, real) : kNoRoute,
-                      math_kernels(real).of(operation), Route::between(real, output.dtype())};
+  const ElementStages stages{cast_from(first, real), is_binary ? cast_from(second, real) : kNoCast,
+                             math_kernels(real).of(operation),
+                             CastChain::between(real, output.dtype())};
   const Dims first_strides = broadcast_strides(first.layout(), output.rank());
   const Dims second_strides = broadcast_strides(second.layout(), output.rank());
-  map(recipe, output, {first, first_strides}, {second, is_binary ? second_strides : first_strides});
+  map(stages, output, {first, first_strides}, {second, is_binary ? second_strides : first_strides});
 }
 
 }  // namespace planish::cpu

@@ -21,26 +21,27 @@ bool has_long_packed_rows(const Tile& tile) {
 // Runs tiles on one thread, through a buffer for each operand that it cannot use where it lies.
 class TileWorker {
  public:
-  explicit TileWorker(const Runner& runner) : runner_(runner) {}
+  explicit TileWorker(const InnerLoop& inner) : inner_(inner) {}
 
   void run(const Tiles& tiles) {
     const Tile& output = tiles[0];
-    if (runner_.is_copy()) return copy(tiles[1], output);
+    if (inner_.is_copy()) return copy(tiles[1], output);
 
     const bool writes_in_place = is_usable(output);
     const Rows results = writes_in_place ? rows_of(output) : Rows{buffers_[0], output.columns};
-    const Still still = still_input(tiles);
-    const Rows first = read(1, tiles[1], still == Still::first);
-    const Rows second = runner_.inputs() == 2 ? read(2, tiles[2], still == Still::second) : first;
+    const Broadcast broadcast = broadcast_input(tiles);
+    const Rows first = read(1, tiles[1], broadcast == Broadcast::first);
+    const Rows second =
+        inner_.inputs() == 2 ? read(2, tiles[2], broadcast == Broadcast::second) : first;
     const int64_t columns = output.columns;
     if (results.pitch == columns && first.pitch == columns && second.pitch == columns) {
-      runner_.run({results.start, first.start, second.start}, output.rows * columns);
+      inner_.run({results.start, first.start, second.start}, output.rows * columns);
     } else {
       for (int64_t row = 0; row < output.rows; ++row) {
-        runner_.run({results.start + row * results.pitch * runner_.width(0),
-                     first.start + row * first.pitch * runner_.width(1),
-                     second.start + row * second.pitch * runner_.width(2)},
-                    columns, still);
+        inner_.run({results.start + row * results.pitch * inner_.width(0),
+                    first.start + row * first.pitch * inner_.width(1),
+                    second.start + row * second.pitch * inner_.width(2)},
+                   columns, broadcast);
       }
     }
     if (!writes_in_place) moves_.scatter(buffers_[0], output);
@@ -56,10 +57,10 @@ class TileWorker {
     return tile.is_dense() || (tile.has_dense_rows() && tile.columns >= kLongRow);
   }
 
-  Still still_input(const Tiles& tiles) const {
-    if (runner_.inputs() == 1 || tiles[0].columns < kLongRow) return Still::none;
-    if (tiles[2].column_stride == 0) return Still::second;
-    return tiles[1].column_stride == 0 ? Still::first : Still::none;
+  Broadcast broadcast_input(const Tiles& tiles) const {
+    if (inner_.inputs() == 1 || tiles[0].columns < kLongRow) return Broadcast::none;
+    if (tiles[2].column_stride == 0) return Broadcast::second;
+    return tiles[1].column_stride == 0 ? Broadcast::first : Broadcast::none;
   }
 
   static Rows rows_of(const Tile& tile) {
@@ -73,8 +74,8 @@ class TileWorker {
     moves_.scatter(source.is_dense() ? source.start() : buffered(1, source), output);
   }
 
-  Rows read(size_t input, Tile tile, bool is_still) {
-    if (is_still) tile.columns = kLargestGranule;
+  Rows read(size_t input, Tile tile, bool is_broadcast) {
+    if (is_broadcast) tile.columns = kLargestUnroll;
     return is_usable(tile) ? rows_of(tile) : Rows{buffered(input, tile), tile.columns};
   }
 
@@ -94,7 +95,7 @@ class TileWorker {
     int64_t columns = 0;
   };
 
-  const Runner& runner_;
+  const InnerLoop& inner_;
   const MoveKernels& moves_ = kernels<MoveKernels>();
   Held held_[kOperands];
   alignas(64) std::byte buffers_[kOperands][kTileBytes];
@@ -119,7 +120,7 @@ Tile plane_of(const Array& array, const Dims& shape, Dims& strides) {
 }
 
 // Whether the elements are whole bytes that follow one another in row-major order.
-bool is_dense_run(const Dims& shape, const MapInput& operand) {
+bool is_row_major(const Dims& shape, const MapInput& operand) {
   int64_t stride = operand.array.storage().pads_nibbles ? 2 : 1;
   if (bits_of(operand.array.dtype()) * stride < 8) return false;
   for (int axis = shape.size() - 1; axis >= 0; --axis) {
@@ -129,56 +130,58 @@ bool is_dense_run(const Dims& shape, const MapInput& operand) {
   return true;
 }
 
-void map_dense(const Runner& runner, const Runner::Pointers& start, int64_t count) {
+void map_dense(const InnerLoop& inner, const InnerLoop::Pointers& start, int64_t count) {
   trace_algorithm("dense");
   const auto run = [&](int64_t begin, int64_t end) {
-    const int64_t first = begin * Route::kChunk;
-    runner.run(runner.advanced(start, first), std::min(end * Route::kChunk, count) - first);
+    const int64_t first = begin * CastChain::kChunk;
+    inner.run(inner.advanced(start, first), std::min(end * CastChain::kChunk, count) - first);
   };
-  if (count <= Route::kChunk) return run(0, 1);
-  parallel_for(ceil_div(count, Route::kChunk), runner.nanoseconds_each() * Route::kChunk, run);
+  if (count <= CastChain::kChunk) return run(0, 1);
+  parallel_for(ceil_div(count, CastChain::kChunk), inner.nanoseconds_each() * CastChain::kChunk,
+               run);
 }
 
-[[gnu::noinline]] void map_strided(const Runner& runner, const Array& output, const MapInput& first,
-                                   const MapInput& second) {
+[[gnu::noinline]] void map_strided(const InnerLoop& inner, const Array& output,
+                                   const MapInput& first, const MapInput& second) {
   Loop<kOperands> loop =
       coalesce<kOperands>(output.shape(), {&output.strides(), &first.strides, &second.strides});
   const Tiles planes = {plane_of(output, loop.shape, loop.strides[0]),
                         plane_of(first.array, loop.shape, loop.strides[1]),
                         plane_of(second.array, loop.shape, loop.strides[2])};
   if (loop.shape.size() == 1 && std::ranges::all_of(planes, &Tile::has_dense_rows))
-    return map_dense(runner, {planes[0].start(), planes[1].start(), planes[2].start()},
+    return map_dense(inner, {planes[0].start(), planes[1].start(), planes[2].start()},
                      loop.shape[0]);
   if (loop.shape.size() <= 2 && loop.size() <= kFewestInTile) {
     trace_algorithm("strided");
-    return TileWorker(runner).run(planes);
+    return TileWorker(inner).run(planes);
   }
   const Tiling tiling(loop, planes);
   trace_algorithm(tiling.is_transposed() ? "transposed" : "strided");
   const double nanoseconds =
-      2 * runner.nanoseconds_each() * static_cast<double>(tiling.largest_tile());
+      2 * inner.nanoseconds_each() * static_cast<double>(tiling.largest_tile());
   parallel_for(tiling.count(), nanoseconds, [&](int64_t begin, int64_t end) {
-    TileWorker worker(runner);
+    TileWorker worker(inner);
     for (int64_t index = begin; index < end; ++index) worker.run(tiling.at(index));
   });
 }
 
 }  // namespace
 
-void map(const Recipe& recipe, const Array& output, const MapInput& first, const MapInput& second) {
+void map(const ElementStages& stages, const Array& output, const MapInput& first,
+         const MapInput& second) {
   const int64_t count = output.size();
   if (count == 0) return;
   const DefaultFloatMode mode;
   const bool is_one_input = &first.array == &second.array && &first.strides == &second.strides;
-  const Runner runner(recipe, {output.dtype(), first.array.dtype(), second.array.dtype()},
-                      is_one_input ? 1 : 2);
+  const InnerLoop inner(stages, {output.dtype(), first.array.dtype(), second.array.dtype()},
+                        is_one_input ? 1 : 2);
   // A small call notices the time that coalescing takes.
   const Dims& shape = output.shape();
-  const bool is_row_major = is_dense_run(shape, first) &&
-                            (is_one_input || is_dense_run(shape, second)) &&
-                            is_dense_run(shape, {output, output.strides()});
-  if (!is_row_major) return map_strided(runner, output, first, second);
-  map_dense(runner, {output.data(), first.array.data(), second.array.data()}, count);
+  const bool all_row_major = is_row_major(shape, first) &&
+                             (is_one_input || is_row_major(shape, second)) &&
+                             is_row_major(shape, {output, output.strides()});
+  if (!all_row_major) return map_strided(inner, output, first, second);
+  map_dense(inner, {output.data(), first.array.data(), second.array.data()}, count);
 }
 
 }  // namespace planish::cpu

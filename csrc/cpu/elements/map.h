@@ -1,7 +1,13 @@
-// The one strided loop under copy, cast and math.
+// The one strided loop under copy, cast and math:
+//
+//   for index in np.ndindex(output.shape):
+//       output[index] = stages(first[index], second[index])
+//
+// Dense operands go straight to the inner loop. Others are cut into tiles, and a tile that is not
+// made of long dense rows is gathered into a buffer, or scattered from one.
 #pragma once
 
-#include "cpu/elements/runner.h"
+#include "cpu/elements/inner_loop.h"
 #include "planish/array.h"
 
 namespace planish::cpu {
@@ -14,6 +20,7 @@ struct MapInput {
 
 // An input may be exactly the output, but may not overlap it otherwise. For one input, pass it
 // twice.
-void map(const Recipe& recipe, const Array& output, const MapInput& first, const MapInput& second);
+void map(const ElementStages& stages, const Array& output, const MapInput& first,
+         const MapInput& second);
 
 }  // namespace planish::cpu

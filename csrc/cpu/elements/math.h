@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/math_operation.h"
-#include "cpu/elements/runner.h"
+#include "cpu/elements/inner_loop.h"
 #include "cpu/isa.h"
 
 namespace planish::cpu {

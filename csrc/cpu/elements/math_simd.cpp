@@ -1,23 +1,25 @@
+// result[i] = f(first[i], second[i]) on dense vectors, for each function of planish.math. The
+// formulas are those of metal/common, which the shaders use too.
 #include <numbers>
 
 #include "common/logarithm.h"
 #include "common/trigonometry.h"
-#include "cpu/elements/bundle.h"
 #include "cpu/elements/codecs.h"
 #include "cpu/elements/math.h"
 #include "cpu/elements/series.h"
+#include "cpu/elements/vector_tuple.h"
 
 namespace planish::cpu::PLANISH_ISA {
 
 #ifdef __AVX512F__
 // Replaces elementary::binade_of, by instructions that need no help with any kind of number.
 template <class V>
-PLANISH_INLINE elementary::Binade<Bundle<V>> binade_of(Bundle<V> x) {
+PLANISH_INLINE elementary::Binade<VectorTuple<V>> binade_of(VectorTuple<V> x) {
   constexpr auto kNanIfNegative =
       static_cast<_MM_MANTISSA_SIGN_ENUM>(_MM_MANT_SIGN_nan | _MM_MANT_SIGN_zero);
-  elementary::Binade<Bundle<V>> parts;
+  elementary::Binade<VectorTuple<V>> parts;
   PLANISH_UNROLL
-  for (int part = 0; part < kBundled; ++part) {
+  for (int part = 0; part < kTupleSize; ++part) {
     V exponent;
     V mantissa;
     if constexpr (sizeof(Element<V>) == 4) {
@@ -47,9 +49,9 @@ PLANISH_INLINE T call(T first, T second) {
 }
 
 // A way to apply a function of one or two inputs to `kCount` elements of type `Stored`. This one
-// has them in `T`, which is a vector or a Bundle.
+// has them in `T`, which is a vector or a VectorTuple.
 template <class Real, class T>
-struct Whole {
+struct InVectors {
   using Stored = Real;
   static constexpr int kCount = sizeof(T) / sizeof(Real);
 
@@ -61,7 +63,7 @@ struct Whole {
 
 // This one converts from and to a half type.
 template <class Codec>
-struct Halves {
+struct InHalves {
   using Stored = uint16_t;
   static constexpr int kCount = 2 * kLanes<float>;
 
@@ -74,24 +76,25 @@ struct Halves {
   }
 };
 
-template <class Way, auto Function>
-void apply(const void* first, const void* second, void* result, int64_t count, Still still) {
-  using Stored = typename Way::Stored;
+template <class Access, auto Function>
+void apply(const void* first, const void* second, void* result, int64_t count,
+           Broadcast broadcast) {
+  using Stored = typename Access::Stored;
   const auto* a = static_cast<const Stored*>(first);
   const auto* b = static_cast<const Stored*>(second);
-  const int64_t a_step = still == Still::first ? 0 : Way::kCount;
-  const int64_t b_step = still == Still::second ? 0 : Way::kCount;
-  for (int64_t at = 0; at < count; at += Way::kCount, a += a_step, b += b_step) {
-    Way::template run<Function>(a, b, static_cast<Stored*>(result) + at);
+  const int64_t a_step = broadcast == Broadcast::first ? 0 : Access::kCount;
+  const int64_t b_step = broadcast == Broadcast::second ? 0 : Access::kCount;
+  for (int64_t at = 0; at < count; at += Access::kCount, a += a_step, b += b_step) {
+    Access::template run<Function>(a, b, static_cast<Stored*>(result) + at);
   }
 }
 
 // `operations` is about how many vector instructions `Function` takes.
-template <class Way, auto Function>
+template <class Access, auto Function>
 constexpr ElementFunction entry(int operations) {
-  static_assert(Way::kCount <= kLargestGranule);
-  constexpr int lanes = sizeof(typename Way::Stored) == 8 ? kLanes<double> : kLanes<float>;
-  return {apply<Way, Function>, std::max(Way::kCount, kStepGranule),
+  static_assert(Access::kCount <= kLargestUnroll);
+  constexpr int lanes = sizeof(typename Access::Stored) == 8 ? kLanes<double> : kLanes<float>;
+  return {apply<Access, Function>, std::max(Access::kCount, kCastUnroll),
           0.15F * static_cast<float>(operations) / lanes};
 }
 
@@ -125,7 +128,7 @@ constexpr RealKernels make_half_table() {
   RealKernels table{};
   add_cheap_operations([&]<class Function>(MathOperation operation, int operations, Function) {
     table.operations[static_cast<size_t>(operation)] =
-        entry<Halves<Codec>, Function{}>(operations + 4);
+        entry<InHalves<Codec>, Function{}>(operations + 4);
   });
   return table;
 }
@@ -178,40 +181,40 @@ void repeat(const void* values, int64_t count, int64_t block, void* repeated) {
 template <class Real>
 constexpr RealKernels make_table() {
   using V = Vec<Real>;
-  using B = Bundle<V>;
-  using Bundled = Whole<Real, B>;
+  using B = VectorTuple<V>;
+  using InTuples = InVectors<Real, B>;
   // Where memory is the limit, Zen 4 is 5% quicker with 32-byte vectors than with 64-byte ones.
   using S = Vec<Real, std::min(kVectorBytes, 32) / sizeof(Real)>;
   constexpr int longer = sizeof(Real) == 8 ? 10 : 0;
   RealKernels table{
-      {}, entry<Whole<Real, V>, larger_magnitude<V>>(2), raise_maxima<Real>, repeat<Real>};
+      {}, entry<InVectors<Real, V>, larger_magnitude<V>>(2), raise_maxima<Real>, repeat<Real>};
   const auto add = [&](MathOperation operation, ElementFunction function) {
     table.operations[static_cast<size_t>(operation)] = function;
   };
   add_cheap_operations([&]<class Function>(MathOperation operation, int operations, Function) {
-    add(operation, entry<Whole<Real, S>, Function{}>(operations));
+    add(operation, entry<InVectors<Real, S>, Function{}>(operations));
   });
-  add(MathOperation::root, entry<Whole<Real, V>, elementary::root<V>>(10));
+  add(MathOperation::root, entry<InVectors<Real, V>, elementary::root<V>>(10));
   add(MathOperation::inverse_root,
-      entry<Whole<Real, V>, [](V x) { return 1 / elementary::root(x); }>(20));
-  add(MathOperation::pow, entry<Bundled, elementary::pow<B>>(60 + longer));
-  add(MathOperation::atan2, entry<Bundled, elementary::atan2<B>>(30 + longer));
-  add(MathOperation::exp, entry<Bundled, exp_of_mostly_moderate<B>>(15 + longer));
-  add(MathOperation::exp2, entry<Bundled, elementary::exp2<B>>(15 + longer));
-  add(MathOperation::expm1, entry<Bundled, elementary::expm1<B>>(20 + longer));
-  add(MathOperation::log, entry<Bundled, elementary::log<B>>(20 + longer));
-  add(MathOperation::log2, entry<Bundled, elementary::log2<B>>(20 + longer));
-  add(MathOperation::log1p, entry<Bundled, elementary::log1p<B>>(30 + longer));
-  add(MathOperation::sin, entry<Bundled, elementary::sin<B>>(20 + longer));
-  add(MathOperation::cos, entry<Bundled, elementary::cos<B>>(20 + longer));
-  add(MathOperation::tan, entry<Bundled, elementary::tan<B>>(20 + longer));
-  add(MathOperation::asin, entry<Bundled, elementary::asin<B>>(20 + longer));
-  add(MathOperation::acos, entry<Bundled, elementary::acos<B>>(20 + longer));
-  add(MathOperation::atan, entry<Bundled, elementary::atan<B>>(20 + longer));
-  add(MathOperation::sinh, entry<Bundled, elementary::sinh<B>>(25 + longer));
-  add(MathOperation::cosh, entry<Bundled, elementary::cosh<B>>(25 + longer));
-  add(MathOperation::tanh, entry<Bundled, elementary::tanh<B>>(25 + longer));
-  add(MathOperation::erf, entry<Bundled, elementary::erf<B>>(25 + longer));
+      entry<InVectors<Real, V>, [](V x) { return 1 / elementary::root(x); }>(20));
+  add(MathOperation::pow, entry<InTuples, elementary::pow<B>>(60 + longer));
+  add(MathOperation::atan2, entry<InTuples, elementary::atan2<B>>(30 + longer));
+  add(MathOperation::exp, entry<InTuples, exp_of_mostly_moderate<B>>(15 + longer));
+  add(MathOperation::exp2, entry<InTuples, elementary::exp2<B>>(15 + longer));
+  add(MathOperation::expm1, entry<InTuples, elementary::expm1<B>>(20 + longer));
+  add(MathOperation::log, entry<InTuples, elementary::log<B>>(20 + longer));
+  add(MathOperation::log2, entry<InTuples, elementary::log2<B>>(20 + longer));
+  add(MathOperation::log1p, entry<InTuples, elementary::log1p<B>>(30 + longer));
+  add(MathOperation::sin, entry<InTuples, elementary::sin<B>>(20 + longer));
+  add(MathOperation::cos, entry<InTuples, elementary::cos<B>>(20 + longer));
+  add(MathOperation::tan, entry<InTuples, elementary::tan<B>>(20 + longer));
+  add(MathOperation::asin, entry<InTuples, elementary::asin<B>>(20 + longer));
+  add(MathOperation::acos, entry<InTuples, elementary::acos<B>>(20 + longer));
+  add(MathOperation::atan, entry<InTuples, elementary::atan<B>>(20 + longer));
+  add(MathOperation::sinh, entry<InTuples, elementary::sinh<B>>(25 + longer));
+  add(MathOperation::cosh, entry<InTuples, elementary::cosh<B>>(25 + longer));
+  add(MathOperation::tanh, entry<InTuples, elementary::tanh<B>>(25 + longer));
+  add(MathOperation::erf, entry<InTuples, elementary::erf<B>>(25 + longer));
   return table;
 }
 

@@ -1,3 +1,7 @@
+// gather:  rows[r * pitch + c] = tile[r, c]
+// scatter: tile[r, c] = rows[r * columns + c]
+//
+// Elements move as integers of their width, by whichever loop suits the tile's strides.
 #include <algorithm>
 
 #include "cpu/elements/move.h"
@@ -149,7 +153,7 @@ Span span_of(const Tile& tile) {
   return span;
 }
 
-// Only a dense run unpacks quickly. So a tile that fills much of its span unpacks all of that, and
+// Only a dense row unpacks quickly. So a tile that fills much of its span unpacks all of that, and
 // a transposed one unpacks its columns, before moving as bytes.
 template <int Bits>
 void gather_packed(const Tile& tile, std::byte* rows, int64_t pitch) {
@@ -164,8 +168,8 @@ void gather_packed(const Tile& tile, std::byte* rows, int64_t pitch) {
   bytes.bits = 8;
 
   const auto [first, last] = span_of(tile);
-  const bool is_one_run = tile.rows == 1 && tile.column_stride == 1;
-  if (!is_one_run && last - first <= kMostSpannedForEach * tile.rows * tile.columns) {
+  const bool is_one_row = tile.rows == 1 && tile.column_stride == 1;
+  if (!is_one_row && last - first <= kMostSpannedForEach * tile.rows * tile.columns) {
     unpack(first, 1, last - first, unpacked);
     bytes.first = -first;
   } else if (tile.row_stride == 1 && tile.row_offsets == nullptr && tile.rows > 1) {

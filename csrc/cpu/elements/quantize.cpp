@@ -76,14 +76,14 @@ class Quantizer {
     std::copy_n(factors.values, strip.blocks, numbers.values);
     math.repeat(numbers.values, std::min(strip.columns, kRunValues), grid_.block_columns,
                 by_column.values);
-    const Recipe dividing{kNoRoute, kNoRoute, math.of(MathOperation::divide)};
-    const Runner divide(dividing, {DType::float64, DType::float64, DType::float64}, 2);
+    const ElementStages dividing{kNoCast, kNoCast, math.of(MathOperation::divide)};
+    const InnerLoop divide(dividing, {DType::float64, DType::float64, DType::float64}, 2);
     for_each_run(grid_, strip, [&](int64_t first, int64_t count) {
       constexpr float kOne = 1;
       divide.run({numbers.bytes(), run_of(values_, first, count).start(), by_column.bytes()},
                  count);
       kernels<CastKernels>().to_odd_float32[DType::float64](numbers.values, factors.values,
-                                                            round_up(count, kStepGranule));
+                                                            round_up(count, kCastUnroll));
       write_codes(factors.values, first, count,
                   {&kOne, nullptr, std::countr_zero(uint64_t{kRunValues})});
     });
@@ -117,9 +117,9 @@ class Quantizer {
   template <class Real>
   void measure_by_columns(const Strip& strip, Line<Real>& maxima) const {
     constexpr DType real = dtype_of<Real>();
-    const Recipe measuring{Route::between(values_.dtype(), real), kNoRoute,
-                           math_kernels(real).larger_magnitude};
-    const Runner raise(measuring, {real, values_.dtype(), real}, 2);
+    const ElementStages measuring{CastChain::between(values_.dtype(), real), kNoCast,
+                                  math_kernels(real).larger_magnitude};
+    const InnerLoop raise(measuring, {real, values_.dtype(), real}, 2);
     Line<Real> by_column;
     std::fill_n(by_column.values, std::min(strip.columns, kRunValues), 0);
     for_each_run(grid_, strip, [&](int64_t first, int64_t count) {
@@ -149,7 +149,7 @@ class Quantizer {
   void write_codes(const float* row, int64_t first, int64_t count, const RunScales& scales) const {
     alignas(64) std::byte unpacked[kRunValues];
     const Tile target = run_of(parts_.codes, first, count);
-    const bool is_direct = target.is_dense() && count % kStepGranule == 0;
+    const bool is_direct = target.is_dense() && count % kCastUnroll == 0;
     kernels_.encode(format_.rule, format_.codes, row, count, scales,
                     reinterpret_cast<uint8_t*>(is_direct ? target.start() : unpacked));
     if (!is_direct) kernels<MoveKernels>().scatter(unpacked, target);

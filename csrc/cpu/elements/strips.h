@@ -75,19 +75,19 @@ inline void prefetch(const Array& array, int64_t first, int64_t count) {
 class Converter {
  public:
   Converter(DType from, DType to)
-      : recipe_{Route::between(from, to)}, runner_(recipe_, {to, from, from}, 1) {}
+      : stages_{CastChain::between(from, to)}, inner_(stages_, {to, from, from}, 1) {}
   Converter(const Converter&) = delete;
   Converter& operator=(const Converter&) = delete;
   ~Converter() = default;
 
   void operator()(void* from, void* to, int64_t count) const {
     auto* source = static_cast<std::byte*>(from);
-    runner_.run({static_cast<std::byte*>(to), source, source}, count);
+    inner_.run({static_cast<std::byte*>(to), source, source}, count);
   }
 
  private:
-  Recipe recipe_;
-  Runner runner_;
+  ElementStages stages_;
+  InnerLoop inner_;
 };
 
 // The factors of a strip's runs. Unless a vector can take one for all of its lanes, they are

@@ -27,14 +27,14 @@ Tiling::Tiling(const Loop<kOperands>& loop, const Tiles& planes) : loop_(loop), 
   const int widest = std::max({planes[0].bits, planes[1].bits, planes[2].bits});
   const int64_t capacity = kTileBytes / unpacked_bytes(widest);
 
-  const int turned = loop.transposed_axis();
-  is_transposed_ = turned >= 0 && loop.shape[turned] * columns >= kSmallestTransposedPlane;
-  step_axis_ = row_axis_ = is_transposed_ ? turned : last - 1;
+  const int transposed = loop.transposed_axis();
+  is_transposed_ = transposed >= 0 && loop.shape[transposed] * columns >= kSmallestTransposedPlane;
+  step_axis_ = row_axis_ = is_transposed_ ? transposed : last - 1;
   int64_t most_columns = capacity;
   int64_t most_rows = capacity;
   if (is_transposed_) {
     const int64_t side = int64_t{1} << std::bit_width(static_cast<uint64_t>(capacity)) / 2;
-    most_columns = std::max(side, capacity / loop.shape[turned] & -side);
+    most_columns = std::max(side, capacity / loop.shape[transposed] & -side);
   } else if (last >= 2 && loop.shape[row_axis_] * columns < kSmallestPlane) {
     list_rows(std::min(kMaxListedRows, capacity / columns));
     if (step_axis_ != row_axis_) most_rows = kMaxListedRows;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/coalesce.h"
+#include "cpu/elements/inner_loop.h"
 #include "cpu/elements/move.h"
-#include "cpu/elements/runner.h"
 
 namespace planish::cpu {
 

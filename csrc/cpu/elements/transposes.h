@@ -25,7 +25,7 @@ PLANISH_INLINE void prefetch_lines(const std::byte* start, int64_t lines, int64_
   }
 }
 
-// Square blocks, turned in registers. The last in each direction overlaps the one before.
+// Square blocks, transposed in registers. The last in each direction overlaps the one before.
 template <class Word, int Side>
 void gather_blocks(const Tile tile, std::byte* __restrict rows, int64_t pitch) {
   constexpr int64_t width = sizeof(Word);

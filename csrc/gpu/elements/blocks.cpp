@@ -6,7 +6,7 @@ namespace planish::gpu {
 namespace {
 
 // Each such length is compiled apart. Longer blocks spread the cost of their geometry over more
-// runs.
+// packets.
 constexpr int64_t kLongestRowBlock = 128;
 
 enum class Direction : uint8_t { quantize, dequantize };
@@ -21,23 +21,23 @@ uint32_t alignment(int64_t starts) { return static_cast<uint32_t>(starts & -star
 BlockPlan plan_blocks(Direction direction, const BlockGrid& grid, const BlockFormat& format,
                       const Array& values, const BlockParts& parts, uint32_t max_threads) {
   const bool quantizes = direction == Direction::quantize;
-  if (grid.block_rows * grid.block_columns > kMaxWalkElements) {
+  if (grid.block_rows * grid.block_columns > kMaxNestElements) {
     fail<DeviceError>(quantizes ? "quantize" : "dequantize", "on a GPU a block may have at most ",
-                      kMaxWalkElements, " elements, got ",
+                      kMaxNestElements, " elements, got ",
                       Dims{grid.block_rows, grid.block_columns});
   }
   const bool has_records = format.record != Record::none;
-  const uint32_t run = alignment(
+  const uint32_t packet = alignment(
       values.offset() | (has_records ? 0 : parts.codes.offset()) | grid.block_columns |
-      (grid.matrices * grid.rows > 1 ? grid.columns : 0) | kRunBits / bits_of(values.dtype()));
-  const auto runs = static_cast<uint32_t>(grid.block_rows * grid.block_columns / run);
+      (grid.matrices * grid.rows > 1 ? grid.columns : 0) | kPacketBits / bits_of(values.dtype()));
+  const auto packets = static_cast<uint32_t>(grid.block_rows * grid.block_columns / packet);
   const uint32_t threads = std::bit_floor(std::min<uint32_t>(kMostBlockThreads, max_threads));
-  // Two runs a thread halve the work on scales, but one thread alone would write half of each
+  // Two packets a thread halve the work on scales, but one thread alone would write half of each
   // 32-byte sector at a time. Only a whole group can share more than a SIMD-group does.
-  const uint32_t sharing = runs == 2 && !quantizes ? 2 : std::bit_ceil((runs + 1) / 2);
-  const uint32_t team = runs >= 2 * threads ? threads : std::min(sharing, kSimdWidth);
+  const uint32_t sharing = packets == 2 && !quantizes ? 2 : std::bit_ceil((packets + 1) / 2);
+  const uint32_t team = packets >= 2 * threads ? threads : std::min(sharing, kSimdWidth);
 
-  // Records are written by groups, and read by runs.
+  // Records are written by groups, and read by packets.
   const uint32_t record_bytes = layout_of(format.record).bytes;
   const int64_t pieces = quantizes ? threads / team * record_bytes | 4 : record_bytes | 2;
   const uint32_t piece_bits = has_records ? 8 * alignment(parts.codes.offset() | pieces) : 0;
@@ -47,15 +47,21 @@ BlockPlan plan_blocks(Direction direction, const BlockGrid& grid, const BlockFor
                                   grid.block_columns <= kLongestRowBlock &&
                                   std::has_single_bit(static_cast<uint64_t>(grid.block_columns));
 
-  const KernelSpec spec = {
-      quantizes ? "elements/quantize" : "elements/dequantize",
-      quantizes ? "quantize_blocks" : "dequantize_blocks",
-      {threads, team, run, element_type_of(values.dtype()), element_type_of(format.codes),
-       format.scales == DType::float8_e8m0fnu ? 0 : element_type_of(format.scales),
-       static_cast<uint32_t>(format.rule), static_cast<uint32_t>(format.record), piece_bits,
-       is_short_row_block ? static_cast<uint32_t>(grid.block_columns) : 0,
-       static_cast<uint32_t>(format.pass)},
-      threads};
+  KernelSpec spec{.shader = quantizes ? "elements/quantize" : "elements/dequantize",
+                  .entry = quantizes ? "quantize_blocks" : "dequantize_blocks",
+                  .threads = threads};
+  const bool has_exponent_scales = format.scales == DType::float8_e8m0fnu;
+  spec.set({{"kThreads", threads},
+            {"kTeam", team},
+            {"kPacketLength", packet},
+            {"kValueType", element_type_of(values.dtype())},
+            {"kCodeType", element_type_of(format.codes)},
+            {"kScaleType", has_exponent_scales ? 0 : element_type_of(format.scales)},
+            {"kRule", static_cast<uint32_t>(format.rule)},
+            {"kRecord", static_cast<uint32_t>(format.record)},
+            {"kPieceBits", piece_bits},
+            {"kRowBlock", is_short_row_block ? grid.block_columns : 0},
+            {"kPass", static_cast<uint32_t>(format.pass)}});
   const BlockArguments arguments = {
       .values_offset = values.offset(),
       .codes_offset = parts.codes.offset(),

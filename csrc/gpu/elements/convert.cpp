@@ -1,3 +1,6 @@
+// Launches destination = source.astype(dtype): by packets, through a table for sources of a byte or
+// less, or by tiles if the two are dense along different axes. It takes two passes where one would
+// write parts of bytes, or read a cache line for each element.
 #include "core/trace.h"
 #include "gpu/elements/elements.h"
 #include "gpu/elements/launch.h"
@@ -17,9 +20,9 @@ DType plain_bits_of(DType dtype) {
   return dtype;
 }
 
-WalkLoop loop_of(const Array& source, const Array& destination) {
-  return coalesce<kWalkOperands>(source.shape(),
-                                 {&destination.strides(), &source.strides(), &source.strides()});
+MapLoop loop_of(const Array& source, const Array& destination) {
+  return coalesce<kMapOperands>(source.shape(),
+                                {&destination.strides(), &source.strides(), &source.strides()});
 }
 
 // A type of whole bytes through which a cast to `packed` gives the same result.
@@ -40,24 +43,24 @@ Dims order_for_tiles(const Array& source, const Array& destination) {
   return order;
 }
 
-void convert_at_once(const WalkLoop& nest, const Array& source, const Array& destination,
+void convert_at_once(const MapLoop& whole_loop, const Array& source, const Array& destination,
                      bool saturate) {
   Context& context = Context::of(source.device());
   saturate = saturate && (destination.dtype() == DType::float8_e5m2 ||
                           destination.dtype() == DType::float8_e4m3fn);
-  WalkOperands whole = {placed(destination), placed(source), placed(source)};
+  MapOperands whole = {operand_of(destination), operand_of(source), operand_of(source)};
   if (source.dtype() == destination.dtype() && !saturate) {
-    for (Placed& operand : whole) operand.dtype = plain_bits_of(operand.dtype);
+    for (MapOperand& operand : whole) operand.dtype = plain_bits_of(operand.dtype);
   }
   const bool uses_table = kind_of(whole[1].dtype) == DTypeKind::floating &&
                           bits_of(source.dtype()) <= 8 && bits_of(destination.dtype()) <= 32;
-  trace_algorithm(tile_axis(nest) >= 0 ? "transposed" : uses_table ? "table" : "runs");
+  trace_algorithm(tile_axis(whole_loop) >= 0 ? "transposed" : uses_table ? "table" : "packets");
 
-  for_each_piece(nest, whole, [&](const WalkLoop& loop, const WalkOperands& operands) {
+  for_each_piece(whole_loop, whole, [&](const MapLoop& loop, const MapOperands& operands) {
     const auto [plan, kernel] = plan_to_fit(context, [&](uint32_t max_threads) {
       if (tile_axis(loop) >= 0) return plan_tiles(loop, operands, saturate, max_threads);
-      return plan_runs({"elements/convert", uses_table ? "convert_by_table" : "convert_runs"}, loop,
-                       operands, saturate, max_threads);
+      return plan_packets({"elements/convert", uses_table ? "convert_by_table" : "convert_packets"},
+                          loop, operands, saturate, max_threads);
     });
     context.dispatch(*kernel, plan.geometry,
                      {buffer_of(destination), buffer_of(source), bytes_of(plan.arguments)});
@@ -68,23 +71,24 @@ void convert_at_once(const WalkLoop& nest, const Array& source, const Array& des
 
 void convert(const Array& source, const Array& destination, bool saturate) {
   if (source.size() == 0) return;
-  const WalkLoop nest = loop_of(source, destination);
+  const MapLoop whole_loop = loop_of(source, destination);
   const bool repays_two_passes = source.size() >= kFewestForTwoPasses;
   if (repays_two_passes &&
-      writes_parts_of_bytes(nest, {placed(destination), placed(source), placed(source)})) {
+      writes_parts_of_bytes(whole_loop,
+                            {operand_of(destination), operand_of(source), operand_of(source)})) {
     const Array bytes =
         empty_in_order(destination, unpacked_for(source.dtype(), destination.dtype()),
                        axis_order(destination.layout()));
     convert(source, bytes, false);
     return convert_at_once(loop_of(bytes, destination), bytes, destination, saturate);
   }
-  if (repays_two_passes && is_read_across(nest) && tile_axis(nest) < 0) {
-    const Array turned =
+  if (repays_two_passes && is_read_across(whole_loop) && tile_axis(whole_loop) < 0) {
+    const Array transposed =
         empty_in_order(destination, destination.dtype(), order_for_tiles(source, destination));
-    convert_at_once(loop_of(source, turned), source, turned, saturate);
-    return convert_at_once(loop_of(turned, destination), turned, destination, false);
+    convert_at_once(loop_of(source, transposed), source, transposed, saturate);
+    return convert_at_once(loop_of(transposed, destination), transposed, destination, false);
   }
-  convert_at_once(nest, source, destination, saturate);
+  convert_at_once(whole_loop, source, destination, saturate);
 }
 
 }  // namespace planish::gpu

@@ -9,7 +9,7 @@
 
 namespace planish::gpu {
 
-inline Placed placed(const Array& array) { return {array.dtype(), array.offset()}; }
+inline MapOperand operand_of(const Array& array) { return {array.dtype(), array.offset()}; }
 
 // On the device of `like`, and with its shape.
 inline Array empty_in_order(const Array& like, DType dtype, const Dims& order) {
@@ -21,7 +21,7 @@ inline Array empty_in_order(const Array& like, DType dtype, const Dims& order) {
 // Calls launch(loop, operands) on pieces that each fit one dispatch. It splits the axis that
 // reaches furthest at a power of two, which keeps the pieces aligned.
 template <class Launch>
-void for_each_piece(const WalkLoop& loop, const WalkOperands& operands, const Launch& launch) {
+void for_each_piece(const MapLoop& loop, const MapOperands& operands, const Launch& launch) {
   int widest = 0;
   int64_t furthest = 0;
   int64_t span = 1;
@@ -33,7 +33,7 @@ void for_each_piece(const WalkLoop& loop, const WalkOperands& operands, const La
     furthest = std::max(furthest, reach);
     span += reach;
   }
-  if (loop.shape.size() <= int{kWalkAxes} && span <= kMaxWalkElements)
+  if (loop.shape.size() <= int{kNestAxes} && span <= kMaxNestElements)
     return launch(loop, operands);
 
   const auto cut =
@@ -41,11 +41,11 @@ void for_each_piece(const WalkLoop& loop, const WalkOperands& operands, const La
   for (const int64_t start : {int64_t{0}, cut}) {
     Dims shape = loop.shape;
     shape[widest] = start == 0 ? cut : shape[widest] - cut;
-    WalkOperands moved = operands;
-    for (size_t operand = 0; operand < kWalkOperands; ++operand)
+    MapOperands moved = operands;
+    for (size_t operand = 0; operand < kMapOperands; ++operand)
       moved[operand].offset += start * loop.strides[operand][widest];
     const auto& [output, first, second] = loop.strides;
-    for_each_piece(coalesce<kWalkOperands>(shape, {&output, &first, &second}), moved, launch);
+    for_each_piece(coalesce<kMapOperands>(shape, {&output, &first, &second}), moved, launch);
   }
 }
 

@@ -1,3 +1,5 @@
+// Launches output = f(first, second), with broadcasting. An input that is dense along another axis
+// than the output is transposed first.
 #include "core/trace.h"
 #include "gpu/elements/elements.h"
 #include "gpu/elements/launch.h"
@@ -13,30 +15,32 @@ class MathOperand {
         number_(input.array != nullptr ? std::nullopt : std::optional(input.number)),
         strides_(broadcast_strides(number_ ? Layout{} : array_->layout(), output.rank())) {
     const Dims& own = strides_;
-    if (is_read_across(coalesce<kWalkOperands>(output.shape(), {&output.strides(), &own, &own})))
-      turn(output);
+    if (is_read_across(coalesce<kMapOperands>(output.shape(), {&output.strides(), &own, &own})))
+      transpose_like(output);
   }
 
-  const Array& array() const { return turned_ ? *turned_ : *array_; }
+  const Array& array() const { return transposed_ ? *transposed_ : *array_; }
   const Dims& strides() const { return strides_; }
-  Placed place() const { return number_ ? Placed{DType::float32, 0, number_} : placed(array()); }
+  MapOperand operand() const {
+    return number_ ? MapOperand{DType::float32, 0, number_} : operand_of(array());
+  }
 
  private:
-  void turn(const Array& output) {
+  void transpose_like(const Array& output) {
     Layout distinct{output.shape(), strides_, array_->offset()};
     for (int axis = 0; axis < output.rank(); ++axis) {
       if (strides_[axis] == 0) distinct.shape[axis] = 1;
     }
     const Array source = array_->with_layout(distinct);
-    turned_ = empty_in_order(source, source.dtype(), axis_order(output.layout()));
-    convert(source, *turned_, false);
-    strides_ = broadcast_strides(turned_->layout(), output.rank());
+    transposed_ = empty_in_order(source, source.dtype(), axis_order(output.layout()));
+    convert(source, *transposed_, false);
+    strides_ = broadcast_strides(transposed_->layout(), output.rank());
   }
 
   const Array* array_;  // for a number, any array, since every buffer must be bound
   std::optional<float> number_;
   Dims strides_;
-  std::optional<Array> turned_;
+  std::optional<Array> transposed_;
 };
 
 }  // namespace
@@ -47,15 +51,15 @@ void evaluate(MathOperation operation, MathInput first, MathInput second, const 
   const MathOperand a(first, output);
   const bool is_same = first.array != nullptr && first.array == second.array;
   const MathOperand b = is_same ? a : MathOperand(second, output);
-  const WalkLoop nest =
-      coalesce<kWalkOperands>(output.shape(), {&output.strides(), &a.strides(), &b.strides()});
-  trace_algorithm("runs");
+  const MapLoop whole_loop =
+      coalesce<kMapOperands>(output.shape(), {&output.strides(), &a.strides(), &b.strides()});
+  trace_algorithm("packets");
 
-  const WalkOperands whole = {placed(output), a.place(), b.place()};
-  for_each_piece(nest, whole, [&](const WalkLoop& loop, const WalkOperands& operands) {
+  const MapOperands whole = {operand_of(output), a.operand(), b.operand()};
+  for_each_piece(whole_loop, whole, [&](const MapLoop& loop, const MapOperands& operands) {
     const auto [plan, kernel] = plan_to_fit(context, [&](uint32_t max_threads) {
-      return plan_runs({"elements/math", "math_runs"}, loop, operands,
-                       static_cast<uint32_t>(operation), max_threads);
+      return plan_packets({"elements/math", "math_packets"}, loop, operands,
+                          static_cast<uint32_t>(operation), max_threads);
     });
     context.dispatch(
         *kernel, plan.geometry,

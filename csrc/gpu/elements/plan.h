@@ -1,4 +1,6 @@
-// Plans for the shaders in metal/elements.
+// Plans an element-wise loop nest for the shaders in metal/elements: how many neighbouring elements
+// make a thread's packet, how each operand's packet is accessed, and how the nest's remaining axes
+// follow from a thread's index. The packet is the longest that keeps dense accesses aligned.
 #pragma once
 
 #include <optional>
@@ -10,18 +12,18 @@
 namespace planish::gpu {
 
 // One operand of a loop.
-struct Placed {
+struct MapOperand {
   DType dtype;
   int64_t offset;
   std::optional<float> number = std::nullopt;  // for an input that lies in no buffer
 };
 
-using WalkLoop = Loop<kWalkOperands>;
-using WalkOperands = std::array<Placed, kWalkOperands>;
+using MapLoop = Loop<kMapOperands>;
+using MapOperands = std::array<MapOperand, kMapOperands>;
 
 // The most elements that an operand spans in one dispatch. Indices then fit 31 bits, with room for
 // ragged edges.
-inline constexpr int64_t kMaxWalkElements = int64_t{1} << 30;
+inline constexpr int64_t kMaxNestElements = int64_t{1} << 30;
 
 template <class Arguments>
 struct ElementPlan {
@@ -32,20 +34,21 @@ struct ElementPlan {
 
 uint32_t element_type_of(DType dtype);
 
-// These take a loop of at most kWalkAxes axes that spans at most kMaxWalkElements. `spec` has the
+// These take a loop of at most kNestAxes axes that spans at most kMaxNestElements. `spec` has the
 // names, and `operation` is the kernel's kOperation.
-ElementPlan<Walk> plan_runs(KernelSpec spec, const WalkLoop& loop, const WalkOperands& operands,
-                            uint32_t operation, uint32_t max_threads);
+ElementPlan<LoopNest> plan_packets(KernelSpec spec, const MapLoop& loop,
+                                   const MapOperands& operands, uint32_t operation,
+                                   uint32_t max_threads);
 
-// The axis along which a tile should read the first input, or -1 if runs do as well.
-int tile_axis(const WalkLoop& loop);
-ElementPlan<Walk> plan_tiles(const WalkLoop& loop, const WalkOperands& operands, uint32_t operation,
-                             uint32_t max_threads);
+// The axis along which a tile should read the first input, or -1 if packets do as well.
+int tile_axis(const MapLoop& loop);
+ElementPlan<LoopNest> plan_tiles(const MapLoop& loop, const MapOperands& operands,
+                                 uint32_t operation, uint32_t max_threads);
 
-// Whether runs would read the first input one cache line to an element.
-bool is_read_across(const WalkLoop& loop);
+// Whether packets would read the first input one cache line to an element.
+bool is_read_across(const MapLoop& loop);
 
 // Whether a cast would write its packed output one element at a time, with atomics.
-bool writes_parts_of_bytes(const WalkLoop& loop, const WalkOperands& operands);
+bool writes_parts_of_bytes(const MapLoop& loop, const MapOperands& operands);
 
 }  // namespace planish::gpu
