@@ -10,6 +10,7 @@
 
 #include "core/cpu_quota.h"
 #include "core/fail.h"
+#include "core/fast_cores.h"
 #include "core/float_mode.h"
 #include "core/memory.h"
 #include "core/thread_pool.h"
@@ -91,8 +92,8 @@ class SharedLoop final : public ThreadPool::Job {
 void detail::run_parallel(int64_t count, double nanoseconds, RangeFunction function,
                           const void* body) {
   const DefaultFloatMode as_the_workers_have;
-  const double worth = std::min(2 * nanoseconds / kParallelNanoseconds, static_cast<double>(count));
-  const int threads = static_cast<int>(std::min<double>(available_threads(), worth));
+  const int limit = static_cast<int>(std::min<int64_t>(available_threads(), count));
+  const int threads = share_out(nanoseconds, limit).threads;
   const double short_ranges = std::ceil(nanoseconds / kLongestRangeNanoseconds);
   const double ranges_each = std::clamp(std::floor(nanoseconds / threads / kUsualRangeNanoseconds),
                                         kFewestRangesPerThread, kMostRangesPerThread);
