@@ -16,10 +16,10 @@
 constant uint kStage [[function_constant(0)]];
 constant uint kFlags [[function_constant(1)]];
 constant uint kThreads [[function_constant(2)]];
-constant uint kAcross [[function_constant(3)]];  // a power of two, up to 32
-constant uint kAlong [[function_constant(4)]];   // a power of two
-constant uint kRuns [[function_constant(5)]];    // that a thread holds
-constant uint kRunLength [[function_constant(6)]];
+constant uint kAcross [[function_constant(3)]];   // a power of two, up to 32
+constant uint kAlong [[function_constant(4)]];    // a power of two
+constant uint kPackets [[function_constant(5)]];  // that a thread holds
+constant uint kPacketLength [[function_constant(6)]];
 // Element types. That of a weight or bias is 0 if there is none.
 constant uint kDataType [[function_constant(7)]];
 constant uint kWeightType [[function_constant(8)]];

@@ -9,7 +9,7 @@
 
 using namespace planish;
 
-// One thread's share of a piece: kRuns runs, kAlong runs apart.
+// One thread's share of a piece: kPackets packets, kAlong packets apart.
 struct Share {
   long line;
   uint piece;
@@ -19,9 +19,9 @@ struct Share {
   uint count;  // the values of the piece, or 0 for a thread that has no line
   uint along;
 
-  uint position(uint run) const thread { return (run * kAlong + along) * kRunLength; }
-  bool has_run(uint run) const thread { return position(run) < count; }
-  long place(uint run) const thread { return offset + position(run) * stride; }
+  uint position(uint packet) const thread { return (packet * kAlong + along) * kPacketLength; }
+  bool has_packet(uint packet) const thread { return position(packet) < count; }
+  long place(uint packet) const thread { return offset + position(packet) * stride; }
 };
 
 PLANISH_INLINE Share share_of(constant NormArguments& args, uint group, uint member) {
@@ -34,7 +34,7 @@ PLANISH_INLINE Share share_of(constant NormArguments& args, uint group, uint mem
   const uint piece = team / strips % pieces;
   const long outer = team / strips / pieces;
 
-  const long longest = kAlong * kRuns * kRunLength;
+  const long longest = kAlong * kPackets * kPacketLength;
   const long start = piece * longest;
   const bool has_line = team < args.teams && column < inner;
   return {outer * inner + column,
@@ -46,18 +46,18 @@ PLANISH_INLINE Share share_of(constant NormArguments& args, uint group, uint mem
           member / kAcross % kAlong};
 }
 
-PLANISH_INLINE Run load_values(device const uchar* base, long place, uint type, Access access) {
-  return load_run(base, place, 0, kRunLength, {width_of(type), kRunLength, access});
+PLANISH_INLINE Packet load_values(device const uchar* base, long place, uint type, Access access) {
+  return load_packet(base, place, 0, kPacketLength, {width_of(type), kPacketLength, access});
 }
 
-PLANISH_INLINE float value_in(Run run, uint index, uint type, float if_absent) {
-  return type == 0 ? if_absent : read_operand(run.get(index, width_of(type)), type);
+PLANISH_INLINE float value_in(Packet packet, uint index, uint type, float if_absent) {
+  return type == 0 ? if_absent : read_operand(packet.get(index, width_of(type)), type);
 }
 
-// The weights and biases of one run.
+// The weights and biases of one packet.
 struct Weights {
-  Run weights;
-  Run biases;
+  Packet weights;
+  Packet biases;
 
   float weight(uint index) const thread { return value_in(weights, index, kWeightType, 1.0f); }
   float bias(uint index) const thread { return value_in(biases, index, kBiasType, -0.0f); }
@@ -65,16 +65,17 @@ struct Weights {
 
 PLANISH_INLINE Weights load_weights(device const uchar* weight, device const uchar* bias,
                                     constant NormArguments& args, long index, Access access) {
-  return {kWeightType == 0 ? Run{}
-                           : load_values(weight, args.weight_offset + index, kWeightType, access),
-          kBiasType == 0 ? Run{} : load_values(bias, args.bias_offset + index, kBiasType, access)};
+  return {
+      kWeightType == 0 ? Packet{}
+                       : load_values(weight, args.weight_offset + index, kWeightType, access),
+      kBiasType == 0 ? Packet{} : load_values(bias, args.bias_offset + index, kBiasType, access)};
 }
 
 PLANISH_INLINE Survey survey_of(thread const float* values, Share share, float each) {
   Survey survey = Survey::of_nothing();
   PLANISH_UNROLL
-  for (uint i = 0; i < kRuns * kRunLength; ++i) {
-    if (share.has_run(i / kRunLength))
+  for (uint i = 0; i < kPackets * kPacketLength; ++i) {
+    if (share.has_packet(i / kPacketLength))
       survey = survey.joined({values[i] * each, values[i], values[i]});
   }
   return survey;
@@ -84,9 +85,9 @@ PLANISH_INLINE Spread spread_of(thread const float* values, Share share, float e
                                 NormFactors<float> centring) {
   Spread sums = {0.0f, 0.0f};
   PLANISH_UNROLL
-  for (uint i = 0; i < kRuns * kRunLength; ++i) {
+  for (uint i = 0; i < kPackets * kPacketLength; ++i) {
     const float d = values[i] * centring.unit - centring.centre;
-    if (share.has_run(i / kRunLength)) sums = sums.joined({d, d * d});
+    if (share.has_packet(i / kPacketLength)) sums = sums.joined({d, d * d});
   }
   return {sums.residual * each, sums.square * each};
 }
@@ -103,16 +104,17 @@ kernel void norm_lines(device const uchar* x [[buffer(0)]], device uchar* y [[bu
   threadgroup Survey surveys[kMostNormThreads];
   threadgroup Spread spreads[kMostNormThreads];
   const Share share = share_of(args, group, member);
-  Run runs[kMostNormValues];
+  Packet packets[kMostNormValues];
   PLANISH_UNROLL
-  for (uint run = 0; run < kRuns; ++run) {
-    const long place = args.x_offset + share.place(run);
-    runs[run] = share.has_run(run) ? load_values(x, place, kDataType, Access::whole) : Run{};
+  for (uint packet = 0; packet < kPackets; ++packet) {
+    const long place = args.x_offset + share.place(packet);
+    packets[packet] =
+        share.has_packet(packet) ? load_values(x, place, kDataType, Access::vector) : Packet{};
   }
   float values[kMostNormValues];
   PLANISH_UNROLL
-  for (uint i = 0; i < kRuns * kRunLength; ++i)
-    values[i] = value_in(runs[i / kRunLength], i % kRunLength, kDataType, 0.0f);
+  for (uint i = 0; i < kPackets * kPacketLength; ++i)
+    values[i] = value_in(packets[i / kPacketLength], i % kPacketLength, kDataType, 0.0f);
 
   NormFactors<float> factors = {};
   if (NormStage(kStage) == NormStage::apply) {
@@ -135,21 +137,21 @@ kernel void norm_lines(device const uchar* x [[buffer(0)]], device uchar* y [[bu
 
   const bool repeats = has(kRepeatsWeights);
   const long first_weight = repeats ? uint(share.line) % args.weight_period * args.group : 0;
-  const RunShape shape = {width_of(kDataType), kRunLength, Access::whole};
+  const PacketShape shape = {width_of(kDataType), kPacketLength, Access::vector};
   PLANISH_UNROLL
-  for (uint run = 0; run < kRuns; ++run) {
-    if (!share.has_run(run)) return;
-    const long index = repeats ? first_weight + share.position(run) / args.weight_repeats
-                               : share.start + share.position(run);
+  for (uint packet = 0; packet < kPackets; ++packet) {
+    if (!share.has_packet(packet)) return;
+    const long index = repeats ? first_weight + share.position(packet) / args.weight_repeats
+                               : share.start + share.position(packet);
     const Weights own =
-        load_weights(weight, bias, args, index, repeats ? Access::repeated : Access::whole);
-    Run results = {};
+        load_weights(weight, bias, args, index, repeats ? Access::repeated : Access::vector);
+    Packet results = {};
     PLANISH_UNROLL
-    for (uint i = 0; i < kRunLength; ++i) {
-      const float value = normalized(values[run * kRunLength + i], factors);
+    for (uint i = 0; i < kPacketLength; ++i) {
+      const float value = normalized(values[packet * kPacketLength + i], factors);
       results.set(i, shape.bits, write_result(value * own.weight(i) + own.bias(i), kDataType));
     }
-    store_run(y, args.y_offset + share.place(run), 1, kRunLength, shape, results);
+    store_packet(y, args.y_offset + share.place(packet), 1, kPacketLength, shape, results);
   }
 }
 
@@ -189,7 +191,7 @@ kernel void norm_merge(device const NormMoments* moments [[buffer(0)]],
   for (long index = member % kAlong; index < lines; index += kAlong) {
     const long line = team * lines + index;
     const long place = kWeightType + kBiasType == 0 ? 0 : line % args.weight_period;
-    const Weights own = load_weights(weight, bias, args, place, Access::whole);
+    const Weights own = load_weights(weight, bias, args, place, Access::vector);
     const NormFactors<float> factors = weighted(shared, own.weight(0), own.bias(0));
     if (has(kGivesFactors)) {
       const NormFactors<float> plain = without_unit(factors);

@@ -28,39 +28,40 @@ constexpr int64_t kMostThreadgroups = 1 << 22;
 struct Team {
   int64_t across = 1;
   int64_t along = 1;
-  int64_t runs = 1;
-  int64_t run_length = 1;
+  int64_t packets = 1;
+  int64_t packet_length = 1;
 
   int64_t size() const { return across * along; }
-  int64_t piece() const { return along * runs * run_length; }
+  int64_t piece() const { return along * packets * packet_length; }
 };
 
 int64_t power_of_two_from(int64_t value) {
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value)));
 }
 
-// The longest run that every operand can load whole. It stays within one row.
-int64_t run_length(const Job& job) {
+// The longest packet that every operand can load whole. It stays within one row.
+int64_t packet_length(const Job& job) {
   if (!job.shape.has_rows()) return 1;
   int64_t starts = job.shape.length;
   const bool reads_weights = job.weight_period == 0;
   for (const Array* array :
        {&job.x, job.y, job.weight ? &*job.weight : nullptr, job.bias ? &*job.bias : nullptr}) {
     if (array == nullptr) continue;
-    starts |= kRunBits / bits_of(array->dtype());
+    starts |= kPacketBits / bits_of(array->dtype());
     if (reads_weights || array == &job.x || array == job.y) starts |= array->offset();
   }
   return starts & -starts;
 }
 
 // The team that holds most of a line, with `across` lines.
-Team team_for(int64_t length, int64_t across, int64_t run_length, int64_t most_threads,
+Team team_for(int64_t length, int64_t across, int64_t packet_length, int64_t most_threads,
               int64_t most_values) {
-  const int64_t runs = length / run_length;
-  const int64_t least = std::min(power_of_two_from(runs), kLeastAlongRow / across);
+  const int64_t packets = length / packet_length;
+  const int64_t least = std::min(power_of_two_from(packets), kLeastAlongRow / across);
   const int64_t wanted = std::max(power_of_two_from(ceil_div(length, kUsualValues)), least);
   const int64_t along = std::min(wanted, most_threads / across);
-  return {across, along, std::min(ceil_div(runs, along), most_values / run_length), run_length};
+  return {across, along, std::min(ceil_div(packets, along), most_values / packet_length),
+          packet_length};
 }
 
 int64_t widest_across(const Shape& shape) {
@@ -75,7 +76,7 @@ std::optional<Team> whole_team(const Job& job, int64_t most_threads) {
   const int64_t widest = widest_across(shape);
   const int64_t narrowest = std::min(widest, 8 * kLeastLoadBytes / bits_of(job.x.dtype()));
   for (int64_t across = widest; across >= narrowest; across /= 2) {
-    const Team team = team_for(length, across, run_length(job), most_threads, kMostNormValues);
+    const Team team = team_for(length, across, packet_length(job), most_threads, kMostNormValues);
     if (team.piece() >= length) return team;
   }
   return std::nullopt;
@@ -116,8 +117,8 @@ class Launcher {
               {"kThreads", spec.threads},
               {"kAcross", team.across},
               {"kAlong", team.along},
-              {"kRuns", team.runs},
-              {"kRunLength", team.run_length},
+              {"kPackets", team.packets},
+              {"kPacketLength", team.packet_length},
               {"kDataType", element_type_of(job_.x.dtype())},
               {"kWeightType", type_of(job_.weight)},
               {"kBiasType", type_of(job_.bias)}});
@@ -181,7 +182,7 @@ class Launcher {
 
   bool run_in_pieces() const {
     const Shape& shape = job_.shape;
-    const Team team = team_for(shape.length, widest_across(shape), run_length(job_),
+    const Team team = team_for(shape.length, widest_across(shape), packet_length(job_),
                                std::min(kUsualThreads, most_threads_),
                                shape.has_rows() ? kUsualValues : int64_t{kMostNormValues});
     const NormArguments arguments = arguments_for(team);
