@@ -121,8 +121,8 @@ kernel void norm_lines(device const uchar* x [[buffer(0)]], device uchar* y [[bu
     if (share.count > 0) factors = merged[share.line];
   } else {
     const float each = 1.0f / float(metal::max(share.count, 1u));
-    const NormFactors<float> centring =
-        join_line(survey_of(values, share, each), surveys, member).centring(args.root_of_eps);
+    const Survey survey = join_line(survey_of(values, share, each), surveys, member);
+    const NormFactors<float> centring = survey.centring(args.root_of_eps);
     const Spread spread = join_line(spread_of(values, share, each, centring), spreads, member);
     if (NormStage(kStage) == NormStage::measure) {
       if (share.count == 0 || share.along > 0) return;
@@ -175,7 +175,8 @@ kernel void norm_merge(device const NormMoments* moments [[buffer(0)]],
     survey = survey.joined({piece.centre * piece.share, piece.centre - piece.deviation,
                             piece.centre + piece.deviation});
   }
-  const NormFactors<float> centring = join_line(survey, surveys, member).centring(args.root_of_eps);
+  survey = join_line(survey, surveys, member);
+  const NormFactors<float> centring = survey.centring(args.root_of_eps);
 
   Spread spread = {0.0f, 0.0f};
   for (long index = member % kAlong; index < count; index += kAlong) {
