@@ -122,6 +122,16 @@ def test_each_real_looking_line_is_accurate(device, rng, length):
             assert line_errors(restore(np.asarray(y)), exact).max() < 6e-7
 
 
+@pytest.mark.parametrize("length", [3, 1024])
+def test_a_mean_near_the_deviation(device, rng, length):
+    """Here the CPU's first sums cancel most without being done again."""
+    square_waves = np.where(np.arange(length) % 2, 1, -1) + rng.uniform(0, 1.6, (100, 1))
+    rows = (square_waves * rng.uniform(0.5, 2, (100, 1))).astype(np.float32)
+    for x in (rows, np.asfortranarray(rows)):
+        y = planish.layer_norm(x, eps=0, device=device)
+        assert line_errors(y, standardized(rows, 0)).max() < 1e-6
+
+
 @pytest.mark.parametrize("length", [33, 20_000])
 def test_the_ends_of_the_range(device, rng, length):
     rows = rng.uniform(-1, 1, (4, length))
