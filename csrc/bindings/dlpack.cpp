@@ -141,6 +141,22 @@ std::optional<Import> import_tensor(const Name& name, nb::handle value, Access a
   return consume<Unversioned>(name, capsule);
 }
 
+// None unless the program has imported it.
+nb::object loaded_torch() {
+  PyObject* torch = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+  return torch != nullptr ? nb::borrow(torch) : nb::none();
+}
+
+// Not every producer heeds `copy` or sets the flag. But two copies cannot share an address. torch
+// does both, and takes 13 us for each export from a GPU.
+bool is_copy(const Name& name, nb::handle value, const Import& first) {
+  if ((first.flags & kIsCopy) != 0) return true;
+  const nb::object torch = loaded_torch();
+  if (!torch.is_none() && value.type().is(torch.attr("Tensor"))) return false;
+  const std::optional<Import> second = import_tensor(name, value, Access::write);
+  return !second || second->data() != first.data();
+}
+
 DeviceType device_type_of(Device device) {
   if (device == Device::cpu) return kCpu;
   if (device == Device::cuda) return kCuda;
@@ -211,10 +227,7 @@ std::optional<Array> import_dlpack_to_write(const Name& name, nb::handle value) 
   const std::optional<Import> tensor = import_tensor(name, value, Access::write);
   if (!tensor) return std::nullopt;
   Array view = view_of(name, *tensor);
-  // Not every producer heeds `copy` or sets the flag. But two copies cannot share an address.
-  const std::optional<Import> again = import_tensor(name, value, Access::write);
-  const bool moves = view.size() > 0 && (!again || again->data() != tensor->data());
-  if ((tensor->flags & kIsCopy) != 0 || moves) {
+  if (view.size() > 0 && is_copy(name, value, *tensor)) {
     fail<ValueError>(name.function, name.argument,
                      " exports a copy of its memory through DLPack, so a result would be lost");
   }
@@ -222,7 +235,7 @@ std::optional<Array> import_dlpack_to_write(const Name& name, nb::handle value) 
 }
 
 void note_write(nb::handle tensor) {
-  const nb::object torch = nb::module_::import_("sys").attr("modules").attr("get")("torch");
+  const nb::object torch = loaded_torch();
   if (!torch.is_none() && nb::isinstance(tensor, torch.attr("Tensor")))
     torch.attr("autograd").attr("graph").attr("increment_version")(tensor);
 }
