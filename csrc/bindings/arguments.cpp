@@ -105,7 +105,10 @@ double to_real(const Name& name, nb::handle value) {
 
 std::optional<Device> to_device(std::string_view function, nb::handle value) {
   if (value.is_none()) return std::nullopt;
-  const std::optional<Device> device = device_named(to_string({function, "device"}, value));
+  const std::string_view text = to_string({function, "device"}, value);
+  // `device=x.device` in a traced function leaves the choice to the compiled call.
+  if (text == name_of(Device::placeholder)) return std::nullopt;
+  const std::optional<Device> device = device_named(text);
   if (!device) {
     fail<ValueError>(function, "device must be 'cpu', 'metal', 'cuda' or 'sim', got ",
                      repr_of(value));

@@ -80,6 +80,11 @@ Indexed apply_index(const Array& array, nb::handle index) {
 }  // namespace
 
 Array to_length(const Name& name, nb::handle value) {
+  if (nb::isinstance<Array>(value)) {
+    const auto& array = nb::cast<const Array&>(value);
+    if (array.rank() == 0 && array.dtype() == DType::int64)
+      return is_traced(array) ? array : array.to(Device::cpu);
+  }
   const nb::object traced = nb::getattr(value, "traced_length", nb::none());
   return traced.is_none() ? integer_array(to_integer(name, value)) : nb::cast<Array>(traced);
 }

@@ -2,6 +2,7 @@
 #include "planish/signal.h"
 
 #include "bindings/fields.h"
+#include "bindings/indexing.h"
 #include "bindings/module.h"
 #include "bindings/stream.h"
 #include "ops/signal/choices.h"
@@ -97,9 +98,10 @@ nb::object call_istft(handle arguments) {
   const Input spectrum = given.input<"spectrum">();
   const FrameOptions options(given, Direction::inverse, given.get<"axis">(to_integer),
                              &spectrum.array());
-  const std::optional<int64_t> length = given.get<"length">(to_optional_integer);
+  std::optional<Array> length;
+  if (!given.get<"length">().is_none()) length = given.get<"length">(to_length);
   return given.run(spectrum, [&](const Placement& placement) {
-    return istft(spectrum.array(), options, length, placement);
+    return istft_to_length(spectrum.array(), options, length ? &*length : nullptr, placement);
   });
 }
 

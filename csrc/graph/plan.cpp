@@ -157,7 +157,7 @@ std::vector<Step> steps_of(const Graph& graph, Values& shapes) {
     const bool is_output = std::ranges::count(graph.outputs, node.outputs[0]) > 0;
     const Dims order = is_output ? Dims{} : order_for(node, shapes, orders);
     if (!order.empty()) orders[node.outputs[0]] = order;
-    steps.push_back({&node, workload, shapes[node.outputs[0]]->dtype(), order});
+    steps.push_back({with_trim(node, shapes), workload, shapes[node.outputs[0]]->dtype(), order});
   }
   return steps;
 }

@@ -7,7 +7,7 @@ namespace planish::graph {
 
 // A node, with what is known about it once the shapes are.
 struct Step {
-  const Node* node;
+  std::shared_ptr<const Node> node;
   Workload workload;
   DType dtype;  // of its first result
   // Of the axes of a new first result in memory, outermost first. Empty leaves it to the operation.

@@ -1,5 +1,6 @@
 #include "graph/run.h"
 
+#include "core/fail.h"
 #include "core/parallel.h"
 #include "core/views.h"
 #include "ops/convert.h"
@@ -149,6 +150,8 @@ std::vector<Array> run_step(const Step& step, Operands inputs, const Dims& shape
   const Operation& operation = *step.node->operation;
   if (const auto* view = as<View>(*step.node)) {
     const Array seen = view->of(inputs, shape, stretch);
+    if (seen.shape() != shape)
+      fail<ValueError>(operation.name, "a signal of this length cannot stream");
     if (out != nullptr) transfer_into(seen, *out);
     return {out != nullptr ? *out : seen};
   }

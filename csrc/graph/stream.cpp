@@ -30,8 +30,9 @@ namespace {
 // Follows time from the input to the outputs. Returns each node's timing.
 std::vector<Timing> follow_time(const Graph& graph, const Values& shapes, std::vector<int>& axes) {
   std::vector<Timing> timings;
-  for (const Node& node : graph.nodes) {
-    if (as<Length>(node) != nullptr) continue;
+  for (const Node& traced : graph.nodes) {
+    if (as<Length>(traced) != nullptr) continue;
+    const Node node = *with_trim(traced, shapes);
     const auto axis_of = [&](Id id) { return id == kAbsent ? kNoAxis : axes[id]; };
     const auto moving =
         std::ranges::find_if(node.inputs, [&](Id id) { return axis_of(id) != kNoAxis; });
@@ -48,6 +49,25 @@ std::vector<Timing> follow_time(const Graph& graph, const Values& shapes, std::v
     if (axes[output] == kNoAxis) fail<ValueError>("stream", "a result does not change with time");
   }
   return timings;
+}
+
+// Until its end a stream does not know its length. So at `other` shapes each slice must trim what
+// it does at `shapes`, and nothing may make frames that the end then takes back.
+void check_against(const Graph& graph, const Values& shapes, const Values& other,
+                   const std::vector<int>& axes) {
+  for (const Node& traced : graph.nodes) {
+    if (as<Length>(traced) != nullptr) continue;
+    const Node node = *with_trim(traced, shapes);
+    const std::vector<const Array*> inputs = operands_of(node, other);
+    const std::optional<Sliding> sliding = node.operation->sliding(inputs);
+    if (!sliding || sliding->result_axis != axes[node.outputs[0]]) continue;
+    const auto* view = as<View>(node);
+    const int64_t ready = node.operation->frames_ready(inputs[0]->shape()[sliding->input_axis]);
+    if (ready > other[node.outputs[0]]->shape()[sliding->result_axis] ||
+        (view != nullptr && view->trim != view->trim_of(inputs))) {
+      refuse(node, "what it keeps depends on the signal's length");
+    }
+  }
 }
 
 std::vector<int> input_axes(const Graph& graph, int axis) {
@@ -176,9 +196,21 @@ ProgramStream Program::stream(int axis) const {
   }
   const Spec& example = compiled_->examples[0];
   axis = normalize_axis("stream", axis, example.shape.size());
-  const Spec input = graph::with_length(example, axis, graph::kLongSignal);
+  const auto shapes_at = [&](int64_t length) {
+    const Spec input = graph::with_length(example, axis, length);
+    return compiled_->shapes_for({&input, 1});
+  };
+  const graph::Values shapes = shapes_at(graph::kLongSignal);
   std::vector<int> axes = graph::input_axes(compiled_->graph, axis);
-  graph::follow_time(compiled_->graph, compiled_->shapes_for({&input, 1}), axes);
+  graph::follow_time(compiled_->graph, shapes, axes);
+  for (const int64_t length :
+       {graph::kLongSignal - 1, graph::kLongSignal + 1, 2 * graph::kLongSignal}) {
+    try {
+      graph::check_against(compiled_->graph, shapes, shapes_at(length), axes);
+    } catch (const graph::Mismatch&) {  // NOLINT(bugprone-empty-catch)
+      // One call would refuse a signal of this length too.
+    }
+  }
   return {compiled_, axis};
 }
 

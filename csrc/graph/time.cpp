@@ -1,6 +1,18 @@
 #include "graph/time.h"
 
+#include "ops/view.h"
+
 namespace planish::graph {
+
+std::shared_ptr<const Node> with_trim(const Node& node, const Values& shapes) {
+  const auto* view = as<View>(node);
+  if (view == nullptr || view->kind != View::Kind::slice) return {std::shared_ptr<void>(), &node};
+  const auto trimming = std::make_shared<View>(*view);
+  trimming->trim = view->trim_of(operands_of(node, shapes));
+  const auto copy = std::make_shared<Node>(node);
+  copy->operation = trimming;
+  return copy;
+}
 
 std::optional<Timing> timing_along(const Node& node, const Values& shapes, int axis) {
   const std::vector<const Array*> inputs = operands_of(node, shapes);

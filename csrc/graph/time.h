@@ -33,6 +33,9 @@ struct Timing {
   bool slides;
 };
 
+// The node itself, or if it is a slice, one that knows what it trims at these shapes.
+std::shared_ptr<const Node> with_trim(const Node& node, const Values& shapes);
+
 // Empty if the node needs all of that axis at once.
 std::optional<Timing> timing_along(const Node& node, const Values& shapes, int axis);
 

@@ -55,6 +55,15 @@ Array View::of(Operands inputs, const Dims& shape, const Stretch& stretch) const
   return x.slice(static_cast<int>(parameters_of(inputs)[0]), start, start + *stretch.frames);
 }
 
+std::optional<View::Trim> View::trim_of(Operands inputs) const {
+  if (kind != Kind::slice || parameters_of(inputs)[3] != 1) return std::nullopt;
+  const auto axis = static_cast<int>(parameters_of(inputs)[0]);
+  const Array kept = whole_view(kind, inputs);
+  if (kept.size() == 0) return std::nullopt;
+  const int64_t start = (kept.offset() - inputs[0]->offset()) / inputs[0]->strides()[axis];
+  return Trim{start, inputs[0]->shape()[axis] - start - kept.shape()[axis]};
+}
+
 Signature View::infer(Operands inputs, const Stretch& /*stretch*/) const {
   return {spec_of(whole_view(kind, inputs))};
 }
@@ -107,17 +116,10 @@ Array integer_array(int64_t value) {
 Array record_view(Kind kind, const Array& array, std::span<const Array> parameters) {
   std::vector<const Array*> inputs{&array};
   for (const Array& parameter : parameters) inputs.push_back(&parameter);
-  View view(kind);
-  if (kind == Kind::slice && std::none_of(inputs.begin() + 1, inputs.end(), is_placeholder)) {
-    const Dims given = parameters_of(inputs);
-    const int64_t stop = given[2];
-    const bool ends_at_the_end = stop == INT64_MAX || (stop < 0 && stop > INT32_MIN);
-    if (given[1] >= 0 && given[1] < INT32_MAX && ends_at_the_end && given[3] == 1) {
-      if (given[1] == 0 && stop == INT64_MAX) return array;
-      view.trim = {given[1], stop == INT64_MAX ? 0 : -stop};
-    }
-  }
-  return execute(view, inputs, {});
+  const bool takes_all = kind == Kind::slice &&
+                         std::none_of(inputs.begin() + 1, inputs.end(), is_placeholder) &&
+                         parameters_of(inputs) == Dims{parameters_of(inputs)[0], 0, INT64_MAX, 1};
+  return takes_all ? array : execute(View(kind), inputs, {});
 }
 
 Array record_view(Kind kind, const Array& array, const Dims& parameters) {

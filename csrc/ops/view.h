@@ -43,14 +43,19 @@ struct View final : Copyable<View> {
   int64_t frames_ready(int64_t seen) const override;
   int64_t first_needed(int64_t seen, int64_t made) const override;
 
-  // The frames that a slice drops, where those are the same at any length.
+  // The frames that a slice drops from each end.
   struct Trim {
+    bool operator==(const Trim&) const = default;
+
     int64_t start;
     int64_t end;
   };
 
+  // Empty but for a slice of consecutive frames.
+  std::optional<Trim> trim_of(Operands inputs) const;
+
   Kind kind;
-  std::optional<Trim> trim;
+  std::optional<Trim> trim;  // given once the lengths are known, so that it can slide
 };
 
 // Whether views of this array are to be recorded.

@@ -225,6 +225,9 @@ MASK = np.linspace(0, 1, 33, dtype=np.float32)[:, None]
 SIGNAL_CHAINS = {
     "filter": lambda x: signal.correlate(signal.convolve(x, TAPS), TAPS[:10], "same") * 2,
     "mask": lambda x: signal.istft(signal.stft(x, 64, 16, window=np.hanning(64)) * MASK, 64, 16),
+    "crop": lambda x: signal.convolve(x, TAPS)[..., : x.shape[-1]] + x,
+    "length": lambda x: signal.istft(signal.stft(x, 64, 28), 64, 28, length=x.shape[-1]) - x / 2,
+    "device": lambda x: x * planish.asarray(MASK[5:7], x.device),
     "mel": lambda x: conv(signal.mel_spectrogram(x, 8000, 128, 40, n_mels=8, log="db")),
     "power": lambda x: planish.cast(signal.spectrogram(x, 32, center=False, power=1), "float64"),
     "across": lambda x: planish.fft.irfft(planish.fft.rfft(planish.math.exp(x), 6, axis=0), axis=0),
@@ -259,6 +262,9 @@ def test_operations_with_several_results_trace_and_pickle(rng):
     [
         (lambda x: planish.fft.fft(conv(x)), "fft"),
         (lambda x: conv(x)[..., ::-1], "slice"),
+        (lambda x: conv(x)[..., :5], "slice"),
+        (lambda x: conv(x)[..., -5:], "slice"),
+        (lambda x: signal.istft(signal.stft(x, 8), 8, length=5), "istft"),
         (lambda x: planish.conv1d(x, WEIGHT, padding=1, padding_mode="circular"), "conv1d"),
         (lambda x: planish.group_norm(conv(x), 2), "group_norm"),
     ],

@@ -12,6 +12,10 @@ namespace planish::signal {
 
 bool is_window_name(std::string_view name);
 
+// istft, for a length that may be a traced one: an integer with no axes, or null.
+Array istft_to_length(const Array& spectrum, const StftOptions& options, const Array* length,
+                      const Placement& placement);
+
 struct WindowTable {
   std::string key;
   std::vector<double> values;  // n_fft of them

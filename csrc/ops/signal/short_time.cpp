@@ -247,12 +247,11 @@ std::vector<Keyword> Analysis::keywords() const {
   return all;
 }
 
-// istft.
+// istft. Its inputs are the spectrum and, if one is given, the length, as an integer with no axes.
 struct Synthesis final : Copyable<Synthesis> {
   // `spectrum` gives a missing n_fft.
-  Synthesis(std::string_view function, const StftOptions& options, const Array* spectrum,
-            std::optional<int64_t> length)
-      : Copyable(function), setup(function, options, spectrum), length(length) {
+  Synthesis(std::string_view function, const StftOptions& options, const Array* spectrum)
+      : Copyable(function), setup(function, options, spectrum) {
     setup.prepare_inverse();
   }
 
@@ -263,6 +262,9 @@ struct Synthesis final : Copyable<Synthesis> {
   Signature infer(Operands inputs, const Stretch& stretch) const override {
     const Array& spectrum = *inputs[0];
     setup.check_spectrum(stretch.frames ? "chunk" : "spectrum", spectrum);
+    std::optional<int64_t> length;
+    if (inputs.size() > 1 && inputs[1] != nullptr) length = *inputs[1]->data<int64_t>();
+    if (length && *length < 0) fail<ValueError>(name, "length must be at least 0, got ", *length);
     const DType readable = float_holding(spectrum.dtype());
     Dims shape(std::span(spectrum.shape().begin(), spectrum.rank() - 2));
     shape.insert(
@@ -276,12 +278,11 @@ struct Synthesis final : Copyable<Synthesis> {
 
   std::vector<Keyword> keywords() const override {
     std::vector<Keyword> all = setup.keywords();
-    all.insert(all.end(), {{"spectrum", Keyword::Operand{0}}, {"length", length}});
+    all.insert(all.end(), {{"spectrum", Keyword::Operand{0}}, {"length", Keyword::Operand{1}}});
     return all;
   }
 
   std::optional<Sliding> sliding(Operands inputs) const override {
-    if (length) return std::nullopt;
     return Sliding{inputs[0]->rank() - 1, axis_in(*inputs[0]), float_holding(inputs[0]->dtype())};
   }
 
@@ -295,7 +296,6 @@ struct Synthesis final : Copyable<Synthesis> {
   }
 
   Setup setup;
-  std::optional<int64_t> length;
 };
 
 void Synthesis::run(Call& call, Operands inputs) const {
@@ -357,13 +357,19 @@ Array whisper_log_mel(const Array& audio, const WhisperOptions& options,
 
 Array istft(const Array& spectrum, const StftOptions& options, std::optional<int64_t> length,
             const Placement& placement) {
-  if (length && *length < 0) fail<ValueError>("istft", "length must be at least 0, got ", *length);
-  return execute(Synthesis("istft", options, &spectrum, length), std::array{&spectrum}, placement);
+  const int64_t value = length.value_or(0);
+  const Array given = Array::wrap(&value, DType::int64, {});
+  return istft_to_length(spectrum, options, length ? &given : nullptr, placement);
+}
+
+Array istft_to_length(const Array& spectrum, const StftOptions& options, const Array* length,
+                      const Placement& placement) {
+  return execute(Synthesis("istft", options, &spectrum), std::array{&spectrum, length}, placement);
 }
 
 StftStream::StftStream(const StftOptions& options) : Stream(streamed_analysis(options)) {}
 
 IstftStream::IstftStream(const StftOptions& options)
-    : Stream(std::make_shared<Synthesis>("IstftStream", options, nullptr, std::nullopt)) {}
+    : Stream(std::make_shared<Synthesis>("IstftStream", options, nullptr)) {}
 
 }  // namespace planish::signal
