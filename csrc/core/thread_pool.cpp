@@ -8,6 +8,7 @@
 #include "core/float_mode.h"
 #include "core/fork.h"
 #include "core/interrupt.h"
+#include "core/openmp.h"
 
 namespace planish {
 namespace {
@@ -76,6 +77,14 @@ void ThreadPool::Job::cancel_if_it_throws(const Step& step) noexcept {
   }
 }
 
+template <class Done>
+void ThreadPool::Job::await(const Done& done) noexcept {
+  while (!spin_until(done)) {
+    if (!cancelled_) cancel_if_it_throws(check_interrupt);
+    std::this_thread::yield();
+  }
+}
+
 void ThreadPool::Worker::offer() {
   state = State::offered;
   if (!asleep) return;
@@ -123,6 +132,16 @@ void ThreadPool::run(Job& job, int threads) {
     job.work(0);
     return;
   }
+  if (openmp::has_team_of(threads)) {
+    run_on_openmp_team(job, threads);
+  } else {
+    run_on_workers(job, threads);
+  }
+  taken_ = false;
+  if (job.failure_) std::rethrow_exception(job.failure_);
+}
+
+void ThreadPool::run_on_workers(Job& job, int threads) {
   const int helpers = start_workers(threads - 1);
   job_ = &job;
   for (int index = 0; index < helpers; ++index) workers_[index].offer();
@@ -133,13 +152,30 @@ void ThreadPool::run(Job& job, int threads) {
   // A worker that has not begun is not waited for.
   for (int index = 0; index < helpers; ++index) workers_[index].leave_offered(State::idle);
   for (int index = 0; index < helpers; ++index) {
-    while (!spin_until([&] { return workers_[index].state == State::idle; })) {
-      if (!job.cancelled_) job.cancel_if_it_throws(check_interrupt);
-      std::this_thread::yield();
-    }
+    job.await([&] { return workers_[index].state == State::idle; });
   }
-  taken_ = false;
-  if (job.failure_) std::rethrow_exception(job.failure_);
+}
+
+void ThreadPool::run_on_openmp_team(Job& job, int threads) {
+  std::atomic<int> helping = 0;
+  auto share = [&](int thread_index) {
+    if (thread_index >= threads) return;
+    const bool is_worker = thread_index > 0;
+    const DefaultFloatMode not_the_teams;
+    const SharedJobScope scope(job.cancelled_, is_worker);
+    if (is_worker) ++helping;
+    job.cancel_if_it_throws([&] { job.work(thread_index); });
+    if (is_worker) {
+      --helping;
+    } else {
+      job.await([&] { return helping == 0; });  // the team's own barrier cannot be interrupted
+    }
+  };
+  openmp::run_on_team(
+      [](void* erased, int thread_index) {
+        (*static_cast<decltype(share)*>(erased))(thread_index);
+      },
+      &share);
 }
 
 // Returns how many of them there are: if the system refuses a thread, fewer do the job.

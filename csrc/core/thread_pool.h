@@ -11,7 +11,8 @@
 namespace planish {
 
 // Workers that help one caller at a time. They start when first wanted, spin briefly after a job
-// in case another follows, and then sleep. A forked child gets a new pool.
+// in case another follows, and then sleep. A forked child gets a new pool. Where the process
+// has an OpenMP team that is large enough, that helps in their place.
 class ThreadPool {
  public:
   class Job {
@@ -27,6 +28,8 @@ class ThreadPool {
 
     template <class Step>
     void cancel_if_it_throws(const Step& step) noexcept;
+    template <class Done>
+    void await(const Done& done) noexcept;
 
     std::atomic<bool> cancelled_ = false;
     std::exception_ptr failure_;  // the first
@@ -58,6 +61,8 @@ class ThreadPool {
 
   ThreadPool() = default;
 
+  void run_on_workers(Job& job, int threads);
+  static void run_on_openmp_team(Job& job, int threads);
   int start_workers(int count);
   [[noreturn]] void serve(Worker& worker, int thread_index);
 
