@@ -150,7 +150,9 @@ class _Layer:
         device: str | None = None,
     ) -> Result:
         """Return `post(conv(pre(x)) + bias) + residual`. Several threads may call at once."""
-        return self._layer.call(x, residual, out, self._device if device is None else device)
+        device = self._device if device is None else device
+        # Not as a bound method, whose `self` torch.compile would lose.
+        return _core.ConvLayer.call(self._layer, x, residual, out, device)
 
     def stream(self, *, device: str | None = None) -> ConvStream:
         """Return a stream, whose results joined are those of one call on the whole signal."""
