@@ -8,7 +8,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 CPP_FILES = $(shell git ls-files '*.cpp' '*.h' '*.metal')
 
-.PHONY: install demo test test-cpp lint format peers
+.PHONY: install demo test test-adapters test-cpp lint format peers
 
 $(VENV)/ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -30,6 +30,11 @@ demo: install
 
 test: install $(VENV)/group-test
 	$(VENV)/bin/python -m pytest -n auto
+
+# planish.torch and planish.onnx, which need large packages and download models.
+test-adapters: install $(VENV)/group-adapters
+	$(VENV)/bin/python -m pytest tests/adapters
+	$(VENV)/bin/python -m pytest tests/package/test_docs.py -k 'torch or onnx'
 
 test-cpp:
 	$(MAKE) install CPP_TESTS=ON

@@ -10,6 +10,7 @@
 
 #include "bindings/boundary.h"
 #include "bindings/module.h"
+#include "core/fingerprint.h"
 
 // By this symbol threadpoolctl tells our library from others that are named _core.
 extern "C" PLANISH_API int planish_get_num_threads() { return planish::get_num_threads(); }
@@ -66,6 +67,14 @@ void limit_threads(nb::handle count) {
   set_num_threads(static_cast<int>(std::clamp<int64_t>(wide, INT_MIN, INT_MAX)));
 }
 
+uint64_t fingerprint_of(nb::handle value) {
+  const Input input({"fingerprint", "x"}, value);
+  const Array& x = input.array();
+  if (!x.layout().is_dense()) fail<ValueError>("fingerprint", "x must be dense");
+  const std::span bytes(x.data(), x.size() * bits_of(x.dtype()) / 8);
+  return without_gil([&] { return fingerprint(bytes); });
+}
+
 // Both give the fields of a named tuple of planish._runtime.
 nb::dict caches_by_name() {
   nb::dict caches;
@@ -105,6 +114,7 @@ void bind_runtime(nb::module_& module) {
   module.def("synchronize", synchronize, nb::call_guard<ReleasedGil>());
   define(module, "set_num_threads", limit_threads);
   module.def("get_num_threads", get_num_threads);
+  module.def("fingerprint", fingerprint_of);
   module.def("cache_info", caches_by_name);
   module.def("clear_cache", clear_cache, nb::call_guard<ReleasedGil>());
   nb::class_<Trace>(module, "Trace").def(nb::init<>()).def("calls", calls_of);

@@ -79,3 +79,12 @@ __all__ = [
     "synchronize",
     "trace",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Import an adapter, and its host with it, at first use."""
+    if name == "torch":
+        import importlib
+
+        return importlib.import_module(f"planish.{name}")
+    raise AttributeError(f"module 'planish' has no attribute {name!r}")

@@ -11,6 +11,8 @@ from pages import BLOCK, PAGES, ROOT, blocks, name_of, pages_with, path_named_by
 
 @pytest.mark.parametrize("page", pages_with("python"), ids=name_of)
 def test_the_examples_run(page, tmp_path, monkeypatch):
+    if page.stem in ("onnx", "torch"):
+        pytest.importorskip(page.stem, reason=f"no {page.stem}: run make test-adapters")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}
     for code in blocks(page, "python"):

@@ -1,0 +1,98 @@
+"""Makes a planish function an operator of `torch.ops.planish`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from planish.torch._tensors import is_transformed, to_array, to_tensor
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    Function = Callable[..., torch.Tensor]
+
+_library = torch.library.Library("planish", "DEF")
+
+_DTYPES = {
+    "cpu": (torch.float32, torch.float64, torch.complex64, torch.complex128),
+    "cuda": (torch.float32, torch.complex64),
+}
+
+
+def _are_ours(tensors: Sequence[torch.Tensor]) -> bool:
+    device = tensors[0].device
+    dtypes = _DTYPES.get(device.type, ())
+    if not all(each.device == device and each.dtype in dtypes and each.numel() for each in tensors):
+        return False
+    if device.type == "cpu":
+        return True
+    # We work on device 0's default stream, which a CUDA graph cannot capture.
+    is_first = device.index == 0 == torch.cuda.current_device() and torch.version.hip is None
+    return is_first and not torch.cuda.is_current_stream_capturing()
+
+
+def _differentiate(formula: Function) -> Callable[..., Any]:
+    """Return a backward function that computes `formula` again, with autograd watching."""
+
+    def backward(needs: Sequence[bool], grad: torch.Tensor, *args: Any) -> list[Any]:
+        with torch.enable_grad():
+            own = [arg.view_as(arg) if need else arg for arg, need in zip(args, needs, strict=True)]
+            result = formula(*own)
+        wanted = [arg for arg, need in zip(own, needs, strict=True) if need]
+        grads = list(
+            torch.autograd.grad(result, wanted, grad, create_graph=torch.is_grad_enabled())
+        )
+        return [grads.pop(0) if need else None for need in needs]
+
+    return backward
+
+
+def define(
+    schema: str,
+    run: Callable[..., Any],
+    formula: Function,
+    backward: Callable[..., Any] | None = None,
+    *,
+    is_linear: bool = False,
+) -> Function:
+    """Register an operator, and return a function that calls it.
+
+    `run` computes it on arrays. `formula` says the same in other operators: it gives the shape,
+    and serves the tensors that we do not. `backward(needs, grad, *args)` returns the gradients of
+    the leading arguments, and is by default the formula's. If `is_linear`, it gets no tensors.
+    """
+    name = schema.partition("(")[0]
+    gradients = backward or _differentiate(formula)
+
+    def dense_formula(*args: Any) -> torch.Tensor:
+        return formula(*args).contiguous()
+
+    def kernel(*args: Any) -> torch.Tensor:
+        if not _are_ours([arg for arg in args if isinstance(arg, torch.Tensor)]):
+            return dense_formula(*args)
+        return to_tensor(run(*map(to_array, args))).contiguous()
+
+    def save(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+        ctx.settings = [None if isinstance(arg, torch.Tensor) else arg for arg in inputs]
+        ctx.save_for_backward(
+            *(arg if isinstance(arg, torch.Tensor) and not is_linear else None for arg in inputs)
+        )
+
+    def step_back(ctx: Any, grad: torch.Tensor) -> tuple[Any, ...]:
+        saved = zip(ctx.saved_tensors, ctx.settings, strict=True)
+        args = [setting if tensor is None else tensor for tensor, setting in saved]
+        grads = gradients([need is True for need in ctx.needs_input_grad], grad, *args)
+        return *grads, *[None] * (len(args) - len(grads))
+
+    _library.define(schema, tags=[torch.Tag.pt2_compliant_tag])
+    _library.impl(name, kernel, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"planish::{name}", dense_formula, lib=_library)
+    torch.library.register_autograd(f"planish::{name}", step_back, setup_context=save, lib=_library)
+    operator = getattr(torch.ops.planish, name).default
+
+    def call(*args: Any) -> torch.Tensor:
+        return formula(*args) if is_transformed() else operator(*args)
+
+    return call

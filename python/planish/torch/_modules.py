@@ -1,0 +1,152 @@
+"""`accelerate`, which gives a model's layers subclasses that compute with planish.
+
+A layer keeps its parameters, hooks and attributes, and gains none. So torch goes on saving, moving
+and copying it, and every call can fall back on the class that it had.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import nn
+from torch.nn.utils import parametrize
+from torch.utils.weak import WeakIdKeyDictionary
+
+import planish
+from planish.torch import _conv
+from planish.torch._tensors import are_plain, fingerprint, to_array, to_tensor
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+# For each module, a planish layer and what it was made from.
+_layers = WeakIdKeyDictionary()
+
+
+def _needs_gradient(tensors: list[torch.Tensor]) -> bool:
+    return torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
+
+
+def _present(*tensors: torch.Tensor | None) -> list[torch.Tensor]:
+    return [each for each in tensors if each is not None]
+
+
+def _run_layer(
+    module: nn.Module, make: Callable[..., Any], x: torch.Tensor, *args: Any, **options: Any
+) -> torch.Tensor:
+    key = [*map(fingerprint, args), options]
+    known, layer = _layers.get(module, (None, None))
+    if key != known:
+        layer = make(*map(to_array, args), **options)
+        _layers[module] = key, layer
+    return to_tensor(layer(to_array(x)))
+
+
+def _restore(original: type) -> Any:
+    """Pickles name this function, so it must stay here."""
+    return object.__new__(_accelerated(original))
+
+
+class _Accelerated(nn.Module):  # type: ignore[misc]
+    _original: type
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return _restore, (self._original,), self.__getstate__()
+
+    def __prepare_scriptable__(self) -> nn.Module:
+        plain: nn.Module = object.__new__(_with_parametrizations(self, self._original))
+        vars(plain).update(vars(self))
+        return plain
+
+    def _apply(self, *args: Any, **kwargs: Any) -> Any:
+        _layers.pop(self, None)  # `.to()` may take the weights where we do not follow
+        return super()._apply(*args, **kwargs)
+
+
+# Where planish refuses the arguments, torch is left to take them or to raise its own error.
+_refusal = contextlib.suppress(ValueError, TypeError)
+
+
+class _Conv1d(nn.Conv1d):  # type: ignore[misc]
+    def _conv_forward(
+        self, input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
+    ) -> torch.Tensor:
+        if are_plain(tensors := _present(input, weight, bias)):
+            mode = self.padding_mode
+            padding = (
+                self.padding if mode == "zeros" else tuple(self._reversed_padding_repeated_twice)
+            )
+            args = weight, bias, self.stride, padding, self.dilation, self.groups
+            with _refusal:
+                if not _needs_gradient(tensors):
+                    return _run_layer(self, planish.Conv1d, input, *args, padding_mode=mode)
+                if _conv.is_worth_an_operator(input, weight, self.stride[0]):
+                    return _conv.conv1d(input, *args, padding_mode=mode)
+        return super()._conv_forward(input, weight, bias)
+
+
+class _ConvTranspose1d(nn.ConvTranspose1d):  # type: ignore[misc]
+    def forward(self, input: torch.Tensor, output_size: list[int] | None = None) -> torch.Tensor:
+        if output_size is not None or self.padding_mode != "zeros":
+            return super().forward(input, output_size)
+        # A parametrization runs each time that its tensor is read, so each is read once.
+        weight, bias = self.weight, self.bias
+        settings = self.stride, self.padding, self.output_padding, self.groups, self.dilation
+        if are_plain(tensors := _present(input, weight, bias)):
+            with _refusal:
+                if not _needs_gradient(tensors):
+                    return _run_layer(self, planish.ConvTranspose1d, input, weight, bias, *settings)
+                if _conv.is_worth_an_operator(input, weight):
+                    return _conv.conv_transpose1d(input, weight, bias, *settings)
+        return torch.conv_transpose1d(input, weight, bias, *settings)
+
+
+class _ELU(nn.ELU):  # type: ignore[misc]
+    # Values under which torch's slower exponential costs less than our call.
+    _LEAST_SIZE = 16_384
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        is_ours = not self.inplace and are_plain([input]) and not _needs_gradient([input])
+        if is_ours and input.numel() >= self._LEAST_SIZE and input.is_contiguous():
+            return to_tensor(
+                planish.activate(to_array(input), planish.Activation("elu", self.alpha))
+            )
+        return super().forward(input)
+
+
+_FASTER = {nn.Conv1d: _Conv1d, nn.ConvTranspose1d: _ConvTranspose1d, nn.ELU: _ELU}
+
+
+@functools.cache
+def _accelerated(original: type) -> type:
+    """Ours goes between a user's subclass and torch's class, where `super()` finds it."""
+    (faster,) = (ours for theirs, ours in _FASTER.items() if issubclass(original, theirs))
+    bases = (faster,) if original in _FASTER else (original, faster)
+    return type(original.__name__, (_Accelerated, *bases), {"_original": original})
+
+
+def _with_parametrizations(module: nn.Module, base: type) -> type:
+    """A parametrized module has a class of its own, which must stay directly above `base`."""
+    if not parametrize.is_parametrized(module):
+        return base
+    return type(type(module).__name__, (base,), dict(vars(type(module))))
+
+
+def accelerate(model: nn.Module) -> nn.Module:
+    """Make the 1-D convolutions of `model` run on planish, in place, and return it.
+
+    A call that we cannot serve, or would serve more slowly, goes to torch as before.
+    """
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"accelerate: model must be a torch.nn.Module, got {type(model).__name__}")
+    for module in model.modules():
+        is_left = isinstance(module, _Accelerated | nn.modules.lazy.LazyModuleMixin)
+        if isinstance(module, tuple(_FASTER)) and not is_left:
+            original = parametrize.type_before_parametrizations(module)
+            # torch's quantization tells its own subclasses apart by their exact type.
+            if not original.__module__.startswith("torch.ao."):
+                module.__class__ = _with_parametrizations(module, _accelerated(original))
+    return model

@@ -1,0 +1,180 @@
+"""An accelerated model computes on planish, and is in every other way the model that it was."""
+
+import copy
+import io
+
+import pytest
+import torch
+from torch import nn
+from torch.autograd import forward_ad
+from torch.nn import functional as F
+from torch.nn.utils import parametrizations, parametrize
+from torch_support import error, in_float64, traced
+
+from planish.torch import accelerate
+
+
+class Causal(nn.Conv1d):
+    def forward(self, x):
+        return super().forward(F.pad(x, (2, 0))) * 2
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def model():
+    layers = nn.Conv1d(4, 6, 3), nn.ELU(), nn.ConvTranspose1d(6, 4, 4, 2), Causal(4, 2, 3)
+    return accelerate(nn.Sequential(*layers))
+
+
+@pytest.fixture
+def x():
+    return torch.randn(2, 4, 40)
+
+
+def check(model, x, convolutions=3):
+    with torch.no_grad():
+        y, calls = traced(model, x)
+    assert sum("conv" in call for call in calls) == convolutions
+    assert y.dtype == x.dtype
+    assert error(y, in_float64(model, x)) < 1e-5
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+def test_layers_of_any_settings(rng):
+    for _ in range(60):
+        groups, stride, dilation, taps = map(int, rng.integers(1, 5, 4))
+        channels = groups * int(rng.integers(1, 9)), groups * int(rng.integers(1, 9))
+        options = {"dilation": dilation, "groups": groups, "bias": bool(rng.integers(2))}
+        padding = int(rng.integers(4))
+        if rng.integers(2):
+            extra = int(rng.integers(max(stride, dilation)))
+            layer = nn.ConvTranspose1d(*channels, taps, stride, padding, extra, **options)
+        else:
+            mode = str(rng.choice(["zeros", "reflect", "replicate", "circular"]))
+            padding = "same" if stride == 1 else padding
+            layer = nn.Conv1d(*channels, taps, stride, padding, padding_mode=mode, **options)
+        x = torch.randn(2, int(rng.integers(20, 90)), channels[0]).transpose(1, 2)
+        check(accelerate(layer), x[0] if rng.integers(2) else x, 1)
+
+
+def test_a_large_elu(model):
+    x = torch.randn(1, 4, 4000)
+    with torch.no_grad():
+        assert "activate" in traced(model, x)[1]
+    check(model, x)
+
+
+def test_every_change_of_a_weight_is_noticed(model, x):
+    first = model[0]
+    shared = first.weight.detach().numpy()
+    for change in [
+        lambda: None,
+        lambda: first.weight.data.neg_(),
+        lambda: first.weight.data.copy_(first.weight.data.flip(2)),
+        lambda: shared.__setitem__((5, 3, 2), 4),
+        lambda: first.bias.detach().add_(1),
+        lambda: setattr(first, "bias", None),
+        lambda: setattr(first, "dilation", (2,)),
+        lambda: setattr(model[2], "weight", nn.Parameter(torch.randn(6, 4, 5))),
+    ]:
+        change()
+        check(model, x)
+    check(model.double(), x.double())
+
+
+def test_weights_made_in_inference_mode(x):
+    with torch.inference_mode():
+        layer = accelerate(nn.Conv1d(4, 4, 3))
+        check(layer, x, 1)
+        layer.weight.mul_(3)
+        check(layer, x, 1)
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+def test_weight_norm_comes_and_goes(x, is_first):
+    layer = nn.ConvTranspose1d(4, 4, 3)
+    if is_first:
+        twin = copy.deepcopy(parametrizations.weight_norm(layer))
+        accelerate(layer)
+        check(twin, x, 0)
+    else:
+        parametrizations.weight_norm(accelerate(layer))
+    check(layer, x, 1)
+    layer.parametrizations.weight.original0.data.mul_(2)
+    check(copy.deepcopy(layer), x, 1)
+    parametrize.remove_parametrizations(layer, "weight")
+    check(layer, x, 1)
+
+
+def test_state_hooks_and_copies(model, x):
+    plain = nn.Sequential(
+        nn.Conv1d(4, 6, 3), nn.ELU(), nn.ConvTranspose1d(6, 4, 4, 2), Causal(4, 2, 3)
+    )
+    plain.load_state_dict(model.state_dict())
+    assert repr(plain) == repr(model)
+    assert accelerate(model) is model
+    check(model, x)
+    file = io.BytesIO()
+    torch.save(model, file)
+    file.seek(0)
+    for twin in (copy.deepcopy(model), torch.load(file, weights_only=False)):
+        twin[0].weight.data.mul_(2)
+        check(twin, x)
+    assert error(model(x), in_float64(plain, x)) < 1e-5
+    model[0].register_forward_hook(lambda module, args, y: y + 1)
+    check(model, x)
+
+
+def test_gradients():
+    fast = nn.Sequential(
+        nn.Conv1d(32, 48, 5, 2, 3, padding_mode="reflect"), nn.ConvTranspose1d(48, 32, 4, 2)
+    )
+    exact = copy.deepcopy(fast).double()
+    x = torch.randn(2, 32, 2001, requires_grad=True)
+    wide = x.detach().double().requires_grad_()
+    _, calls = traced(lambda: accelerate(fast)(x).sin().sum().backward())
+    exact(wide).sin().sum().backward()
+    assert len(calls) == 4
+    for ours, theirs in zip([x, *fast.parameters()], [wide, *exact.parameters()], strict=True):
+        assert error(ours.grad, theirs.grad) < 1e-5
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize("tool", ["trace", "script", "fx", "export", "vmap"])
+def test_torchs_tools_see_the_convolutions(tool, x):
+    model = accelerate(nn.Sequential(nn.Conv1d(4, 6, 3), nn.ELU(), nn.ConvTranspose1d(6, 4, 4)))
+    other = torch.randn_like(x)
+    exact = in_float64(model, other)
+    with torch.no_grad():
+        made = {
+            "trace": lambda: torch.jit.trace(model, x),
+            "script": lambda: torch.jit.script(model),
+            "fx": lambda: torch.fx.symbolic_trace(model),
+            "export": lambda: torch.export.export(model, (x,)).module(),
+            "vmap": lambda: torch.vmap(model),
+        }[tool]()
+        assert error(made(other), exact) < 1e-5
+
+
+def test_forward_mode_gradients(x):
+    layer = accelerate(nn.Conv1d(4, 4, 3, bias=False)).requires_grad_(False)
+    with forward_ad.dual_level():
+        tangent = forward_ad.unpack_dual(layer(forward_ad.make_dual(x, x * 2))).tangent
+    assert error(tangent, in_float64(layer, x * 2)) < 1e-5
+
+
+@torch.no_grad()
+def test_the_rest_stays_with_torch(model, x):
+    with torch.autocast("cpu"):
+        assert model(x).dtype == torch.bfloat16
+    assert model(x[:0]).shape == (0, 2, 78)
+    assert model[2](torch.randn(1, 6, 5), output_size=[13]).shape == (1, 4, 13)
+    for bad in (x[:, :3], x[..., :2], x.double()):
+        with pytest.raises(RuntimeError):
+            model(bad)
+    assert model.bfloat16()(x.bfloat16()).dtype == torch.bfloat16
+    assert model.to("meta")(x.bfloat16().to("meta")).is_meta

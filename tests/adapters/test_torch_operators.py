@@ -1,0 +1,207 @@
+"""The functions of planish.torch against their namesakes, and as operators."""
+
+import pytest
+import torch
+from torch.autograd import gradcheck, gradgradcheck
+from torch.nn import functional as F
+from torch_support import error, traced
+
+import planish
+import planish.torch as pt
+
+ops = torch.ops.planish
+KINDS = ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def leaf(*shape, dtype=torch.float64):
+    return torch.randn(*shape, dtype=dtype, requires_grad=True)
+
+
+def spectrum(*shape):
+    return leaf(*shape, dtype=torch.complex128)
+
+
+def window(n):
+    return (torch.rand(n, dtype=torch.float64) + 0.5).requires_grad_()
+
+
+def check(ours, theirs, *inputs):
+    """Values in both precisions, and the first two derivatives."""
+    exact = theirs(*inputs)
+    result, calls = traced(ours, *inputs)
+    assert calls
+    assert result.dtype == exact.dtype
+    assert error(result, exact) < 1e-12
+    single = ours(*(x.to(torch.complex64 if x.is_complex() else torch.float32) for x in inputs))
+    assert single.dtype.itemsize * 2 == exact.dtype.itemsize
+    assert error(single, exact) < 1e-5
+    assert gradcheck(ours, inputs, fast_mode=True, check_forward_ad=True)
+    assert gradgradcheck(ours, inputs, fast_mode=True)
+
+
+@pytest.mark.parametrize("settings", [(1, 0, 1, 1), (3, 2, 2, 2), (2, 7, 1, 2), (1, "same", 3, 1)])
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+def test_conv1d(settings):
+    inputs = leaf(2, 4, 18), leaf(6, 4 // settings[3], 4), leaf(6)
+    check(lambda *a: pt.conv1d(*a, *settings), lambda *a: F.conv1d(*a, *settings), *inputs)
+
+
+def test_causal_conv1d_of_one_clip():
+    check(
+        lambda x, w: pt.conv1d(x, w, padding="causal", padding_mode="replicate"),
+        lambda x, w: F.conv1d(F.pad(x, (2, 0), "replicate"), w),
+        leaf(3, 9),
+        leaf(2, 3, 3),
+    )
+
+
+@pytest.mark.parametrize("settings", [(1, 0, 0, 1, 1), (3, 2, 2, 2, 1), (2, 1, 2, 1, 3)])
+def test_conv_transpose1d(settings):
+    inputs = leaf(2, 4, 9), leaf(4, 6 // settings[3], 4), leaf(6)
+    ours, theirs = pt.conv_transpose1d, F.conv_transpose1d
+    check(lambda *a: ours(*a, *settings), lambda *a: theirs(*a, *settings), *inputs)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("suffix", "args"),
+    [
+        ("", ()),
+        ("", (7, 1, "ortho")),
+        ("", (2, 0, "forward")),
+        ("2", ()),
+        ("n", ((3, 8), (2, 0), "forward")),
+        ("n", ((-1, 5),)),
+    ],
+)
+def test_transforms(kind, suffix, args):
+    ours, theirs = getattr(pt.fft, kind + suffix), getattr(torch.fft, kind + suffix)
+    check(lambda x: ours(x, *args), lambda x: theirs(x, *args), leaf(3, 4, 6))
+    if kind not in ("rfft", "ihfft"):
+        check(lambda x: ours(x.conj(), *args), lambda x: theirs(x.conj(), *args), spectrum(3, 4, 5))
+
+
+@pytest.mark.parametrize(
+    ("n_fft", "taps", "options"),
+    [
+        (16, 16, {}),
+        (15, 10, {"normalized": True}),
+        (16, 16, {"center": False}),
+    ],
+)
+def test_stft_and_its_inverse(n_fft, taps, options):
+    check(
+        lambda x, w: pt.stft(x, n_fft, 4, taps, w, **options),
+        lambda x, w: torch.stft(x, n_fft, 4, taps, w, **options, return_complex=True),
+        leaf(2, 50),
+        window(taps),
+    )
+    for length in (None, 30):
+        check(
+            lambda z, w, n=length: pt.istft(z, n_fft, 4, taps, w, **options, length=n),
+            lambda z, w, n=length: torch.istft(z, n_fft, 4, taps, w, **options, length=n),
+            spectrum(2, n_fft // 2 + 1, 10),
+            window(taps),
+        )
+
+
+@pytest.mark.parametrize("power", [1.0, 2.0])
+def test_mel_spectrogram(power):
+    filters = torch.from_numpy(planish.signal.mel_filters(8000, 64, 6, dtype="float64"))
+    hann = torch.hann_window(64, dtype=torch.float64)
+
+    def theirs(x):
+        powers = torch.stft(x, 64, window=hann, return_complex=True).abs() ** power
+        return 10 * (filters @ powers).clamp(min=1e-10).log10()
+
+    def ours(x):
+        return pt.mel_spectrogram(x, 8000, 64, n_mels=6, power=power, log="db")
+
+    check(ours, theirs, leaf(2, 200))
+
+
+def test_silence_has_a_finite_gradient():
+    x = torch.zeros(400, requires_grad=True)
+    pt.mel_spectrogram(x, 8000, 64, n_mels=6, power=1.0, log=True).sum().backward()
+    assert x.grad.isfinite().all()
+
+
+MELS = 8000.0, 4, 0.0, None, False, "slaney", 2.0
+SAMPLES = {
+    "conv1d": lambda: (leaf(2, 4, 18), leaf(6, 2, 3), leaf(6), 2, 1, 1, 2),
+    "conv_transpose1d": lambda: (leaf(2, 4, 9), leaf(4, 3, 4), None, 2, 1, 1, 1, 1),
+    "fftn": lambda: (spectrum(3, 8), [0], True, "ortho"),
+    "rfftn": lambda: (leaf(3, 8), [0, 1], 8, "backward"),
+    "irfftn": lambda: (spectrum(3, 5), [1], 9, "backward"),
+    "stft": lambda: (leaf(2, 50), window(16), 4, True, "reflect"),
+    "istft": lambda: (spectrum(2, 9, 10), window(16), 4, True, 36),
+    "mel_spectrogram": lambda: (leaf(2, 99), window(32), 8, True, "reflect", *MELS),
+}
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_opcheck(name):
+    torch.library.opcheck(getattr(ops, name).default, SAMPLES[name]())
+
+
+def test_the_functions_compile_as_one_graph():
+    def function(x, weight):
+        y = pt.istft(pt.stft(pt.conv1d(x, weight, padding="same"), 16), 16)
+        return pt.fft.irfft(pt.fft.rfft(y)), pt.mel_spectrogram(y, 8000, 32, n_mels=4, log=True)
+
+    inputs = leaf(1, 2, 64), leaf(3, 2, 3)
+    results = torch.compile(function, backend="aot_eager", fullgraph=True)(*inputs)
+    for result, eager in zip(results, function(*inputs), strict=True):
+        assert error(result, eager) < 1e-12
+
+
+def test_other_tensors_go_to_torch():
+    x, weight = torch.randn(1, 2, 32), torch.randn(3, 2, 3)
+    with torch.autocast("cpu"):
+        assert pt.conv1d(x, weight).dtype == torch.bfloat16
+    assert pt.conv1d(x.bfloat16(), weight.bfloat16()).dtype == torch.bfloat16
+    assert pt.conv1d(x[:0], weight).shape == (0, 3, 30)
+    assert pt.stft(x.to("meta"), 16).shape == (1, 2, 9, 9)
+    assert error(torch.vmap(pt.fft.rfft)(x), torch.fft.rfft(x.double())) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda x: pt.fft.rfft(x + 0j), "must be real"),
+        (lambda x: pt.fft.fft(x, 0), "at least 1"),
+        (lambda x: pt.fft.fft(x, dim=3), "out of range"),
+        (lambda x: pt.fft.fftn(x, dim=(0, -2)), "distinct"),
+        (lambda x: pt.stft(x, 16, window=torch.ones(8)), "window must have shape"),
+        (lambda x: pt.stft(x, 16, onesided=False), "one-sided"),
+        (lambda x: pt.conv1d(x, torch.ones(1, 2, 3), None, 2, "same"), "stride of 1"),
+    ],
+)
+def test_bad_arguments_are_named(call, message):
+    with pytest.raises((ValueError, TypeError, IndexError), match=message):
+        call(torch.ones(2, 32))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="torch has no cuda device")
+def test_on_cuda_in_a_side_stream_and_in_a_graph():
+    def function(x, weight):
+        return pt.istft(pt.stft(pt.conv1d(x * 2, weight), 512), 512) + 1
+
+    x, weight = torch.randn(2, 8, 8194, device="cuda"), torch.randn(8, 8, 3, device="cuda")
+    exact = F.conv1d(x.double() * 2, weight.double()) + 1
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        y, calls = traced(function, x, weight)
+        assert calls == ["conv1d", "stft", "istft"]
+        assert error(y, exact) < 1e-5
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = function(x, weight)
+    x.neg_()
+    graph.replay()
+    assert error(y, 2 - exact) < 1e-2  # torch's convolution is in TF32
