@@ -25,34 +25,31 @@ struct KnownMachine {
 constexpr KnownMachine kKnownMachines[] = {
     {"zen5", Isa::avx512,
      "vector_bytes 64 vector_registers 32 l1_bytes 49152 l2_bytes 1048576 "
-     "last_cache_bytes 33554432 product 0.121 narrow_product 0.15 matrix_product 0 "
-     "depthwise_product 0.143 items_product 0.165 sliding_product 0.139 unshared_product 0.258 "
-     "dot_product 0.134 overlap_add_product 0.193 sum_store 0.238 lane_sum 1.08 copy 0.625 "
-     "transpose 2.08 l2_read 0.08 last_cache_read 0.27 strided_read 0.1 memory_read 0.926 "
-     "weight_pack 0.709 "
-     "toom_cook_transform 11.3 fft16_transform 35.1 fft32_transform 86 fft64_transform 231 "
-     "butterfly 0.773 spilled_butterfly 1.4 spectrum_product 1.14 scalar_move 0.269 row 0.122 "
-     "call 7.34 matrix_call 0 "},
+     "last_cache_bytes 33554432 product 0.125 narrow_product 0.153 matrix_product 0 "
+     "depthwise_product 0.16 items_product 0.191 sliding_product 0.149 unshared_product 0.251 "
+     "dot_product 0.152 overlap_add_product 0.216 sum_store 0.38 lane_sum 1.07 copy 0.593 "
+     "transpose 2.06 l2_read 0.179 last_cache_read 0.361 strided_read 0.206 memory_read 1.11 "
+     "weight_pack 1.2 toom_cook_transform 12.6 fft16_transform 34.8 fft32_transform 79.6 "
+     "fft64_transform 186 butterfly 0.834 spilled_butterfly 1.4 spectrum_product 1.23 "
+     "scalar_move 0.245 row 0.0162 call 7.02 matrix_call 0 "},
     {"zen5_avx2", Isa::avx2,
      "vector_bytes 32 vector_registers 16 l1_bytes 49152 l2_bytes 1048576 "
-     "last_cache_bytes 33554432 product 0.125 narrow_product 0.17 matrix_product 0 "
-     "depthwise_product 0.139 items_product 0.13 sliding_product 0.157 unshared_product 0.256 "
-     "dot_product 0.121 overlap_add_product 0.161 sum_store 0.184 lane_sum 0.805 copy 0.312 "
-     "transpose 1.08 l2_read 0.08 last_cache_read 0.151 strided_read 0.1 memory_read 0.435 "
-     "weight_pack 0.467 "
-     "toom_cook_transform 9.61 fft16_transform 30.1 fft32_transform 72.9 fft64_transform 195 "
-     "butterfly 0.637 spilled_butterfly 0.875 spectrum_product 1.02 scalar_move 0.27 row 0.217 "
-     "call 8.12 matrix_call 0 "},
+     "last_cache_bytes 33554432 product 0.126 narrow_product 0.178 matrix_product 0 "
+     "depthwise_product 0.154 items_product 0.149 sliding_product 0.164 unshared_product 0.28 "
+     "dot_product 0.125 overlap_add_product 0.158 sum_store 0.355 lane_sum 0.952 copy 0.252 "
+     "transpose 0.973 l2_read 0.101 last_cache_read 0.188 strided_read 0.0905 memory_read 0.511 "
+     "weight_pack 0.837 toom_cook_transform 9.38 fft16_transform 26.2 fft32_transform 63.2 "
+     "fft64_transform 160 butterfly 0.672 spilled_butterfly 1.01 spectrum_product 0.771 "
+     "scalar_move 0.209 row 0.0274 call 7.66 matrix_call 0 "},
     {"zen5_sse2", Isa::baseline,
      "vector_bytes 16 vector_registers 16 l1_bytes 49152 l2_bytes 1048576 "
-     "last_cache_bytes 33554432 product 0.168 narrow_product 0.221 matrix_product 0 "
-     "depthwise_product 0.182 items_product 0.22 sliding_product 0.221 unshared_product 0.316 "
-     "dot_product 0.138 overlap_add_product 0.223 sum_store 0.124 lane_sum 0.757 copy 0.117 "
-     "transpose 0.603 l2_read 0.08 last_cache_read 0.0655 strided_read 0.1 memory_read 0.0956 "
-     "weight_pack 0.295 "
-     "toom_cook_transform 9.18 fft16_transform 27.1 fft32_transform 67.8 fft64_transform 177 "
-     "butterfly 0.79 spilled_butterfly 0.875 spectrum_product 0.709 scalar_move 0.245 row 0.276 "
-     "call 7.87 matrix_call 0 "},
+     "last_cache_bytes 33554432 product 0.169 narrow_product 0.222 matrix_product 0 "
+     "depthwise_product 0.183 items_product 0.211 sliding_product 0.217 unshared_product 0.334 "
+     "dot_product 0.143 overlap_add_product 0.227 sum_store 0.182 lane_sum 0.834 copy 0.125 "
+     "transpose 0.653 l2_read 0.0514 last_cache_read 0.0593 strided_read 0.082 memory_read 0.15 "
+     "weight_pack 0.446 toom_cook_transform 9.48 fft16_transform 28.2 fft32_transform 70.6 "
+     "fft64_transform 173 butterfly 0.809 spilled_butterfly 0.875 spectrum_product 0.681 "
+     "scalar_move 0.229 row 0.116 call 7.58 matrix_call 0 "},
     // Not measured. Products follow from published rates of an M2 Max: 105 GFLOP/s on one core,
     // and a matrix unit 3.1 times as fast as all cores. The rest is near the row above.
     {"apple_m", Isa::neon,

@@ -72,6 +72,7 @@ def draw_sizes(rng: np.random.Generator) -> dict[str, Any]:
         {"inputs": width, "outputs": width, "taps": taps, "frames": spread(1, 64)},
         {"inputs": spread(1, 512), "outputs": spread(1, 512), "taps": spread(1, 64)},
         {"inputs": width, "outputs": width // 2, **resampling},
+        {"inputs": width, "outputs": width // 2, **resampling, "frames": spread(1, 8), "batch": 1},
         {"groups": width, "taps": spread(2, 64), **(resampling if rng.random() < 0.3 else {})},
         {"inputs": pick(1, 1, 2), "taps": spread(8, 20_000), "frames": spread(1000, 500_000)},
         {"inputs": spread(1, 16), "outputs": spread(1, 16), "taps": taps, "frames": spread(1, 32)},
@@ -138,9 +139,10 @@ def least_nanoseconds(call: Callable[[], object]) -> float:
     return min(times)
 
 
-def measure(rng: np.random.Generator, profile: Profile) -> Iterator[Case]:
-    """Endless random cases, timed on one thread with `profile` in use."""
-    noise = rng.standard_normal(MOST_VALUES, np.float32)
+def measure(
+    rng: np.random.Generator, noise: np.ndarray, profile: Profile, slowest_ratio: float
+) -> Iterator[Case]:
+    """Endless random cases. `profile` is the one in use."""
     while True:
         sizes = draw_sizes(rng)
         steps = steps_of(sizes)
@@ -150,7 +152,7 @@ def measure(rng: np.random.Generator, profile: Profile) -> Iterator[Case]:
         if call is None:
             continue
         nanoseconds = {}
-        for name in [name for name in steps if expected[name] <= SLOWEST_RATIO * best]:
+        for name in [name for name in steps if expected[name] <= slowest_ratio * best]:
             with forced_plan(name):
                 nanoseconds[name] = least_nanoseconds(call)
         yield Case(sizes, {name: steps[name] for name in nanoseconds}, nanoseconds)
@@ -207,11 +209,13 @@ def show_progress(share: float) -> None:
 
 def measure_for(seconds: float, profile: Profile) -> list[Case]:
     cases: list[Case] = []
+    rng = np.random.default_rng(0)
+    noise = rng.standard_normal(MOST_VALUES, np.float32)
     threads, start = planish.get_num_threads(), time.monotonic()
     planish.set_num_threads(1)
     try:
         with planned_for(profile):
-            for case in measure(np.random.default_rng(0), profile):
+            for case in measure(rng, noise, profile, SLOWEST_RATIO):
                 cases.append(case)
                 share = min((time.monotonic() - start) / seconds, len(cases) / HELD_OUT, 1)
                 show_progress(share)

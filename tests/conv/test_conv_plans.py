@@ -36,6 +36,26 @@ def test_a_forced_plan_runs_and_is_right_with_any_caches(rng, plan):
             assert dense_problem(rng).check_traced("cpu", pick(rng, False, True)) == {DENSE[plan]}
 
 
+@pytest.mark.parametrize("plan", DENSE)
+def test_narrow_layers_with_a_residual_and_outliers_however_they_are_cut(rng, set_threads, plan):
+    for channels, taps, dilation in [(32, 3, 1), (64, 7, 5), (37, 5, 9), (16, 7, 2)]:
+        pre = pick(rng, "leaky_relu", "snake")
+        options = {"layout": "NLC", "padding": "same", "residual": True, "dilation": dilation}
+        problem = Problem(rng, channels, channels, 2500, taps, pre=pre, **options)
+        problem.x[0, 700] *= 1e4
+        problem.x[0, 1500, 3] = np.nan
+        results = []
+        for threads, l1_bytes in [(1, 4096), (3, 49152), (8, 1 << 20)]:
+            set_threads(threads)
+            with planned_for(_core.cpu_profile() | {"l1_bytes": l1_bytes}), forced_plan(plan):
+                results.append(problem.layer()(problem.x, problem.residual))
+            assert np.array_equal(results[-1], results[0], equal_nan=True), problem.text
+        expected = problem.exact()[0]
+        assert np.array_equal(np.isnan(results[0][0]), np.isnan(expected))
+        errors = np.linalg.norm(results[0][0] - expected, axis=1) / np.linalg.norm(expected, axis=1)
+        assert np.nanmax(errors) < 5e-6, problem.text
+
+
 def test_a_forced_plan_that_does_not_apply_leaves_the_choice_to_the_planner(rng):
     with forced_plan("depthwise"):
         assert Problem(rng, 4, 4, 50, 3).check_traced("cpu") != {"depthwise"}

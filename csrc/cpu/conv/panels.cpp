@@ -177,10 +177,9 @@ class TiledSums {
         direct_(work, columns, piece_of(largest, 0, 0, std::max(input_strips_, output_strips_))),
         guard_(job_, pass_, tile_, largest),
         is_in_place_(columns.blocks == 1),
-        plane_stride_(
-            round_up(std::max(depth_, is_in_place_ ? columns.block_columns : 0), columns.lanes)),
+        plane_stride_(spread(std::max(depth_, is_in_place_ ? columns.block_columns : 0))),
         tile_pitch_(odd_lines((tile_.planes + 1) * plane_stride_)),
-        product_stride_(is_in_place_ ? plane_stride_ : columns.block_columns),
+        product_stride_(is_in_place_ ? plane_stride_ : spread(columns.block_columns)),
         product_pitch_(is_in_place_ ? tile_pitch_ : odd_lines(tile_.planes * product_stride_)),
         planes_(staged_tiles(largest) * tile_pitch_),
         products_(is_in_place_ ? 0 : rows_of(largest) / tile_.outputs * product_pitch_),
@@ -207,10 +206,16 @@ class TiledSums {
   }
 
  private:
-  // So that the same plane of neighbouring tiles falls in different sets of the cache.
+  // Rows that are an odd number of cache lines apart fall in different sets of the cache.
   static int64_t odd_lines(int64_t values) {
     constexpr int64_t line = kHostAlignment / sizeof(T);
     return (ceil_div(values, line) | 1) * line;
+  }
+
+  // Whole vectors. Short rows spread well enough as they are.
+  int64_t spread(int64_t values) const {
+    return values * sizeof(T) < 8 * kHostAlignment ? round_up(values, columns_.lanes)
+                                                   : odd_lines(values);
   }
 
   // A channels-first signal is transposed, which needs long runs of frames.

@@ -23,7 +23,7 @@ SlidingBlocks::SlidingBlocks(const Work& work, bool may_read_in_place)
   const Pass& pass = work.pass;
   // Input that many outputs read may fill part of the second cache. Other input stays in the first.
   const int64_t shared_bytes = work.profile.l2_bytes / 4;
-  const int64_t own_bytes = work.profile.l1_bytes / 2;
+  const int64_t own_bytes = work.profile.l1_bytes / 3;
   const bool is_channels_last = job.x.has_channels_fastest() || job.y.has_channels_fastest();
   const int64_t least_groups = is_channels_last ? std::min(kLineChannels, shape_.groups) : 1;
   const int64_t lines = shape_.inputs * std::min(pass.stride, std::max<int64_t>(pass.taps, 1));

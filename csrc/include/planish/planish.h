@@ -13,3 +13,4 @@
 #include "planish/metal_kernel.h"
 #include "planish/runtime.h"
 #include "planish/signal.h"
+#include "planish/tuning.h"
