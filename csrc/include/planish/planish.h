@@ -11,6 +11,7 @@
 #include "planish/formats.h"
 #include "planish/math.h"
 #include "planish/metal_kernel.h"
+#include "planish/norm.h"
 #include "planish/runtime.h"
 #include "planish/signal.h"
 #include "planish/tuning.h"
