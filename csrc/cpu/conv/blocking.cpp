@@ -8,8 +8,10 @@ constexpr double kFramesShare = 0.375;
 constexpr double kPlanesShare = 0.125;
 constexpr int64_t kMostFrames = 1024;
 
-// Each block reads all weights, so it has at least this many register blocks of rows.
+// Each block reads all weights, so it has at least this many register blocks of rows: enough to
+// hide the wait for them, wherever they lie.
 constexpr int64_t kLeastRegisterBlocks = 2;
+constexpr int64_t kLeastRegisterBlocksFromLastCache = 4;
 constexpr int64_t kLeastRegisterBlocksFromMemory = 6;
 
 // With a large dilation, a block takes at least this many neighbouring frames at a time.
@@ -53,12 +55,14 @@ void Blocking::fit_in_cache(const Work& work, const Columns& columns, int64_t re
   const int64_t inputs = work.pass.stride * work.problem.shape.inputs;
   const int64_t depth = tile != nullptr ? tile->planes * tile->segments * inputs
                                         : work.pass.taps * work.problem.shape.inputs;
-  const int64_t weight_bytes = value_bytes * depth * columns.blocks * columns.block_columns;
-  const bool is_from_memory = 8 * weight_bytes > 3 * work.profile.last_cache_bytes;
-  least_rows_ = work.plan.multiplier == Multiplier::matrix_unit
-                    ? kLeastMatrixRows
-                    : register_rows *
-                          (is_from_memory ? kLeastRegisterBlocksFromMemory : kLeastRegisterBlocks);
+  weight_bytes_ = value_bytes * depth * columns.blocks * columns.block_columns;
+  const bool is_from_memory =
+      8 * (weight_bytes_ + work.problem.other_weight_bytes) > 3 * work.profile.last_cache_bytes;
+  const int64_t least_blocks = weight_bytes_ <= work.profile.l2_bytes ? kLeastRegisterBlocks
+                               : is_from_memory ? kLeastRegisterBlocksFromMemory
+                                                : kLeastRegisterBlocksFromLastCache;
+  least_rows_ = work.plan.multiplier == Multiplier::matrix_unit ? kLeastMatrixRows
+                                                                : register_rows * least_blocks;
 
   const bool is_in_place = tile != nullptr && columns.blocks == 1;
   const int64_t row_values =
@@ -78,11 +82,14 @@ void Blocking::fit_in_cache(const Work& work, const Columns& columns, int64_t re
   block_ = {even_cut(whole_.items, rows / (lines * tiles)), tiles, lines};
 }
 
-// Halves the block until the scratch of all threads is no larger than the operands.
+// Halves the block until the scratch of all threads is no larger than the operands, or than a third
+// of the weights that a layer keeps anyway.
 void Blocking::fit_in_scratch(const Work& work, const Columns& columns, int64_t register_rows,
                               int64_t threads) {
   const int64_t inputs = work.pass.stride * work.problem.shape.inputs;
-  const double allowed = std::max(work.problem.operand_bytes() / threads, kFreeScratchBytes);
+  const double kept_bytes = work.problem.is_reused ? weight_bytes_ / 3.0 : 0;
+  const double allowed =
+      std::max(std::max(work.problem.operand_bytes(), kept_bytes) / threads, kFreeScratchBytes);
   const auto scratch_bytes = [&] {
     return work.problem.value_bytes * block_.items * block_.lines *
            line_scratch(inputs, work.plan.tile, columns, block_.tiles);

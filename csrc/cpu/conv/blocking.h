@@ -58,6 +58,7 @@ class Blocking {
   int64_t dilation_;
   int64_t tile_outputs_;  // 1 for the direct sum
   int64_t shared_tiles_;  // at the end of a block's line, which the next block transforms again
+  int64_t weight_bytes_;  // of one group, packed
   int64_t least_rows_;    // to repay a read of the weights
 
   Box whole_;

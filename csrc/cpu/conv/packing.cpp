@@ -104,7 +104,7 @@ class PanelPacker {
                                 .weight_pitch = stride * tap_pitch,
                                 .columns = std::min(widest, pitch - done),
                                 .out = rows + input * pitch + done,
-                                .out_pitch = panels_.depth * pitch});
+                                .out_pitch = panels_.depth * panels_.block_columns});
           }
         }
       }

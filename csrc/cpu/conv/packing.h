@@ -49,12 +49,13 @@ struct Columns {
   int64_t last_panel_columns;  // in the last block, which may be narrower
 };
 
-// Laid out as [group][channel block][panel][plane][depth][column]. For the direct sum there is one
-// plane, and depth is [tap][channel]. For a tile it is [segment][frame of the stride][channel].
+// Laid out as [group][channel block][plane][panel][depth][column], the order of their use. For the
+// direct sum there is one plane, and depth is [tap][channel]. For a tile it is [segment][frame of
+// the stride][channel].
 template <class T>
 struct Panels {
-  const T* panel(int64_t block_of_all, int64_t first_column) const {
-    return data + (block_of_all * block_columns + first_column) * planes * depth;
+  const T* panel(int64_t block_of_all, int64_t first_column, int64_t plane = 0) const {
+    return data + ((block_of_all * planes + plane) * block_columns + first_column) * depth;
   }
 
   const T* data;

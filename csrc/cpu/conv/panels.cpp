@@ -295,7 +295,7 @@ class TiledSums {
     for (int64_t plane = 0; plane < tile_.planes; ++plane) {
       const T* input = planes_.data() + (plane + 1) * plane_stride_;
       columns_.for_each_panel(block, [&](int64_t column, int64_t /*count*/, int64_t weight_pitch) {
-        const T* weights = panels_.panel(group * columns_.blocks + block, column);
+        const T* weights = panels_.panel(group * columns_.blocks + block, column, plane);
         conv::multiply(stages_.kernels(),
                        {.input = input,
                         .row_offsets = offsets_.data(),
@@ -303,7 +303,7 @@ class TiledSums {
                         .taps = tile_.segments,
                         .tap_stride = width * tile_pitch_,
                         .depth = plane == tile_.planes - 1 ? last_depth : depth_,
-                        .weights = weights + plane * panels_.depth * weight_pitch,
+                        .weights = weights,
                         .weight_pitch = weight_pitch,
                         .columns = weight_pitch,
                         .out = products() + plane * product_stride_ + column,

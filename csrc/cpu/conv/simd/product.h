@@ -22,9 +22,29 @@ PLANISH_INLINE void load_weights(const T* weights, Vec<T>* vectors) {
   }
 }
 
+// Only the first block of rows waits for weights that come from far away, and the memory would then
+// be idle. So each block fetches a share of the weights that follow its own, a little in each step.
+struct NextWeights {
+  PLANISH_INLINE void fetch() {
+    __builtin_prefetch(address, 0, 2);
+    address += step;
+  }
+
+  const char* address;
+  int64_t step;
+};
+
+struct NoNextWeights {
+  void fetch() {}
+};
+
+// The weights of a shallower product mostly lie in the second-level cache already.
+inline constexpr int64_t kLeastFetchingDepth = 96;
+
 // Rows [first_row, first_row + Rows) of a product.
 template <class T, int Rows, int Vectors>
-PLANISH_INLINE void multiply_block(const Product<T>& product, int64_t first_row, bool adds) {
+PLANISH_INLINE void multiply_block(const Product<T>& product, int64_t first_row, bool adds,
+                                   auto& next) {
   using V = Vec<T>;
   Sums<T, Rows, Vectors> sums;
   V factors[Vectors] = {};
@@ -50,6 +70,7 @@ PLANISH_INLINE void multiply_block(const Product<T>& product, int64_t first_row,
         PLANISH_UNROLL
         for (int lane = 0; lane < kLanes<T>; ++lane, weights += pitch) {
           load_weights<T, Vectors>(weights, factors);
+          next.fetch();
           sums.each([&](int row, int vector) {
             sums.at[row][vector] += factors[vector] * inputs[row][lane];
           });
@@ -58,6 +79,7 @@ PLANISH_INLINE void multiply_block(const Product<T>& product, int64_t first_row,
     }
     for (; k < end; ++k, weights += pitch) {
       load_weights<T, Vectors>(weights, factors);
+      next.fetch();
       sums.each(
           [&](int row, int vector) { sums.at[row][vector] += factors[vector] * rows[row][k]; });
     }
@@ -69,9 +91,20 @@ PLANISH_INLINE void multiply_block(const Product<T>& product, int64_t first_row,
 template <class T, int Rows, int Vectors>
 void multiply_blocks(const Product<T>& job, int64_t first_row, int64_t end, bool adds) {
   const Product<T> product = job;
-  for (int64_t row = first_row; row < end; row += Rows) {
-    multiply_block<T, Rows, Vectors>(product, row, adds);
+  const auto run = [&](auto next) __attribute__((always_inline)) {
+    for (int64_t row = first_row; row < end; row += Rows) {
+      multiply_block<T, Rows, Vectors>(product, row, adds, next);
+    }
+  };
+  if constexpr (Rows == kRows) {
+    const int64_t depth = product.taps * product.depth;
+    if (product.rows > kRows && depth >= kLeastFetchingDepth) {
+      const int64_t share = product.weight_pitch * sizeof(T) / ((end - first_row) / Rows);
+      const T* next = product.weights + depth * product.weight_pitch;
+      return run(NextWeights{reinterpret_cast<const char*>(next), std::min<int64_t>(share, 64)});
+    }
   }
+  run(NoNextWeights{});
 }
 
 template <class T>
