@@ -92,6 +92,18 @@ def test_a_layer_plans_once_for_each_size_class_whatever_came_before(rng):
     assert planish.cache_info()["convolution plans"].entries == 16
 
 
+@pytest.mark.parametrize("sizes", [(192, 384, 5), (128, 128, 11), (32, 32, 7)])
+def test_a_layer_packs_its_weights_once_for_all_but_few_frames(rng, sizes):
+    inputs, outputs, taps = sizes
+    problem = Problem(rng, inputs, outputs, 3000, taps, dilation=3, padding="same")
+    layer = problem.layer(device="cpu")
+    planish.clear_cache()
+    for frames in (70, 100, 150, 248, 330, 900, 3000):
+        layer(problem.x[..., :frames])
+    spare = planish.cache_info().get("spare packed weights")
+    assert spare is None or spare.entries == 0  # the layer itself holds two forms
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [({"copy": -1}, "'copy' must be"), ({"l2_bytes": np.nan}, "l2_bytes"), ({"x": 1}, "unknown")],

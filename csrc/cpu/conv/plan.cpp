@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cmath>
 
 #include "core/arithmetic.h"
 #include "core/cache.h"
@@ -20,6 +21,12 @@ constexpr int64_t kLeastOverlapSaveTaps = 32;
 
 // A layer plans for sizes rounded up to this many significant bits: 16 classes to a doubling.
 constexpr int kSizeClassBits = 5;
+
+// Networks are narrow where they are long, so a layer's usual length is about this many values.
+constexpr int64_t kUsualValues = 256 << 10;
+constexpr int64_t kLeastUsualFrames = 256;
+constexpr int64_t kMostUsualFrames = 4096;
+constexpr int64_t kMostFewFrames = 64;
 
 constexpr std::string_view kMatrixSuffix = "_matrix";
 
@@ -71,13 +78,51 @@ std::optional<Steps> overlap_add_steps(const Problem& problem, const CpuProfile&
   return StepCounter(problem, {}, profile).overlap_add();
 }
 
+// Packing weights anew, into fresh memory, takes as long as dozens of calls. So a layer keeps to
+// one dense plan at all lengths: the best for usual ones, inside a network that fills the caches.
+Plan steady_plan(Problem problem, const Part& part, const CpuProfile& profile) {
+  const int64_t channels = (problem.shape.inputs + problem.shape.outputs) / 2;
+  const int64_t usual = std::clamp(kUsualValues / channels, kLeastUsualFrames, kMostUsualFrames);
+  problem.batch = 1;
+  problem.first_phase = 0;
+  problem.other_weight_bytes = profile.last_cache_bytes;
+  // Several lengths even out how well one happens to divide into tiles.
+  std::map<std::string, std::vector<Plan>> by_name;
+  for (const int64_t frames : {usual / 2, usual, 2 * usual}) {
+    problem.x = {frames * part.stride + part.span(), 0, true};
+    problem.y = {frames * part.output_step, 0, true};
+    list_plans(problem, part, profile, [&](Plan plan, const Steps& /*steps*/) {
+      plan.nanoseconds /= static_cast<double>(frames);
+      if (plan.is_dense()) by_name[plan.name()].push_back(plan);
+    });
+  }
+  Plan best{.method = Method::per_tap, .nanoseconds = INFINITY};
+  for (const auto& [name, plans] : by_name) {
+    Plan mean = plans.front();
+    mean.nanoseconds = 0;
+    for (const Plan& plan : plans) mean.nanoseconds += plan.nanoseconds / std::ssize(plans);
+    if (mean.nanoseconds < best.nanoseconds) best = mean;
+  }
+  return best;
+}
+
 // A forced plan comes first, then any that the caller's `algorithm` names, and then the quickest.
 Plan best_plan(const Problem& problem, const Part& part, const CpuProfile& profile) {
+  const bool is_automatic = problem.algorithm == ConvAlgorithm::automatic;
+  const std::string steady =
+      problem.is_reused && is_automatic ? steady_plan(problem, part, profile).name() : "";
+  // Besides that, a layer may use the direct sum, and for few frames its smallest tile.
+  const auto packs_needlessly = [&](const Plan& plan) {
+    if (steady.empty() || !plan.is_dense() || plan.name() == steady) return false;
+    if (plan.multiplier == Multiplier::matrix_unit) return true;
+    if (plan.method == Method::per_tap) return false;
+    const bool is_smallest = plan.tile.kind == 0 || (plan.tile.kind == 1 && !tile_for(part, 0));
+    return !is_smallest || problem.y.frames > kMostFewFrames * part.output_step;
+  };
   const auto rank = [&](const Plan& plan) {
     const bool is_transformed = plan.method == Method::tiles || plan.method == Method::overlap_save;
     return std::tuple(!profile.forced_plan.empty() && plan.name() != profile.forced_plan,
-                      problem.algorithm != ConvAlgorithm::automatic && !is_transformed,
-                      plan.nanoseconds);
+                      !is_automatic && !is_transformed, packs_needlessly(plan), plan.nanoseconds);
   };
   std::optional<Plan> best;
   list_plans(problem, part, profile, [&](const Plan& plan, const Steps& /*steps*/) {

@@ -38,6 +38,7 @@ struct Plan {
   Segments segments;      // for overlap_save
   double nanoseconds;     // on one core
 
+  bool is_dense() const { return method == Method::per_tap || method == Method::tiles; }
   const Tile* tile_or_null() const { return method == Method::tiles ? &tile : nullptr; }
   std::string_view algorithm() const;  // as trace() reports it
   std::string name() const;            // as force_conv_plan() takes it
