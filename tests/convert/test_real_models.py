@@ -30,16 +30,6 @@ def convert(source, target, format):
     return target
 
 
-@pytest.fixture(scope="module", autouse=True)
-def without_our_kernels_module():
-    """transformers would take tests/kernels.py for the package of that name."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delitem(sys.modules, "kernels", raising=False)
-        tests = Path(__file__).parents[1]
-        patch.setattr(sys, "path", [entry for entry in sys.path if Path(entry) != tests])
-        yield
-
-
 @pytest.fixture(scope="module", params=MODELS)
 def model(request):
     """Its folder, and some of Python's own manual as its tokens."""

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import planish
-from kernels import run
+from kernel_support import run
 from support import run_python
 
 X = np.arange(128, dtype=np.float32)
@@ -336,7 +336,7 @@ def test_results_do_not_depend_on_the_number_of_threads(set_threads):
 def test_a_launch_takes_at_most_ten_times_its_buffers(dtype, operator):
     run_python(f"""
     import numpy as np
-    from kernels import run
+    from kernel_support import run
     from support import process_bytes
 
     def launch(count):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import planish
-from kernels import run
+from kernel_support import run
 
 HEADER = """
 int total(int value) { return simd_sum(value); }

@@ -11,7 +11,7 @@ from support import run_python
 
 PROGRAM = """
 import planish
-from kernels import run
+from kernel_support import run
 try:
     print(run("out[0] = 42;", "cpu")[0])
 except planish.DeviceError as error:

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import planish
-from kernels import run
+from kernel_support import run
 from support import normal, untidy_forms
 
 COPY = "uint i = thread_position_in_grid.x; out[i] = x[i];"
@@ -210,6 +210,8 @@ def test_a_compile_error_is_the_first_one_in_metals_words(where):
     assert caret.index("^") == line.rindex("v")
     with pytest.raises(planish.KernelError, match=r"^[^\n]*\nsource:2:[^\n]*\n[^\n]*\n[^\n]*$"):
         run("\nout[0] = simd_and(out[0]);", where)
+    with pytest.raises(planish.KernelError, match=r"\nheader: error: a '\{' is never closed$"):
+        run("out[0] = 1;", where, header="void f() {")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from kernels import run
+from kernel_support import run
 
 
 def evaluate(device, cases, x, y, dtype, prefix=""):

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import planish
-from kernels import run
+from kernel_support import run
 from support import run_python
 
 START = """
 import faulthandler, numpy as np, planish, pytest
-from kernels import run
+from kernel_support import run
 from support import interrupted
 faulthandler.enable()
 """
@@ -42,6 +42,14 @@ for which in [0, 1, 0] + [2] * ({where!r} == "sim"):
         launch(which)
     assert (launch(3) == 1).all()
 """)
+
+
+@pytest.mark.parametrize(
+    "source", ["out[0] = (1;", "}", "if (out[0])", "case", "do; for (;", "a[,"]
+)
+def test_broken_syntax_is_a_compile_error(source):
+    with pytest.raises(planish.KernelError, match="does not compile:\nsource"):
+        run(source, "sim")
 
 
 def test_a_crash_that_is_no_kernels_still_ends_the_process():

@@ -6,7 +6,7 @@ from places import SHADERS, name_of
 from strict_metal import faults_in
 
 import planish
-from kernels import run
+from kernel_support import run
 
 KERNEL = """
 #include <metal_stdlib>

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "core/fail.h"
+#include "drivers/msl/compile_error.h"
 #include "drivers/msl/sources.h"
 
 namespace planish::msl {
@@ -75,6 +77,17 @@ std::string sim_entry(const EntryPoint& entry) {
   return text + call(entry, memory) + "}\n";
 }
 
+Signature signature_of(const gpu::KernelSpec& spec, std::string_view source,
+                       const std::vector<Tokens>& declared) {
+  try {
+    return read_signature(declared);
+  } catch (const KernelError&) {
+    const std::optional<std::string> cause = unmatched_brace(source);
+    if (cause) fail<KernelError>(spec.entry, "does not compile:\n", *cause);
+    throw;
+  }
+}
+
 }  // namespace
 
 std::string cuda_kernel_name(std::string_view entry) {
@@ -88,7 +101,7 @@ Adapted adapt(const gpu::KernelSpec& spec, Target target) {
   std::vector<Token> tokens = tokenize(*source);
   const std::vector<Tokens> runs = code_and_directives(tokens);
   const std::vector<Tokens> declared = declarations(runs.front());
-  const Signature signature = read_signature(declared);
+  const Signature signature = signature_of(spec, *source, declared);
   const EntryPoint& entry = signature.entry_point(spec.entry);
   rewrite_syntax(runs, target);
   std::vector<Refusal> refusals;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 #include <optional>
 
 #include "core/fail.h"
@@ -67,9 +68,12 @@ std::string in_metals_words(std::string message) {
   for (const std::string_view quote : {"‘", "’"}) replace_all(message, quote, "'");
   for (const std::string_view scope : {"planish_shader::", "msl::"})
     replace_all(message, scope, "");
-  for (const std::string_view alias : {" {aka '", " (aka '"}) {
-    for (size_t at = 0; (at = message.find(alias, at)) != kNone;)
-      message.erase(at, message.find('\'', at + alias.size()) + 2 - at);
+  // GCC's and Clang's other spelling of a type.
+  for (const auto& [open, close] : {std::pair{" {aka ", "}"}, std::pair{" (aka '", "')"}}) {
+    for (size_t at = 0; (at = message.find(open, at)) != kNone;) {
+      const size_t end = message.find(close, at);
+      message.erase(at, end == kNone ? kNone : end + std::strlen(close) - at);
+    }
   }
   replace_all(message, "Float16<Format::half>", "half");
   replace_all(message, "Float16<Format::bfloat>", "bfloat");
@@ -97,13 +101,30 @@ Location token_at(const Mention& mention, const Adapted& adapted) {
   const std::vector<Location> locations = locate(tokens);
   for (size_t i = 0; i < tokens.size(); ++i) {
     const size_t end = tokens[i].text.data() + tokens[i].text.size() - line.data();
-    if (end < mention.column) continue;
+    if (end < mention.column && i + 1 < tokens.size()) continue;
     return {mention.location.file, mention.location.line, tokens[i].text, locations[i].occurrence};
   }
   return mention.location;
 }
 
 }  // namespace
+
+std::optional<std::string> unmatched_brace(std::string_view source) {
+  const std::vector<Token> tokens = tokenize(source);
+  const std::vector<Location> locations = locate(tokens);
+  std::string_view file = "source";
+  int depth = 0;
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    if (depth != 0 && tokens[i].is("kernel") && locations[i].file == "signature") {
+      file = "header";
+      break;
+    }
+    if (tokens[i].directive == 0) depth += int{tokens[i].is("{")} - int{tokens[i].is("}")};
+  }
+  if (depth == 0 || locations.back().file != "source") return std::nullopt;
+  return concatenate(file,
+                     ": error: ", depth > 0 ? "a '{' is never closed" : "a '}' closes nothing");
+}
 
 std::string first_error(std::string_view output, const Adapted& adapted) {
   constexpr std::string_view kError = "error: ";
@@ -115,6 +136,9 @@ std::string first_error(std::string_view output, const Adapted& adapted) {
   const auto error = std::ranges::find_if(
       lines, [&](std::string_view line) { return line.find(kError) != kNone; });
   if (error == lines.end()) return std::string(output);
+  if (!mention_in(*error)) {
+    if (const auto message = unmatched_brace(*adapted.source)) return *message;
+  }
   const std::optional<Mention> mention = users_line(lines, error - lines.begin());
   if (!mention) return in_metals_words(std::string(output));
 

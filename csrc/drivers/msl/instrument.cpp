@@ -36,6 +36,22 @@ void add_tables(const Tokens& declaration, bool is_in_function, Tables& tables) 
   }
 }
 
+bool brackets_match(const Tokens& code) {
+  constexpr std::string_view kOpening = "([{";
+  constexpr std::string_view kClosing = ")]}";
+  std::string expected;
+  for (size_t i = 0; i < code.size(); ++i) {
+    const char first = code[i].text[0];
+    if (const size_t kind = kOpening.find(first); kind != std::string_view::npos) {
+      expected += kClosing[kind];
+    } else if (kClosing.find(first) != std::string_view::npos) {
+      if (!expected.ends_with(first)) return false;
+      expected.pop_back();
+    }
+  }
+  return expected.empty();
+}
+
 // What the functions of a shader share.
 struct Shader {
   Probes probes;
@@ -85,11 +101,12 @@ class FunctionInstrumenter {
 
   size_t block(size_t at) {
     const size_t close = code_.closing(at);
-    for (size_t i = at + 1; i < close;) i = statement(i);
+    for (size_t i = at + 1; i < close;) i = std::max(i + 1, statement(i));
     return close + 1;
   }
 
   size_t statement(size_t at) {
+    if (at + 1 >= code_.size()) return at;  // one is missing, as the compiler will say
     const Token& first = code_[at];
     if (first.is("{")) return block(at);
     if (first.is("if")) return branch(at);
@@ -280,7 +297,9 @@ std::string instrument(std::string_view preprocessed, Probes probes) {
     if (token.directive == 0 && !file.starts_with("drivers/") && file != "entry point")
       code.push_back(&token);
   }
-  const Outline outline = outline_of(Tokens(std::move(code)));
+  const Tokens whole(std::move(code));
+  if (!brackets_match(whole)) return "static_assert(false, \"the brackets do not match\");\n";
+  const Outline outline = outline_of(whole);
   Shader shader{probes, std::move(sites), Collectives(outline.functions), {}};
   for (const Tokens& variable : outline.variables) add_tables(variable, false, shader.tables);
   for (const Function& function : outline.functions) FunctionInstrumenter(shader, function).run();

@@ -42,7 +42,7 @@ Outline outline_of(const Tokens& code) {
       const size_t after = skip_template_arguments(code, i);
       if (after > i && code[after].is("(") && head.function.empty())
         head.function = code[i - 1].text;
-      i = std::max(i, after - 1);
+      if (after > i) i = after - 1;
     } else if (token.is_any({"(", "["})) {
       if (token.is("(") && head.function.empty() && !head.has_initializer &&
           !is_specifier(code[i - 1])) {
@@ -116,7 +116,7 @@ size_t end_of_operand(const Tokens& code, size_t from,
     if (token.is_any({",", ":"}) && open_conditionals == 0) return i;
     open_conditionals += int{token.is("?")} - int{token.is(":")};
     if (token.is_any({"(", "[", "{"})) i = code.closing(i);
-    if (token.is("<")) i = std::max(i, skip_template_arguments(code, i) - 1);
+    if (token.is("<")) i = std::max(i + 1, skip_template_arguments(code, i)) - 1;
   }
   return code.size();
 }

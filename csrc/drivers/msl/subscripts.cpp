@@ -65,6 +65,7 @@ size_t instrument_operand(const Tokens& code, size_t begin, const Tables& tables
 }  // namespace
 
 size_t Sites::add(const Token& token) {
+  if (token.text.empty()) return 0;
   const Location& location = location_of(token);
   rows_ += concatenate(",\n{\"", location.file, "\", ", location.line, ", \"",
                        token.is_word() ? token.text : "", "\", ",

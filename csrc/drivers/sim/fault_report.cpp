@@ -71,7 +71,7 @@ class Writer {
 
   // The lines of each side, innermost first.
   std::string excerpts() const {
-    const std::string own = excerpts_of(fault_.deed);
+    std::string own = excerpts_of(fault_.deed);
     const std::string rivals = fault_.rival ? excerpts_of(*fault_.rival) : "";
     if (rivals == own) return own;
     return fault_.kind == Kind::race ? rivals + own : own + rivals;

@@ -94,9 +94,11 @@ class Build {
     command.insert(command.end(), flags_.begin(), flags_.end());
     const host::Finished finished = host::run(command);
     output_ = finished.output;
-    // GCC and Clang have no spelling in common that makes this warning an error.
-    return finished.succeeded && output_.find("-Wframe-larger-than") == std::string::npos;
+    return finished.succeeded && !has_large_frame();
   }
+
+  // GCC and Clang have no spelling in common that makes this warning an error.
+  bool has_large_frame() const { return output_.find("-Wframe-larger-than") != std::string::npos; }
 
   bool compiles(const std::string& path) { return succeeds({"-c", path, "-o", object_}); }
 
@@ -111,6 +113,10 @@ class Build {
   }
 
   [[noreturn]] void refuse() const {
+    if (has_large_frame()) {
+      fail<KernelError>(adapted_.entry.name, "a thread's own variables take more than ",
+                        kStackBytes / 2, " bytes, which is the limit on 'sim' and 'cpu'");
+    }
     fail<KernelError>(adapted_.entry.name, "does not compile:\n",
                       msl::first_error(output_, adapted_));
   }
