@@ -62,7 +62,10 @@ Array frombuffer(nb::handle buffer, nb::handle dtype_object, nb::handle shape_ob
   return is_aligned(array) ? array : dense_on_host(array);
 }
 
-nb::object as_numpy_array(const Array& array, nb::handle dtype, nb::handle copy) {
+nb::object as_numpy_array(const Array& array, nb::handle dtype, nb::handle flag) {
+  const nb::object copy = flag.is_none()
+                              ? nb::none()
+                              : nb::object(nb::bool_(to_bool({"Array.__array__", "copy"}, flag)));
   const bool must_copy = array.device() != Device::cpu || is_packed(array.dtype());
   if (must_copy && copy.is(Py_False)) {
     fail<ValueError>("Array.__array__", "copy is False, but numpy cannot share ", array.dtype(),

@@ -38,12 +38,24 @@ struct History::Buffer {
     return end - origin <= capacity() && written.compare_exchange_strong(first, end);
   }
 
+  // The buffer before this one, if no history needs it any more. So a steady stream takes turns
+  // between two.
+  std::shared_ptr<Buffer> take_earlier() {
+    if (!has_earlier.exchange(false)) return nullptr;
+    std::shared_ptr<Buffer> taken = std::move(earlier);
+    return taken.use_count() == 1 ? taken : nullptr;
+  }
+
+  int64_t bytes() const { return memory.size() * bits_of(memory.dtype()) / 8; }
+
   Array memory;
   int axis;
   Dims order;
   DType chunk_dtype;
   int64_t origin = 0;  // the frame at the start of `memory`
   std::atomic<int64_t> written = 0;
+  std::shared_ptr<Buffer> earlier;
+  std::atomic<bool> has_earlier = false;
 };
 
 void History::move_to(std::shared_ptr<Buffer> buffer) {
@@ -51,6 +63,10 @@ void History::move_to(std::shared_ptr<Buffer> buffer) {
   buffer->written = end_;
   if (end_ > 0) buffer->chunk_dtype = buffer_->chunk_dtype;
   if (end_ > first_) transfer_into(buffer_->frames(first_, end_), buffer->frames(first_, end_));
+  if (end_ > 0 && buffer_->bytes() <= kMostIdleBytes) {
+    buffer->earlier = std::move(buffer_);
+    buffer->has_earlier = true;
+  }
   buffer_ = std::move(buffer);
 }
 
@@ -60,8 +76,12 @@ Array History::extend(const Dims& shape, DType dtype, int axis, const Dims& orde
   if (begin == 0 || buffer_->memory.device() != device || !buffer_->claim(begin, end)) {
     // With room for as many frames again as it moves, each frame is moved about once.
     const int64_t capacity = (end - first_) + (begin - first_);
-    move_to(
-        std::make_shared<Buffer>(with_length(shape, axis, capacity), dtype, axis, order, device));
+    std::shared_ptr<Buffer> next = begin > 0 ? buffer_->take_earlier() : nullptr;
+    if (!next || next->capacity() < capacity || next->memory.device() != device) {
+      next =
+          std::make_shared<Buffer>(with_length(shape, axis, capacity), dtype, axis, order, device);
+    }
+    move_to(std::move(next));
     buffer_->written = end;
   }
   end_ = end;
@@ -97,8 +117,7 @@ History History::from(int64_t first) const {
   rest.first_ = std::max(first_, first);
   const int64_t kept = end_ - rest.first_;
   const Array& memory = buffer_->memory;
-  const int64_t bytes = memory.size() * bits_of(memory.dtype()) / 8;
-  if (bytes <= kMostIdleBytes || buffer_->capacity() <= 4 * kept) return rest;
+  if (buffer_->bytes() <= kMostIdleBytes || buffer_->capacity() <= 4 * kept) return rest;
   const Dims shape = with_length(memory.shape(), buffer_->axis, kept);
   rest.move_to(std::make_shared<Buffer>(shape, memory.dtype(), buffer_->axis, buffer_->order,
                                         memory.device()));

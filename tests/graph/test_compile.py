@@ -299,6 +299,19 @@ def test_streams_copy_reset_and_survive_errors(rng):
         assert relative_error(np.hstack([head, rest, each.flush()]), exact_residual(x)) <= 5e-6
 
 
+def test_copies_of_a_stream_take_turns_without_sharing_frames(rng):
+    start, tails = normal(rng, (8, 20)), normal(rng, (3, 8, 40))
+    stream = residual.stream()
+    head = [stream(chunk) for chunk in np.split(start, 4, axis=1)]
+    streams, pieces = [stream, stream.copy(), stream.copy()], [list(head) for _ in tails]
+    for first in range(0, 40, 5):
+        for each, tail, made in zip(streams, tails, pieces, strict=True):
+            made.append(each(tail[:, first : first + 5]))
+    for each, tail, made in zip(streams, tails, pieces, strict=True):
+        expected = exact_residual(np.hstack([start, tail]))
+        assert relative_error(np.hstack([*made, each.flush()]), expected) <= 5e-6
+
+
 def test_a_signal_too_short_for_one_call_flushes_to_nothing():
     stream = planish.compile(lambda x: planish.conv1d(x, WEIGHT)).stream()
     assert stream(np.ones((8, 2), np.float32)).shape == stream.flush().shape == (8, 0)
