@@ -51,7 +51,7 @@ def _cast(dtype: Any, device: str) -> Outcome:
 
 
 def _format(name: str, device: str) -> Outcome:
-    x = np.resize(np.float32([-8, 2, 0, 1, -3, 6, 4]), (300, 64))  # which each format holds exactly
+    x = np.resize(np.array([-8, 2, 0, 1, -3, 6, 4], np.float32), (300, 64))  # exact in each format
     parts = planish.formats.encode(x, name, device=device)
     return planish.formats.decode(parts, name, device=device), x
 
