@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from planish import _core, _placeholders, _recipes
+from planish._dynamo import untraced
 from planish._stream import Stream
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ class Compiled:
         self._traces: dict[Any, list[_Trace]] = {}  # by the form of the arguments
         self._stored: list[dict[str, Any]] = []  # in place of a function, after unpickling
 
+    @untraced
     def __call__(
         self, *args: Any, out: Out | None = None, device: str | None = None, **kwargs: Any
     ) -> Any:
