@@ -82,14 +82,11 @@ void Blocking::fit_in_cache(const Work& work, const Columns& columns, int64_t re
   block_ = {even_cut(whole_.items, rows / (lines * tiles)), tiles, lines};
 }
 
-// Halves the block until the scratch of all threads is no larger than the operands, or than a third
-// of the weights that a layer keeps anyway.
+// Halves the block until its scratch is small enough.
 void Blocking::fit_in_scratch(const Work& work, const Columns& columns, int64_t register_rows,
                               int64_t threads) {
   const int64_t inputs = work.pass.stride * work.problem.shape.inputs;
-  const double kept_bytes = work.problem.is_reused ? weight_bytes_ / 3.0 : 0;
-  const double allowed =
-      std::max(std::max(work.problem.operand_bytes(), kept_bytes) / threads, kFreeScratchBytes);
+  const double allowed = work.problem.tile_scratch_bytes(weight_bytes_, threads);
   const auto scratch_bytes = [&] {
     return work.problem.value_bytes * block_.items * block_.lines *
            line_scratch(inputs, work.plan.tile, columns, block_.tiles);

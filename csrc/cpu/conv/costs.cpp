@@ -72,8 +72,9 @@ std::optional<Steps> StepCounter::tiles(const Tile& tile, Multiplier multiplier)
   const Columns columns(shape_, part_.phases, registers_, multiplier);
   const double scratch_bytes =
       problem_.value_bytes * least_lines * line_scratch(inputs, tile, columns, least_tiles);
-  if (scratch_bytes > std::max(problem_.operand_bytes(), kFreeScratchBytes) ||
-      is_too_large(weight_bytes(depth * tile.planes), weight_bytes(part_.taps * shape_.inputs))) {
+  const double packed_bytes = weight_bytes(depth * tile.planes);
+  if (scratch_bytes > problem_.tile_scratch_bytes(packed_bytes / groups_, 1) ||
+      is_too_large(packed_bytes, weight_bytes(part_.taps * shape_.inputs))) {
     return std::nullopt;
   }
 

@@ -23,7 +23,7 @@ constexpr int64_t kLeastOverlapSaveTaps = 32;
 constexpr int kSizeClassBits = 5;
 
 // Networks are narrow where they are long, so a layer's usual length is about this many values.
-constexpr int64_t kUsualValues = 256 << 10;
+constexpr int64_t kUsualValues = 160 << 10;
 constexpr int64_t kLeastUsualFrames = 256;
 constexpr int64_t kMostUsualFrames = 4096;
 constexpr int64_t kMostFewFrames = 64;

@@ -17,6 +17,9 @@ struct Operand {
 // Vectors are gathered by shuffles from values at most this far apart.
 inline constexpr int64_t kMostShuffledStride = 4;
 
+// Scratch may always take this much on each thread.
+inline constexpr double kFreeScratchBytes = 1 << 20;
+
 struct Problem {
   Shape shape;
   int64_t batch;
@@ -34,9 +37,13 @@ struct Problem {
                               static_cast<double>(shape.outputs) * y.frames;
     return each_group * shape.groups * batch * value_bytes;
   }
-};
 
-// Scratch may always take this much on each thread. Past it, it is held to the operands' size.
-inline constexpr double kFreeScratchBytes = 1 << 20;
+  // What the tiles of each thread may take. Together they stay within the size of the operands, or
+  // a third of the packed weights that a layer keeps anyway.
+  double tile_scratch_bytes(double packed_bytes, int64_t threads) const {
+    const double all = std::max(operand_bytes(), is_reused ? packed_bytes / 3 : 0);
+    return std::max(all / threads, kFreeScratchBytes);
+  }
+};
 
 }  // namespace planish::cpu::conv
