@@ -83,7 +83,7 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     """Import an adapter, and its host with it, at first use."""
-    if name == "torch":
+    if name in ("onnx", "torch"):
         import importlib
 
         return importlib.import_module(f"planish.{name}")

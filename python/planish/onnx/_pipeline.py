@@ -1,0 +1,139 @@
+"""A model as a list of parts that run one after another."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+from planish.onnx._graph import Graph, Unsuited, shape_in
+from planish.onnx._host import (
+    HostPart,
+    fold_constants,
+    open_interface,
+    require_numpy_type,
+    seed_noise,
+)
+from planish.onnx._partition import Saving, estimate_savings, partition, translate
+from planish.onnx._region import Region
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    import numpy as np
+    import onnx
+
+    from planish.onnx._partition import Step
+
+# A cut takes as long as this many multiply-adds: two more calls from Python, and a plan for the
+# new length.
+_COST_OF_A_CUT = 3e6
+
+# A model with no more constants than this may also be loaded whole, for calls too short to cut.
+_SMALL_MODEL = 1 << 20
+
+
+class RegionError(Exception):
+    """planish refused a region's arguments."""
+
+
+class Pipeline:
+    """With a `device` it takes every region that it can, and else those that should pay."""
+
+    def __init__(
+        self, model: onnx.ModelProto, options: Any, providers: Any, device: str | None
+    ) -> None:
+        graph = Graph(model)
+        for each in (*graph.inputs, *model.graph.output):
+            require_numpy_type(each.name, each.type.tensor_type.elem_type)
+        fold_constants(graph)
+        if not graph.inputs or not all(name in graph.makers for name in graph.outputs):
+            raise Unsuited("an output is an input or a constant")
+        seed_noise(graph)
+        graph.infer_types()
+        steps = translate(graph)
+        savings, usual_frames = estimate_savings(graph, steps)
+        size = sum(math.prod(tensor.dims) for tensor in graph.constants.values())
+        self._may_decline = device is None and size <= _SMALL_MODEL
+
+        def saving_of(steps: list[Step]) -> Saving:
+            own = [savings[node.outputs[0]] for node, each in steps if each and each.saving]
+            return Saving(sum(each.fixed for each in own), sum(each.per_frame for each in own))
+
+        def pays(steps: list[Step]) -> bool:
+            saving = saving_of(steps)
+            if device is not None:
+                return saving.at(1) > 0
+            is_decided_by_call = self._may_decline and saving.per_frame > 0
+            return is_decided_by_call or saving.at(usual_frames) >= _COST_OF_A_CUT
+
+        parts = partition(graph, steps, pays)
+        regions = [part for part in parts if part.is_region]
+        if not regions:
+            raise Unsuited("none of its convolutions would be faster")
+        self._saving = saving_of([step for region in regions for step in region.steps])
+        self._cost = len(regions) * _COST_OF_A_CUT
+
+        self._parts = [
+            Region(graph, part, device)
+            if part.is_region
+            else HostPart(
+                graph,
+                [step.node for step in part.steps],
+                part.inputs,
+                part.outputs,
+                options,
+                providers,
+            )
+            for part in parts
+        ]
+        last_readers = {name: part for part in self._parts for name in part.inputs}
+        self._last_uses = [
+            [x for x in part.inputs if last_readers[x] is part and x not in graph.outputs]
+            for part in self._parts
+        ]
+        self.output_names = graph.outputs
+        self.entrance = open_interface(graph, graph.inputs)
+        self.exit = open_interface(graph, list(map(graph.with_shape, model.graph.output)))
+        self._shapes = {each.name: shape_in(each) for each in graph.inputs}
+        self._overridable = {each.name for each in model.graph.input} - set(self._shapes)
+
+    def takes(self, output_names: Any, feed: Mapping[str, Any]) -> bool:
+        """Whether a call is for the parts, and not for the whole model."""
+        if not self._overridable.isdisjoint(feed):
+            return False
+        if output_names and not set(output_names).issubset(self.output_names):
+            return False
+        return not self._may_decline or self._saving.at(self._frames(feed)) >= self._cost
+
+    def _frames(self, feed: Mapping[str, Any]) -> int:
+        """The largest product of an input's free lengths."""
+        most = 1
+        for name, declared in self._shapes.items():
+            shape = getattr(feed.get(name), "shape", None)
+            if isinstance(shape, tuple):
+                fixed = math.prod(filter(None, declared or ()))
+                most = max(most, math.prod(shape) // fixed)
+        return most
+
+    def run(
+        self, feed: Mapping[str, Any], run_options: Any, lines: list[str] | None = None
+    ) -> dict[str, np.ndarray]:
+        """Return the outputs by name, and describe each part in `lines`."""
+        values = dict(zip(self._shapes, self.entrance.run(None, feed, run_options), strict=True))
+        for part, last_uses in zip(self._parts, self._last_uses, strict=True):
+            arrays = [values[name] for name in part.inputs]
+            try:
+                values.update(zip(part.outputs, part.run(arrays, run_options), strict=True))
+            except (ValueError, TypeError, IndexError) as error:
+                raise RegionError(error) from error
+            if lines is not None:
+                lines.append(part.describe())
+                if isinstance(part, Region):
+                    lines.append(textwrap.indent(part.explain(arrays), "    "))
+            for name in last_uses:
+                del values[name]
+        return values
+
+    def describe(self) -> list[str]:
+        return [part.describe() for part in self._parts]
