@@ -25,22 +25,22 @@ struct KnownMachine {
 constexpr KnownMachine kKnownMachines[] = {
     {"zen5", Isa::avx512,
      "vector_bytes 64 vector_registers 32 l1_bytes 49152 l2_bytes 1048576 "
-     "last_cache_bytes 33554432 product 0.125 narrow_product 0.153 matrix_product 0 "
-     "depthwise_product 0.16 items_product 0.191 sliding_product 0.149 unshared_product 0.251 "
-     "dot_product 0.152 overlap_add_product 0.216 sum_store 0.38 lane_sum 1.07 copy 0.593 "
-     "transpose 2.06 l2_read 0.179 last_cache_read 0.361 strided_read 0.206 memory_read 1.11 "
-     "weight_pack 1.2 toom_cook_transform 12.6 fft16_transform 34.8 fft32_transform 79.6 "
-     "fft64_transform 186 butterfly 0.834 spilled_butterfly 1.4 spectrum_product 1.23 "
-     "scalar_move 0.245 row 0.0162 call 7.02 matrix_call 0 "},
+     "last_cache_bytes 33554432 product 0.11 narrow_product 0.143 matrix_product 0 "
+     "depthwise_product 0.133 items_product 0.171 sliding_product 0.133 unshared_product 0.23 "
+     "dot_product 0.135 overlap_add_product 0.193 sum_store 0.435 lane_sum 1.02 copy 0.464 "
+     "transpose 1.62 l2_read 0.142 last_cache_read 0.301 strided_read 0.148 memory_read 0.885 "
+     "weight_pack 1.06 toom_cook_transform 10.5 fft16_transform 27.5 fft32_transform 66.7 "
+     "fft64_transform 156 butterfly 0.756 spilled_butterfly 1.4 spectrum_product 1.16 "
+     "scalar_move 0.201 row 0.00973 call 6.32 matrix_call 0 "},
     {"zen5_avx2", Isa::avx2,
      "vector_bytes 32 vector_registers 16 l1_bytes 49152 l2_bytes 1048576 "
-     "last_cache_bytes 33554432 product 0.126 narrow_product 0.178 matrix_product 0 "
-     "depthwise_product 0.154 items_product 0.149 sliding_product 0.164 unshared_product 0.28 "
-     "dot_product 0.125 overlap_add_product 0.158 sum_store 0.355 lane_sum 0.952 copy 0.252 "
-     "transpose 0.973 l2_read 0.101 last_cache_read 0.188 strided_read 0.0905 memory_read 0.511 "
-     "weight_pack 0.837 toom_cook_transform 9.38 fft16_transform 26.2 fft32_transform 63.2 "
-     "fft64_transform 160 butterfly 0.672 spilled_butterfly 1.01 spectrum_product 0.771 "
-     "scalar_move 0.209 row 0.0274 call 7.66 matrix_call 0 "},
+     "last_cache_bytes 33554432 product 0.117 narrow_product 0.163 matrix_product 0 "
+     "depthwise_product 0.139 items_product 0.134 sliding_product 0.151 unshared_product 0.255 "
+     "dot_product 0.116 overlap_add_product 0.154 sum_store 0.345 lane_sum 0.891 copy 0.192 "
+     "transpose 0.843 l2_read 0.101 last_cache_read 0.171 strided_read 0.0638 memory_read 0.437 "
+     "weight_pack 0.882 toom_cook_transform 8.09 fft16_transform 22.5 fft32_transform 55.6 "
+     "fft64_transform 140 butterfly 0.621 spilled_butterfly 1.01 spectrum_product 0.662 "
+     "scalar_move 0.187 row 0.0195 call 7.3 matrix_call 0 "},
     {"zen5_sse2", Isa::baseline,
      "vector_bytes 16 vector_registers 16 l1_bytes 49152 l2_bytes 1048576 "
      "last_cache_bytes 33554432 product 0.169 narrow_product 0.222 matrix_product 0 "

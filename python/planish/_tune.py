@@ -176,7 +176,8 @@ def fit(cases: list[Case], start: Profile) -> Profile:
     def less_shared(values: np.ndarray) -> np.ndarray:
         totals = np.zeros((len(cases), values.shape[1]))
         np.add.at(totals, owners, closeness[:, None] * values)
-        return values - 0.6 * (totals / np.bincount(owners, closeness)[:, None])[owners]
+        means: np.ndarray = totals / np.bincount(owners, closeness)[:, None]
+        return np.asarray(values - 0.6 * means[owners])
 
     first = np.log([*(start[name] for name in names), 1000])
     logs, pull = first.copy(), 0.1 * np.eye(len(first))

@@ -1,5 +1,7 @@
 #include "cpu/conv/blocking.h"
 
+#include "cpu/conv/register_block.h"
+
 namespace planish::cpu::conv {
 namespace {
 
@@ -41,7 +43,9 @@ Blocking::Blocking(const Work& work, const Columns& columns, const Registers& re
   whole_ = {work.job.y.batch, ceil_div(ceil_div(frames, lines), tile_outputs_), lines};
 
   const bool has_matrix_unit = work.plan.multiplier == Multiplier::matrix_unit;
-  const int64_t register_rows = has_matrix_unit ? kMatrixUnitRows : registers.rows;
+  const int64_t register_rows =
+      has_matrix_unit ? kMatrixUnitRows
+                      : panel_rows(registers, ceil_div(columns.panel_columns, columns.lanes));
   const int64_t threads = has_matrix_unit ? kMatrixUnitThreads : tasks_wanted(work.plan);
   fit_in_cache(work, columns, register_rows);
   if (tile != nullptr) fit_in_scratch(work, columns, register_rows, threads);

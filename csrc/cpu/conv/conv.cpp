@@ -1,10 +1,23 @@
 #include "cpu/conv/conv.h"
 
+#include "common/activations.h"
 #include "core/trace.h"
 #include "cpu/conv/plan.h"
 
 namespace planish::cpu::conv {
 namespace {
+
+// A plain sum that comes first among the later steps is a residual, which tiles add for free.
+Job with_residual_found(Job job) {
+  if (job.residual || job.after.empty()) return job;
+  const auto& [combine, activation, operand] = job.after.front();
+  if (operand && combine == Combine::add && activation->code == kNoActivation &&
+      operand->frame_stride != 0 && operand->frames == job.y.frames) {
+    job.residual = operand;
+    job.after = job.after.subspan(1);
+  }
+  return job;
+}
 
 template <class T>
 void run_as(const Job& job, int64_t other_weight_bytes) {
@@ -35,8 +48,8 @@ void run_as(const Job& job, int64_t other_weight_bytes) {
 }  // namespace
 
 void run(const Job& job, int64_t other_weight_bytes) {
-  job.y.array->dtype() == DType::float64 ? run_as<double>(job, other_weight_bytes)
-                                         : run_as<float>(job, other_weight_bytes);
+  const auto run_it = job.y.array->dtype() == DType::float64 ? run_as<double> : run_as<float>;
+  run_it(with_residual_found(job), other_weight_bytes);
 }
 
 }  // namespace planish::cpu::conv

@@ -2,6 +2,7 @@
 
 #include "core/parallel.h"
 #include "cpu/conv/plan.h"
+#include "cpu/conv/register_block.h"
 
 namespace planish::cpu::conv {
 namespace {
@@ -132,7 +133,7 @@ Columns::Columns(const Shape& shape, int64_t phases, const Registers& registers,
   block_channels = std::min(round_up(ceil_div(outputs, ceil_div(outputs, widest)), lanes), outputs);
   blocks = ceil_div(outputs, block_channels);
   block_columns = round_up(phases * block_channels, lanes);
-  const int64_t widest_panel = is_one_panel ? block_columns : registers.vectors * lanes;
+  const int64_t widest_panel = is_one_panel ? block_columns : most_panel_vectors(registers) * lanes;
   panel_columns = even_cut(block_columns, widest_panel, lanes);
   last_panel_columns = even_cut(phases * channels_in(blocks - 1), widest_panel, lanes);
 }

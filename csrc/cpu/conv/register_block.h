@@ -12,4 +12,14 @@ constexpr Registers register_block(int64_t vector_bytes, int64_t registers, int6
   return vector_bytes == 16 ? Registers{lanes, 5, 4} : Registers{lanes, 8, 3};
 }
 
+// The block for a panel of `vectors`. AVX-512 also has room for 6 by 4, so that 64 columns are one
+// panel, which loads a third less than two of 8 by 2.
+constexpr int64_t most_panel_vectors(const Registers& usual) {
+  return usual.rows == 8 ? 4 : usual.vectors;
+}
+
+constexpr int64_t panel_rows(const Registers& usual, int64_t vectors) {
+  return vectors > usual.vectors ? 6 : usual.rows;
+}
+
 }  // namespace planish::cpu::conv

@@ -101,13 +101,17 @@ void Stages<T>::activate(const planish::conv::FusedActivation& activation, const
 
 template <class T>
 void Stages<T>::load(const Place& place, const Block<T>& block) const {
-  // Where x is laid out as the block is, the activation can do the copying.
+  // Where x is laid out as the block is, a lone activation can do the copying.
+  const planish::conv::FusedActivation* lone = job_.before.empty() ? &job_.filter.pre : nullptr;
+  if (job_.before.size() == 1 && !job_.before[0].operand && job_.filter.pre.code == kNoActivation) {
+    lone = job_.before[0].activation;
+  }
   const Grid grid = grid_at(job_.x, place, place.start);
   const bool is_alike = grid.dtype == kDTypeOf<T> && grid.channel_stride == block.channel_stride &&
                         grid.frame_stride == block.frame_stride;
-  if (is_alike && job_.filter.pre.code != kNoActivation && job_.before.empty() &&
+  if (is_alike && lone != nullptr && lone->code != kNoActivation &&
       frames_inside(job_.x, place, block.frames) == std::pair(int64_t{0}, block.frames)) {
-    return activate(job_.filter.pre, place, block, static_cast<const T*>(grid.data));
+    return activate(*lone, place, block, static_cast<const T*>(grid.data));
   }
 
   const T zero = root_of_activation(job_.filter.pre.code);

@@ -7,6 +7,11 @@
 
 namespace planish::cpu::PLANISH_ISA::conv {
 
+inline constexpr Registers kUsualBlock{0, kRows, kVectors};
+inline constexpr int kPanelVectors = most_panel_vectors(kUsualBlock);
+
+constexpr int rows_for(int vectors) { return static_cast<int>(panel_rows(kUsualBlock, vectors)); }
+
 // Far enough ahead to cover the latency of the last cache, at a block's rate of use.
 template <class T>
 inline constexpr int kWeightsAhead = 2048 / sizeof(T);
@@ -96,9 +101,9 @@ void multiply_blocks(const Product<T>& job, int64_t first_row, int64_t end, bool
       multiply_block<T, Rows, Vectors>(product, row, adds, next);
     }
   };
-  if constexpr (Rows == kRows) {
+  if constexpr (Rows == rows_for(Vectors)) {
     const int64_t depth = product.taps * product.depth;
-    if (product.rows > kRows && depth >= kLeastFetchingDepth) {
+    if (product.rows > Rows && depth >= kLeastFetchingDepth) {
       const int64_t share = product.weight_pitch * sizeof(T) / ((end - first_row) / Rows);
       const T* next = product.weights + depth * product.weight_pitch;
       return run(NextWeights{reinterpret_cast<const char*>(next), std::min<int64_t>(share, 64)});
@@ -107,23 +112,31 @@ void multiply_blocks(const Product<T>& job, int64_t first_row, int64_t end, bool
   run(NoNextWeights{});
 }
 
-template <class T>
-void multiply(const Product<T>& product, bool adds) {
-  static constexpr auto blocks = []<int... I>(std::integer_sequence<int, I...>) {
-    return std::array{multiply_blocks<T, I % kRows + 1, I / kRows + 1>...};
-  }(std::make_integer_sequence<int, kRows * kVectors>{});
+template <class T, int Vectors>
+void multiply_panel(const Product<T>& product, bool adds) {
+  constexpr int kMost = rows_for(Vectors);
+  static constexpr auto by_rows = []<int... I>(std::integer_sequence<int, I...>) {
+    return std::array{multiply_blocks<T, I + 1, Vectors>...};
+  }(std::make_integer_sequence<int, kMost>{});
 
-  const auto* by_rows = &blocks[(product.columns - 1) / kLanes<T> * kRows];
   // The last two blocks share their rows, since a thin block waits on its own sums.
-  const int64_t thin = product.rows % kRows;
-  int64_t row = thin == 0 ? product.rows : std::max<int64_t>(product.rows - thin - kRows, 0);
-  if (row > 0) by_rows[kRows - 1](product, 0, row, adds);
+  const int64_t thin = product.rows % kMost;
+  int64_t row = thin == 0 ? product.rows : std::max<int64_t>(product.rows - thin - kMost, 0);
+  if (row > 0) by_rows[kMost - 1](product, 0, row, adds);
   while (row < product.rows) {
     const int64_t left = product.rows - row;
-    const int64_t rows = left > kRows ? (left + 1) / 2 : left;
+    const int64_t rows = left > kMost ? (left + 1) / 2 : left;
     by_rows[rows - 1](product, row, row + rows, adds);
     row += rows;
   }
+}
+
+template <class T>
+void multiply(const Product<T>& product, bool adds) {
+  const int64_t vectors = (product.columns + kLanes<T> - 1) / kLanes<T>;
+  unrolled<kPanelVectors>([&](auto extra) {
+    if (vectors == extra + 1) multiply_panel<T, extra + 1>(product, adds);
+  });
 }
 
 template <class T, int Frames>
