@@ -13,6 +13,7 @@
 #include "core/fast_cores.h"
 #include "core/float_mode.h"
 #include "core/memory.h"
+#include "core/openmp.h"
 #include "core/thread_pool.h"
 #include "planish/runtime.h"
 
@@ -30,7 +31,8 @@ constexpr double kUsualRangeNanoseconds = 100'000;
 // Cancellation waits for a range to end, so a range is short.
 constexpr double kLongestRangeNanoseconds = 10e6;
 
-std::atomic<int> thread_limit = 0;  // 0 until first asked
+std::atomic<int> thread_limit = 0;   // 0 until it is set
+std::atomic<int> default_limit = 0;  // 0 until first asked
 
 int default_thread_count() {
   if (const char* text = std::getenv("OMP_NUM_THREADS")) {
@@ -118,11 +120,10 @@ void set_num_threads(int count) {
 }
 
 int get_num_threads() {
-  if (thread_limit == 0) {
-    int unset = 0;
-    thread_limit.compare_exchange_strong(unset, default_thread_count());
-  }
-  return thread_limit;
+  if (thread_limit != 0) return thread_limit;
+  if (default_limit == 0) default_limit = default_thread_count();
+  // This follows torch.set_num_threads(), which a DataLoader calls in each of its workers.
+  return std::min<int>(default_limit, openmp::team_size().value_or(kMaxThreads));
 }
 
 }  // namespace planish

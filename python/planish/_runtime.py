@@ -33,7 +33,10 @@ def set_num_threads(n: int) -> None:
 
 
 def get_num_threads() -> int:
-    """Return the thread limit: by default OMP_NUM_THREADS, or else the CPUs that we may use."""
+    """Return the thread limit: by default OMP_NUM_THREADS, or else the CPUs that we may use.
+
+    In a process with torch, the default is at most `torch.get_num_threads()`.
+    """
     return _core.get_num_threads()
 
 
