@@ -6,6 +6,8 @@ import os
 import threading
 from typing import TYPE_CHECKING, Any, Self
 
+from planish._dynamo import untraced
+
 if TYPE_CHECKING:
     from collections.abc import Callable
 
@@ -44,6 +46,7 @@ class Stream:
     def __deepcopy__(self, memo: object) -> Self:
         return self.copy()
 
+    @untraced
     def _advance(self, step: Callable[[Any], tuple[Result, Any]]) -> Result:
         pid = os.getpid()
         before = None
