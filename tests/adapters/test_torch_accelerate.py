@@ -134,7 +134,7 @@ def test_gradients():
         nn.Conv1d(32, 48, 5, 2, 3, padding_mode="reflect"), nn.ConvTranspose1d(48, 32, 4, 2)
     )
     exact = copy.deepcopy(fast).double()
-    x = torch.randn(2, 32, 2001, requires_grad=True)
+    x = torch.randn(2, 32, 8001, requires_grad=True)
     wide = x.detach().double().requires_grad_()
     _, calls = traced(lambda: accelerate(fast)(x).sin().sum().backward())
     exact(wide).sin().sum().backward()
@@ -167,14 +167,21 @@ def test_forward_mode_gradients(x):
     assert error(tangent, in_float64(layer, x * 2)) < 1e-5
 
 
+def test_a_default_device_changes_nothing(model, x):
+    with torch.device("cpu"):
+        check(model, x)
+
+
 @torch.no_grad()
 def test_the_rest_stays_with_torch(model, x):
     with torch.autocast("cpu"):
         assert model(x).dtype == torch.bfloat16
+    with torch.overrides.BaseTorchFunctionMode():
+        assert traced(model, x)[1] == []
     assert model(x[:0]).shape == (0, 2, 78)
     assert model[2](torch.randn(1, 6, 5), output_size=[13]).shape == (1, 4, 13)
     for bad in (x[:, :3], x[..., :2], x.double()):
         with pytest.raises(RuntimeError):
-            model(bad)
+            model[0](bad)
     assert model.bfloat16()(x.bfloat16()).dtype == torch.bfloat16
     assert model.to("meta")(x.bfloat16().to("meta")).is_meta

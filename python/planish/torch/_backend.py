@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from planish.torch import _conv
-from planish.torch._nodes import is_host_float, is_pure, made_from, name_of, value_of
+from planish.torch._nodes import is_host_float, is_pure, made_from, name_of
 from planish.torch._patterns import simplify
 from planish.torch._regions import Region
 from planish.torch._steps import step_for
@@ -77,7 +77,9 @@ def _replace(module: torch.fx.GraphModule, run: Run, region: Region, name: str) 
         graph.erase_node(node)
 
 
-def _trainable(name: str) -> Callable[..., torch.Tensor]:
+def _through_operator(name: str) -> Callable[..., torch.Tensor]:
+    """For a convolution that needs a gradient, or whose weights are not a module's."""
+
     def convolve(x: torch.Tensor, weight: torch.Tensor, *rest: Any, **named: Any) -> torch.Tensor:
         is_ours = are_plain([x, weight]) and _conv.is_worth_an_operator(x, weight)
         return getattr(_conv if is_ours else torch, name)(x, weight, *rest, **named)
@@ -95,7 +97,7 @@ def backend(module: torch.fx.GraphModule, example_inputs: list[Any]) -> Callable
         _replace(module, run, Region(run, parameters), f"planish_region_{index}")
     for node in graph.nodes:
         is_convolution = name_of(node) in ("conv1d", "conv_transpose1d") and len(node.args) > 1
-        if is_convolution and is_host_float(node) and value_of(node).requires_grad:
-            node.target = _trainable(name_of(node))
+        if is_convolution and is_host_float(node):
+            node.target = _through_operator(name_of(node))
     module.recompile()
     return module.forward  # type: ignore[no-any-return]

@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 
     from planish._conv import Padding, Setting
 
-# Multiply-adds under which torch's own operator is done before ours has passed through autograd.
-_LEAST_WORK = 10_000_000
+# An operator packs its weights at each call, and passes through autograd in Python. On a Zen 5
+# that pays from about this many frames, over the whole batch, and multiply-adds.
+_LEAST_FRAMES = 1000
+_LEAST_WORK = 40_000_000
 
 
 def _weight_and_bias_gradients(
@@ -93,7 +95,8 @@ def _is_for_torch(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | No
 
 
 def is_worth_an_operator(x: torch.Tensor, weight: torch.Tensor, stride: int = 1) -> bool:
-    return bool(x.ndim > 1 and x.numel() // x.shape[-2] * weight.numel() >= _LEAST_WORK * stride)
+    frames = x.numel() // x.shape[-2] // stride if x.ndim > 1 else 0
+    return bool(frames >= _LEAST_FRAMES and frames * weight.numel() >= _LEAST_WORK)
 
 
 def conv1d(

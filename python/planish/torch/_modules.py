@@ -51,19 +51,21 @@ def _restore(original: type) -> Any:
 
 
 class _Accelerated(nn.Module):  # type: ignore[misc]
-    _original: type
+    _class_before: type
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return _restore, (self._original,), self.__getstate__()
+        return _restore, (self._class_before,), self.__getstate__()
 
     def __prepare_scriptable__(self) -> nn.Module:
-        plain: nn.Module = object.__new__(_with_parametrizations(self, self._original))
+        plain: nn.Module = object.__new__(_with_parametrizations(self, self._class_before))
         vars(plain).update(vars(self))
         return plain
 
     def _apply(self, *args: Any, **kwargs: Any) -> Any:
-        _layers.pop(self, None)  # `.to()` may take the weights where we do not follow
-        return super()._apply(*args, **kwargs)
+        result = super()._apply(*args, **kwargs)
+        if not all(are_plain([each]) for each in self.parameters()):
+            _layers.pop(self, None)  # `.to()` has taken the weights where we do not follow
+        return result
 
 
 # Where planish refuses the arguments, torch is left to take them or to raise its own error.
@@ -71,10 +73,18 @@ _refusal = contextlib.suppress(ValueError, TypeError)
 
 
 class _Conv1d(nn.Conv1d):  # type: ignore[misc]
+    def _has_few_frames(self, x: torch.Tensor, weight: torch.Tensor) -> bool:
+        """Then torch reads large weights once, and we twice. The limits are from a Zen 5."""
+        if x.ndim < 2 or self.groups > 1 or weight.numel() < 50_000:
+            return False
+        taps = weight.shape[-1]
+        return bool(x.numel() // x.shape[-2] < (32 if taps == 1 else taps + 2 * self.stride[0]))
+
     def _conv_forward(
         self, input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
     ) -> torch.Tensor:
-        if are_plain(tensors := _present(input, weight, bias)):
+        tensors = _present(input, weight, bias)
+        if are_plain(tensors) and not self._has_few_frames(input, weight):
             mode = self.padding_mode
             padding = (
                 self.padding if mode == "zeros" else tuple(self._reversed_padding_repeated_twice)
@@ -125,7 +135,7 @@ def _accelerated(original: type) -> type:
     """Ours goes between a user's subclass and torch's class, where `super()` finds it."""
     (faster,) = (ours for theirs, ours in _FASTER.items() if issubclass(original, theirs))
     bases = (faster,) if original in _FASTER else (original, faster)
-    return type(original.__name__, (_Accelerated, *bases), {"_original": original})
+    return type(original.__name__, (_Accelerated, *bases), {"_class_before": original})
 
 
 def _with_parametrizations(module: nn.Module, base: type) -> type:

@@ -131,7 +131,7 @@ _REWRITES = {
 
 def simplify(graph: torch.fx.Graph) -> None:
     for node in graph.nodes:
-        if name_of(node) in _REWRITES and is_host_float(node):
+        if name_of(node) in _REWRITES and is_host_float(node) and not value_of(node).requires_grad:
             _REWRITES[name_of(node)](node)
     for node in reversed(graph.nodes):
         if name_of(node) and is_pure(node) and not node.users:

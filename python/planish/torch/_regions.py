@@ -96,7 +96,7 @@ class Region(torch.nn.Module):  # type: ignore[misc]
         _calling.constants = constants
         try:
             results = program(*map(to_array, data))
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, IndexError) as error:
             _log.debug("torch runs a region that planish refused: %s", error)
             return self._in_torch(*args)
         finally:

@@ -69,7 +69,9 @@ def _conv_transpose1d(
     return Step(lambda x, *rest: planish.ConvTranspose1d(*rest)(x), (input,), fixed, gains=True)
 
 
-def _activation(name: str, x: Any, inplace: Any, *alpha: Any) -> Step:
+def _activation(name: str, x: Any, inplace: Any, *alpha: Any) -> Step | None:
+    if not isinstance(inplace, bool):  # `elu_` has a scale in that place
+        return None
     return Step(
         lambda x, *alpha: activate(x, Activation(name, *alpha)), (x,), alpha, is_in_place=inplace
     )
@@ -79,7 +81,7 @@ def _plain_activation(name: str) -> Rule:
     return lambda input, inplace=False: _activation(name, input, inplace)
 
 
-def _gelu(input: Any, approximate: str = "none") -> Step:
+def _gelu(input: Any, approximate: str = "none") -> Step | None:
     return _activation("gelu_tanh" if approximate == "tanh" else "gelu", input, False)
 
 

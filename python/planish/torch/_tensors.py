@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 from torch.autograd import forward_ad
+from torch.utils._device import DeviceContext
 
 from planish import _core
 
@@ -27,6 +28,10 @@ def are_plain(tensors: Sequence[Any]) -> bool:
         return False
     if torch.is_autocast_enabled("cpu") or torch._C._len_torch_dispatch_stack():
         return False
+    if torch._C._len_torch_function_stack():
+        modes = torch.overrides._get_current_function_mode_stack()
+        if not all(isinstance(mode, DeviceContext) for mode in modes):
+            return False
     for each in tensors:
         if type(each) not in (torch.Tensor, torch.nn.Parameter) or each.dtype != tensors[0].dtype:
             return False

@@ -157,19 +157,35 @@ def _transform(kind: str, x: torch.Tensor, s: Any, dim: Axes, norm: str | None) 
 
 def _family(kind: str) -> tuple[Transform, Transform, Transform]:
     def one(
-        input: torch.Tensor, n: int | None = None, dim: int = -1, norm: str | None = None
+        input: torch.Tensor,
+        n: int | None = None,
+        dim: int = -1,
+        norm: str | None = None,
+        *,
+        axis: int | None = None,
     ) -> torch.Tensor:
-        return _transform(kind, input, None if n is None else [n], [dim], norm)
+        lengths = None if n is None else [n]
+        return _transform(kind, input, lengths, [dim if axis is None else axis], norm)
 
     def two(
-        input: torch.Tensor, s: Axes = None, dim: Axes = (-2, -1), norm: str | None = None
+        input: torch.Tensor,
+        s: Axes = None,
+        dim: Axes = (-2, -1),
+        norm: str | None = None,
+        *,
+        axes: Axes = None,
     ) -> torch.Tensor:
-        return _transform(kind, input, s, dim, norm)
+        return _transform(kind, input, s, dim if axes is None else axes, norm)
 
     def many(
-        input: torch.Tensor, s: Axes = None, dim: Axes = None, norm: str | None = None
+        input: torch.Tensor,
+        s: Axes = None,
+        dim: Axes = None,
+        norm: str | None = None,
+        *,
+        axes: Axes = None,
     ) -> torch.Tensor:
-        return _transform(kind, input, s, dim, norm)
+        return _transform(kind, input, s, dim if axes is None else axes, norm)
 
     for function, suffix in ((one, ""), (two, "2"), (many, "n")):
         function.__name__ = function.__qualname__ = kind + suffix
