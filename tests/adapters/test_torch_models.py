@@ -5,19 +5,22 @@ import sys
 
 import pytest
 import torch
-import transformers
 from torch_support import error, traced
 
 import realistic
-from benchmarks import torch_models
 from planish.torch import accelerate
 from planish.torch._backend import backend
 
+# transformers would take tests/kernels.py for the package of that name.
+sys.modules.setdefault("kernels", None)
+
+import transformers
+
+from benchmarks import torch_models
+
 
 @pytest.fixture(autouse=True)
-def inference(monkeypatch):
-    # transformers would take our tests/kernels.py for the package of that name.
-    monkeypatch.setitem(sys.modules, "kernels", None)
+def inference():
     torch.manual_seed(0)
     with torch.no_grad():
         yield
