@@ -1,6 +1,7 @@
 """Unchanged transformers models."""
 
 import copy
+import os
 import sys
 
 import pytest
@@ -13,10 +14,11 @@ from planish.torch._backend import backend
 
 # transformers would take tests/kernels.py for the package of that name.
 sys.modules.setdefault("kernels", None)
+os.environ["USE_HUB_KERNELS"] = "NO"
 
-import transformers
+import transformers  # noqa: E402
 
-from benchmarks import torch_models
+from benchmarks import torch_models  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
