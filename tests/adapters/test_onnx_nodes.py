@@ -109,6 +109,13 @@ def snake(g, x, alpha, scale):
     return g.Add(x, scale(g.Pow(g.Sin(g.Mul(alpha, x)), 2.0)))
 
 
+def dac_snake(g, x, order=(0, 1)):
+    lengths = [g.Unsqueeze(g.Gather(g.Shape(x), axis), [0]) for axis in (*order, 2)]
+    flat = g.Reshape(x, g.Concat(*lengths[:2], [-1], axis=0))
+    y = snake(g, flat, g.noise(1, 8, 1), lambda s: g.Mul(g.noise(1, 8, 1), s))
+    return g.Reshape(y, g.Concat(*lengths, axis=0))
+
+
 def erf_plus_one(g, x):
     return g.Add(g.Erf(g.Div(x, 2**0.5)), 1.0)
 
@@ -151,6 +158,7 @@ TAKEN = [
     ("snake", lambda g, x: snake(g, x, g.noise(1, 8, 1), lambda s: g.Mul(g.noise(8, 1), s))),
     ("snake", lambda g, x: snake(g, x, 0.7, lambda s: g.Div(s, g.Add(g.noise(8, 1), 4.0)))),
     ("snake", lambda g, x: snake(g, x, 0.0, lambda s: g.Div(s, 1e-9))),
+    ("snake", dac_snake),
     ("Sin", lambda g, x: snake(g, x, 0.7, lambda s: g.Mul(s, 0.0))),
     ("instance norm", lambda g, x: g.normalized(x, 2, by_pow=False)),
     ("instance norm", lambda g, x: affine(g, g.normalized(x, -1), 1, 8, 1)),
@@ -201,6 +209,7 @@ def unlike_means(g, x):
     [
         unlike_axes,
         unlike_means,
+        lambda g, x: dac_snake(g, x, (2, 1)),
         lambda g, x: snake(g, x, g.noise(8), lambda s: g.Mul(g.noise(8), s)),
         lambda g, x: snake(g, x, g.noise(8, 1, 1), lambda s: g.Mul(2.0, s)),
         lambda g, x: g.PRelu(x, g.noise(8)),

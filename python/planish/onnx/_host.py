@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 # SessionOptions cannot be copied, so each part gets these from it.
 _OPTIONS = (
     "enable_cpu_mem_arena",
-    "enable_mem_pattern",
     "enable_mem_reuse",
     "execution_mode",
     "execution_order",
@@ -151,6 +150,9 @@ class HostPart:
             setattr(options, name, getattr(given_options, name))
         if _LIGHT.issuperset(self._kinds):
             options.intra_op_num_threads = 1
+        # A pattern is for one set of shapes, and costs a block of fresh memory for each.
+        is_fixed = all(None not in (graph.shape(name) or (None,)) for name in inputs)
+        options.enable_mem_pattern = given_options.enable_mem_pattern and is_fixed
         # Else its threads go on spinning, on the cores that the next part needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
 

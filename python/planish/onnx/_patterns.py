@@ -35,6 +35,9 @@ def _match(graph: Graph, pattern: Pattern, value: str, names: Names) -> Iterator
         node = graph.makers.get(value)
         if node is None or node.kind != kind or len(node.inputs) < len(pattern) - 1:
             return
+        is_partial = kind == "Shape" and node.proto.attribute
+        if is_partial or (kind == "Concat" and len(node.inputs) != len(pattern) - 1):
+            return
         if name:
             if names.get(name, value) != value:
                 return
@@ -81,6 +84,12 @@ def _snake(graph: Graph, names: Names) -> Operation | None:
     return activation(
         "snake", x, planish.Activation("snake", alpha, beta if "beta" in names else 1 / beta)
     )
+
+
+def _reshaped_snake(graph: Graph, names: Names) -> Operation | None:
+    """DAC's snake reshapes to (batch, channels, -1) and back, which does nothing at rank 3."""
+    is_flat = len(graph.shape(names["x"]) or ()) == 3 and graph.number(names["rest"]) == -1
+    return _snake(graph, names) if is_flat else None
 
 
 def _mean_axis(graph: Graph, name: str, rank: int) -> int | None:
@@ -152,7 +161,6 @@ def _torch_group_norm(graph: Graph, names: Names) -> Operation | None:
         or grouped.tolist() != [0, groups, -1]
         or np.any(ones != 1)
         or np.any(zeros)
-        or graph.makers[names["shape"]].proto.attribute
         or not all(_may_be_by_channel(graph, each, x) for each in affine)
     ):
         return None
@@ -161,9 +169,6 @@ def _torch_group_norm(graph: Graph, names: Names) -> Operation | None:
 
 
 def _fill_value(graph: Graph, names: Names) -> Any:
-    """Return the one value of a ConstantOfShape of the whole shape of something."""
-    if graph.makers[names["shape"]].proto.attribute:
-        return None
     value = graph.makers[names["filled"]].attribute("value")
     return np.zeros((), np.float32) if value is None else to_array(value).reshape(())
 
@@ -173,11 +178,18 @@ def _plus_zeros(graph: Graph, names: Names) -> Operation | None:
 
 
 def _full_like(graph: Graph, names: Names) -> Operation | None:
-    if (value := _fill_value(graph, names)) is None:
-        return None
+    value = _fill_value(graph, names)
     return Operation(
         "ConstantOfShape", [names["x"]], lambda x, fill: fill.broadcast_to(x.shape), fill=value
     )
+
+
+def _snakes(x: Pattern, name: str) -> list[Pattern]:
+    return [
+        ("Add", x, term)
+        for square in _squares("Sin", ("Mul", name, "alpha"))
+        for term in (("Mul", square, "gain"), ("Div", square, "beta"))
+    ]
 
 
 def _affine(normal: Pattern) -> Pattern:
@@ -197,11 +209,9 @@ _GELUS = [
         ("Mul", ("Mul", term, 0.5), "x"),
     )
 ]
-_SNAKES = [
-    ("Add", "x", term)
-    for square in _squares("Sin", ("Mul", "x", "alpha"))
-    for term in (("Mul", square, "gain"), ("Div", square, "beta"))
-]
+_LENGTHS = [("Unsqueeze", ("Gather", ("Shape", "x"), float(axis))) for axis in range(3)]
+_FLAT = "Reshape:flat", "x", ("Concat", *_LENGTHS[:2], "rest")
+_RESHAPED_SNAKES = [("Reshape", each, ("Concat", *_LENGTHS)) for each in _snakes(_FLAT, "flat")]
 _CENTERED = "x", ("ReduceMean:mean", "x")
 _NORMS = [
     ("Div", ("Sub", *_CENTERED), ("Sqrt", ("Add", ("ReduceMean:variance", square), "eps")))
@@ -210,14 +220,15 @@ _NORMS = [
 _TORCH_GROUP_NORM = (
     "Reshape",
     ("InstanceNormalization:normal", ("Reshape", "x", "grouped"), "ones", "zeros"),
-    ("Shape:shape", "x"),
+    ("Shape", "x"),
 )
-_FULL_LIKE = "ConstantOfShape:filled", ("Shape:shape", "x")
+_FULL_LIKE = "ConstantOfShape:filled", ("Shape", "x")
 
 _RULES: list[tuple[list[Any], Callable[[Graph, Names], Operation | None]]] = [
     (_GELUS, _named("gelu")),
     ([("Mul", "x", ("Sigmoid", "x"))], _named("silu")),
-    (_SNAKES, _snake),
+    (_snakes("x", "x"), _snake),
+    (_RESHAPED_SNAKES, _reshaped_snake),
     ([*map(_affine, _NORMS), *_NORMS], _norm),
     ([_affine(_TORCH_GROUP_NORM)], _torch_group_norm),
     ([("Add", "x", _FULL_LIKE)], _plus_zeros),
