@@ -209,10 +209,9 @@ def test_the_noise_of_two_parts_differs_and_follows_set_seed():
     assert not np.array_equal(noise(1), noise(2))
 
 
-def test_an_image_models_gate_on_pooled_channels_is_left():
+def test_layers_of_one_tap_alone_are_left():
     g = Builder()
-    pooled = g.GlobalAveragePool(g.input("x", "n", 2048, "h", "w"))
-    model = g.model(g.Conv(pooled, g.weight(1024, 2048, 1, 1)))
+    model = g.model(g.conv(g.Relu(g.conv(g.input("x", "n", 256, "t"), 256, 256, 1)), 256, 8, 1))
     assert "none of its convolutions" in InferenceSession(model.SerializeToString()).explain()
 
 

@@ -14,12 +14,10 @@ if TYPE_CHECKING:
 
 _PADDING_MODES = {"constant": "zeros", "reflect": "reflect", "edge": "replicate"}
 
-# The part of a layer's time that is saved. With one tap, ONNX Runtime has a plain matrix product.
-_SAVED = 0.5
-_SAVED_WITH_ONE_TAP = 0.15
-
-# To read or write a value takes about as long as this many multiply-adds.
-_COST_OF_A_VALUE = 32
+# What a layer saves, in multiply-adds: a part of its own, and some for each value that it makes.
+# With one tap it saves nothing, since ONNX Runtime then has a plain matrix product.
+_SAVED_PER_PRODUCT = 0.5
+_SAVED_PER_VALUE = 32
 
 
 def find_rounded(graph: Graph) -> set[str]:
@@ -127,8 +125,9 @@ def translate_convolution(graph: Graph, node: Node, algorithm: str) -> Operation
         return None
 
     products = weight.size / (stride if layer.transposed else 1)
-    saving = products * (_SAVED if taps > 1 else _SAVED_WITH_ONE_TAP)
-    saving += _COST_OF_A_VALUE * layer.out_channels * (taps > 1)
+    saving = (
+        products * _SAVED_PER_PRODUCT + layer.out_channels * _SAVED_PER_VALUE if taps > 1 else 0
+    )
     if rank == 3:
         return Operation(node.kind, [x], layer, saving)
     unit = [3 - axis]

@@ -38,6 +38,10 @@ class Step(NamedTuple):
     def reads(self) -> Sequence[str]:
         return self.operation.inputs if self.operation else self.node.reads
 
+    @property
+    def is_layer(self) -> bool:
+        return self.operation is not None and self.node.kind in CONVOLUTIONS
+
 
 class Part(NamedTuple):
     steps: list[Step]
@@ -116,7 +120,7 @@ def _near_convolutions(steps: list[Step]) -> set[int]:
         for step in order:
             ends = step.reads, step.node.outputs
             behind, ahead = ends if is_forward else ends[::-1]
-            if step.operation and (step.operation.saving or not reached.isdisjoint(behind)):
+            if step.operation and (step.is_layer or not reached.isdisjoint(behind)):
                 reached.update(ahead)
                 near.add(id(step.operation))
     return near
@@ -135,8 +139,7 @@ def _connected(steps: list[Step]) -> list[list[Step]]:
     made = {name for step in steps for name in step.node.outputs}
     for step in steps:
         # Layers that read the same input make one call, as a query, a key and a value do.
-        is_layer = step.operation is not None and step.operation.saving > 0
-        for name in (*step.node.outputs, *(x for x in step.reads if is_layer or x in made)):
+        for name in (*step.node.outputs, *(x for x in step.reads if step.is_layer or x in made)):
             leaders[leader(name)] = leader(step.node.outputs[0])
     groups = defaultdict(list)
     for step in steps:

@@ -61,9 +61,9 @@ class Pipeline:
             return Saving(sum(each.fixed for each in own), sum(each.per_frame for each in own))
 
         def pays(steps: list[Step]) -> bool:
-            saving = saving_of(steps)
             if device is not None:
-                return saving.at(1) > 0
+                return any(step.is_layer for step in steps)
+            saving = saving_of(steps)
             is_decided_by_call = self._may_decline and saving.per_frame > 0
             return is_decided_by_call or saving.at(usual_frames) >= _COST_OF_A_CUT
 
