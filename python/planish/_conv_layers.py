@@ -8,6 +8,7 @@ import numpy as np
 
 from planish import _core
 from planish._conv import Activation
+from planish._dynamo import untraced
 from planish._stream import Stream
 
 if TYPE_CHECKING:
@@ -98,11 +99,13 @@ class _Layer:
         self._device: str | None = given["device"]
 
     @property
+    @untraced
     def weight(self) -> np.ndarray:
         """The layer's own copy, read-only."""
         return np.asarray(self._layer.weight())
 
     @property
+    @untraced
     def bias(self) -> np.ndarray | None:
         """The layer's own copy, read-only."""
         bias = self._layer.bias()

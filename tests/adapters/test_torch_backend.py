@@ -273,5 +273,7 @@ def test_plain_planish_runs_inside_a_compiled_function(kind):
         "stream": layer.stream(),
         "compiled": planish.compile(lambda x: layer(x) * np.ones(1, np.float32)),
     }[kind]
-    y = torch.compile(lambda x: torch.from_numpy(call(x + 1)) * 2, backend="eager")(x)
+    y = torch.compile(
+        lambda x: torch.from_numpy(call(x + 1)) * layer.out_channels, backend="eager"
+    )(x)
     assert error(y, F.conv1d(x.double() + 1, weight.double()) * 2) < 1e-5
