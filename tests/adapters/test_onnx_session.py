@@ -171,6 +171,25 @@ def test_a_weight_that_is_also_an_input_can_be_replaced():
         assert_close(ours.run(None, feed), theirs.run(None, feed))
 
 
+@pytest.mark.parametrize("is_external", [False, True])
+def test_a_weight_that_the_options_replace_is_replaced(is_external):
+    model = two_regions()
+    weight = model.graph.initializer[0]
+    ones = np.ones(weight.dims, np.float32)
+    value = onnxruntime.OrtValue.ortvalue_from_numpy(ones)
+    options = onnxruntime.SessionOptions()
+    if is_external:
+        onnx.external_data_helper.set_external_data(weight, "absent")
+        weight.ClearField("raw_data")
+        options.add_external_initializers([weight.name], [value])
+    else:
+        options.add_initializer(weight.name, value)
+    session = InferenceSession(model.SerializeToString(), options, device="cpu")
+    weight.CopyFrom(onnx.numpy_helper.from_array(ones, weight.name))
+    expected = plain_session(model.SerializeToString()).run(None, feed_of(9))
+    assert_close(session.run(None, feed_of(9)), expected)
+
+
 def test_a_small_model_is_cut_only_for_calls_that_pay():
     session = InferenceSession(MODEL)
     assert len(calls_in(session, feed_of(9000))) == 2

@@ -120,6 +120,17 @@ def seed_noise(graph: Graph) -> None:
         node.proto.attribute.append(helper.make_attribute("seed", float(seed)))
 
 
+def replaces_weights(graph: Graph, options: Any) -> bool:
+    """Options do not list their initializers, so see whether one replaces its empty namesake."""
+    names = [tensor.name for tensor in graph.model.graph.initializer]
+    if not names:
+        return False
+    model = graph.submodel([], [], _untyped(names))
+    for name in names:
+        model.graph.initializer.append(helper.make_tensor(name, onnx.TensorProto.FLOAT, [0], []))
+    return any(each.size for each in _open(graph, model, options).run(None, {}))
+
+
 def open_interface(graph: Graph, values: Sequence[onnx.ValueInfoProto]) -> Any:
     """Return a session that checks these values and hands them back, with the model's metadata."""
     model = graph.submodel([], values, values)

@@ -11,6 +11,7 @@ from planish.onnx._host import (
     HostPart,
     fold_constants,
     open_interface,
+    replaces_weights,
     require_numpy_type,
     seed_noise,
 )
@@ -46,6 +47,8 @@ class Pipeline:
         graph = Graph(model)
         for each in (*graph.inputs, *model.graph.output):
             require_numpy_type(each.name, each.type.tensor_type.elem_type)
+        if replaces_weights(graph, options):
+            raise Unsuited("the options replace a weight")
         fold_constants(graph)
         if not graph.inputs or not all(name in graph.makers for name in graph.outputs):
             raise Unsuited("an output is an input or a constant")
