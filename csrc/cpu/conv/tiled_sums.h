@@ -1,0 +1,236 @@
+// A dense convolution by tiles (see panels.cpp). Products want many rows, so a task's planes lie in
+// the second-level cache. All else is done a piece at a time, in the first: load, activate, measure
+// and transform; and after the products, transform back, add and store.
+#pragma once
+
+#include "cpu/conv/direct_sums.h"
+#include "cpu/conv/tile_guard.h"
+
+namespace planish::cpu::conv {
+
+// One thread's tiles. A strip is one tile from each of a task's lines: a run of frames.
+template <class T>
+class TiledSums {
+ public:
+  TiledSums(const Work& work, const Columns& columns, const Panels<T>& panels, const Task& largest)
+      : job_(work.job),
+        without_residual_(work.job),
+        pass_(work.pass),
+        tile_(work.plan.tile),
+        columns_(columns),
+        panels_(panels),
+        stages_(job_),
+        depth_(pass_.stride * job_.filter.shape.inputs),
+        input_strips_(piece_strips(work, largest, job_.x, depth_)),
+        output_strips_(piece_strips(work, largest, job_.y, columns.block_columns)),
+        direct_(work, columns, piece_of(largest, 0, 0, std::max(input_strips_, output_strips_))),
+        guard_(job_, pass_, tile_, largest),
+        is_in_place_(columns.blocks == 1),
+        plane_stride_(spread(std::max(depth_, is_in_place_ ? columns.block_columns : 0))),
+        tile_pitch_(odd_lines((tile_.planes + 1) * plane_stride_)),
+        product_stride_(is_in_place_ ? plane_stride_ : spread(columns.block_columns)),
+        product_pitch_(is_in_place_ ? tile_pitch_ : odd_lines(tile_.planes * product_stride_)),
+        planes_(staged_tiles(largest) * tile_pitch_),
+        products_(is_in_place_ ? 0 : rows_of(largest) / tile_.outputs * product_pitch_),
+        offsets_(staged_tiles(largest)) {
+    without_residual_.residual.reset();
+  }
+
+  void run(const Task& task) {
+    const int64_t strips = task.frames.steps / tile_.outputs;
+    const int64_t width = task.frames.width;
+    for (int64_t item = 0; item < task.items; ++item) transform(task, item, strips);
+    const bool has_uneven_tiles = guard_.judge(task);
+
+    for (int64_t block = task.first_block; block < task.first_block + task.blocks; ++block) {
+      direct_.select(task.group, block);
+      multiply(task.group, block, task.items * strips * width, width);
+      for (int64_t item = 0; item < task.items; ++item) {
+        for (int64_t strip = 0; strip < strips; strip += output_strips_) {
+          const Task piece = piece_of(task, item, strip, std::min(output_strips_, strips - strip));
+          finish(piece, (item * strips + strip) * width, has_uneven_tiles);
+        }
+      }
+    }
+  }
+
+ private:
+  // Rows that are an odd number of cache lines apart fall in different sets of the cache.
+  static int64_t odd_lines(int64_t values) {
+    constexpr int64_t line = kHostAlignment / sizeof(T);
+    return (ceil_div(values, line) | 1) * line;
+  }
+
+  // Whole vectors. Short rows spread well enough as they are.
+  int64_t spread(int64_t values) const {
+    return values * sizeof(T) < 8 * kHostAlignment ? round_up(values, columns_.lanes)
+                                                   : odd_lines(values);
+  }
+
+  // A channels-first signal is transposed, which needs long runs of frames.
+  static int64_t piece_strips(const Work& work, const Task& task, const Signal& signal,
+                              int64_t frame_values) {
+    const int64_t outputs = work.plan.tile.outputs;
+    const int64_t all = task.frames.steps / outputs;
+    const auto strip_bytes =
+        static_cast<int64_t>(outputs * task.frames.width * frame_values * sizeof(T));
+    const int64_t cached = work.profile.l1_bytes / 4 / strip_bytes;
+    return signal.has_channels_fastest() ? even_cut(all, std::max<int64_t>(cached, 1)) : all;
+  }
+
+  Task piece_of(Task task, int64_t item, int64_t strip, int64_t strips) const {
+    task.first_item += item;
+    task.items = 1;
+    task.frames.first += strip * tile_.outputs * pass_.dilation;
+    task.frames.steps = strips * tile_.outputs;
+    return task;
+  }
+
+  int64_t staged_tiles(const Task& task) const {
+    return task.items * (task.frames.steps / tile_.outputs + tile_.segments - 1) *
+           task.frames.width;
+  }
+
+  // Steps [first, last) of one item's input. Each has a frame for each line.
+  void load_steps(const Task& task, int64_t item, int64_t first, int64_t last, T* data) {
+    const int64_t inputs = job_.filter.shape.inputs;
+    const int64_t width = task.frames.width;
+    const int64_t run_steps = width == pass_.dilation ? last - first : 1;
+    for (int64_t step = first; step < last; step += run_steps) {
+      const int64_t frame = (task.frames.first + step * pass_.dilation) * pass_.stride;
+      stages_.load({task.first_item + item, task.group * inputs, pass_.input_start + frame},
+                   {data + (step - first) * width * depth_, inputs,
+                    run_steps * width * pass_.stride, 1, inputs});
+    }
+    guard_.measure(data, (last - first) * width);
+  }
+
+  void transform(const Task& task, int64_t item, int64_t strips) {
+    const int64_t width = task.frames.width;
+    const int64_t step_values = width * depth_;
+    const int64_t overlap = tile_.length - tile_.outputs;  // steps that neighbouring tiles share
+    const int64_t staged = strips + tile_.segments - 1;
+    const int64_t first_tile = item * staged * width;
+    T* window = direct_.window();
+    for (int64_t strip = 0; strip < staged; strip += input_strips_) {
+      const int64_t count = std::min(input_strips_, staged - strip);
+      const int64_t kept = strip > 0 ? overlap : 0;
+      const T* shared = window + input_strips_ * tile_.outputs * step_values;
+      std::copy(shared, shared + kept * step_values, window);
+      load_steps(task, item, strip * tile_.outputs + kept,
+                 (strip + count) * tile_.outputs + overlap, window + kept * step_values);
+      stages_.kernels().tiles[tile_.kind].to_planes(
+          {.frames = window,
+           .line_stride = depth_,
+           .lines = width,
+           .strips = count,
+           .planes = planes_.data() + (first_tile + strip * width) * tile_pitch_ + plane_stride_,
+           .plane_stride = plane_stride_,
+           .tile_stride = tile_pitch_,
+           .channels = depth_,
+           .outputs = tile_.outputs});
+    }
+    for (int64_t tile = 0; tile < strips * width; ++tile) {
+      offsets_.data()[item * strips * width + tile] = (first_tile + tile) * tile_pitch_;
+    }
+  }
+
+  T* products() const { return is_in_place_ ? planes_.data() : products_.data(); }
+
+  void multiply(int64_t group, int64_t block, int64_t tiles, int64_t width) const {
+    // Toom-Cook's last plane has only the last tap, which some frames of a stride lack.
+    const int64_t last_taps = pass_.taps - (tile_.taps - 1) * pass_.stride;
+    const int64_t last_depth = tile_.is_toom_cook() ? last_taps * job_.filter.shape.inputs : depth_;
+    for (int64_t plane = 0; plane < tile_.planes; ++plane) {
+      const T* input = planes_.data() + (plane + 1) * plane_stride_;
+      columns_.for_each_panel(block, [&](int64_t column, int64_t /*count*/, int64_t weight_pitch) {
+        const T* weights = panels_.panel(group * columns_.blocks + block, column, plane);
+        conv::multiply(stages_.kernels(),
+                       {.input = input,
+                        .row_offsets = offsets_.data(),
+                        .rows = tiles,
+                        .taps = tile_.segments,
+                        .tap_stride = width * tile_pitch_,
+                        .depth = plane == tile_.planes - 1 ? last_depth : depth_,
+                        .weights = weights,
+                        .weight_pitch = weight_pitch,
+                        .columns = weight_pitch,
+                        .out = products() + plane * product_stride_ + column,
+                        .out_pitch = product_pitch_},
+                       direct_.sgemm());
+      });
+    }
+  }
+
+  void finish(const Task& piece, int64_t first_tile, bool has_uneven_tiles) {
+    const Block<T> sums = direct_.sums_for(piece);
+    const auto transform_back = [&](const T* residual) {
+      return stages_.kernels().tiles[tile_.kind].from_planes(
+          {.frames = sums.data,
+           .line_stride = sums.frame_stride,
+           .lines = piece.frames.width,
+           .strips = piece.frames.steps / tile_.outputs,
+           .planes = products() + first_tile * product_pitch_,
+           .plane_stride = product_stride_,
+           .tile_stride = product_pitch_,
+           .channels = sums.channels,
+           .outputs = tile_.outputs,
+           .bias = direct_.bias(),
+           .residual = residual});
+    };
+    // Mostly the transform can add the residual as it writes y.
+    const T* residual =
+        has_uneven_tiles ? nullptr : stages_.residual_in_place(direct_.place_of(piece), sums);
+    if (residual != nullptr && transform_back(residual)) {
+      return Stages<T>(without_residual_).store(direct_.place_of(piece), sums);
+    }
+    if (!transform_back(nullptr) || has_uneven_tiles)
+      repair(piece, first_tile * tile_.outputs, sums);
+    direct_.store(piece, sums);
+  }
+
+  // A tile spreads a NaN or an infinity over all of its outputs, and its transforms can overflow.
+  // Each such frame is made again by the direct sum, as are those of uneven tiles.
+  void repair(const Task& piece, int64_t first_row, const Block<T>& sums) {
+    const auto is_sound = [&](int64_t row) {
+      return !guard_.is_uneven(first_row + row) &&
+             stages_.kernels().all_finite(sums.data + row * sums.frame_stride, sums.channels);
+    };
+    std::optional<Panels<T>> weights;
+    for (int64_t row = 0; row < sums.frames; ++row) {
+      const int64_t first = row;
+      while (row < sums.frames && !is_sound(row)) ++row;
+      if (row == first) continue;
+      if (!weights) {
+        weights = packed_panels<T>(job_.filter, pass_, columns_, nullptr);
+        direct_.load(piece);
+      }
+      direct_.multiply(*weights, sums, first, row);
+    }
+  }
+
+  const Job& job_;
+  Job without_residual_;
+  const Pass& pass_;
+  const Tile& tile_;
+  const Columns& columns_;
+  const Panels<T>& panels_;
+  Stages<T> stages_;
+  int64_t depth_;  // values in a frame
+  int64_t input_strips_;
+  int64_t output_strips_;
+  DirectSums<T> direct_;
+  TileGuard<T> guard_;
+  // If planes are read only once, each product overwrites the plane before its own, which has just
+  // been used and so is still in the first-level cache. The first has a spare one for that.
+  bool is_in_place_;
+  int64_t plane_stride_;
+  int64_t tile_pitch_;
+  int64_t product_stride_;
+  int64_t product_pitch_;
+  Buffer<T> planes_;         // [item][strip][line][1 + plane][channel]
+  Buffer<T> products_;       // the same without shared tiles, [plane][column]
+  Buffer<int64_t> offsets_;  // of each tile, in planes_
+};
+
+}  // namespace planish::cpu::conv
