@@ -3,6 +3,8 @@
 
 #include <fstream>
 #include <map>
+#include <string>
+#include <vector>
 
 #include "core/fast_cores.h"
 
