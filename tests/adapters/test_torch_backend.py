@@ -215,6 +215,30 @@ def test_random_programs(seed):
         assert error(result, wanted) < 1e-4
 
 
+def test_a_shape_changed_in_place():
+    def function(m, x):
+        y = m.a(x)
+        z = y.reshape(2, 20, 4) * 2
+        y.transpose_(1, 2)
+        return y + z
+
+    model, x = Net(function), torch.randn(2, 4, 20)
+    assert error(torch.compile(model, backend=backend)(x), in_float64(model, x)) < 1e-5
+
+
+def test_a_later_detach_loses_no_gradient():
+    def function(m, x):
+        y = m.a(x)
+        total = y.sum()
+        y.detach_()
+        return total
+
+    model = Net(function)
+    with torch.enable_grad():
+        torch.compile(model, backend=backend)(torch.randn(2, 4, 20)).backward()
+    assert model.a.bias.grad.tolist() == [40] * 4
+
+
 def test_changed_weights_and_settings_are_noticed():
     model, other, x = Net(vocoder), Net(vocoder), torch.randn(1, 4, 30)
     fast, fast_other = (torch.compile(each, backend=backend) for each in (model, other))

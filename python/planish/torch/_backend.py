@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from planish.torch import _conv
-from planish.torch._nodes import is_host_float, is_pure, made_from, name_of
+from planish.torch._nodes import has_true_values, is_host_float, is_pure, made_from, name_of
 from planish.torch._patterns import simplify
 from planish.torch._regions import Region
 from planish.torch._steps import step_for
@@ -90,6 +90,8 @@ def _through_operator(name: str) -> Callable[..., torch.Tensor]:
 def backend(module: torch.fx.GraphModule, example_inputs: list[Any]) -> Callable[..., Any]:
     """Return `module`, with regions in place of its convolutions and what lies around them."""
     graph = module.graph
+    if not has_true_values(graph):
+        return module.forward  # type: ignore[no-any-return]
     simplify(graph)
     parameters = made_from(graph, buffers=False)
     # From the last, so that a region's inputs are still the nodes that its steps name.

@@ -17,17 +17,13 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 import planish
 from planish.torch import _conv
-from planish.torch._tensors import are_plain, fingerprint, to_array, to_tensor
+from planish.torch._tensors import are_plain, fingerprint, needs_gradient, to_array, to_tensor
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
 # For each module, a planish layer and what it was made from.
 _layers = WeakIdKeyDictionary()
-
-
-def _needs_gradient(tensors: list[torch.Tensor]) -> bool:
-    return torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
 
 
 def _present(*tensors: torch.Tensor | None) -> list[torch.Tensor]:
@@ -91,7 +87,7 @@ class _Conv1d(nn.Conv1d):  # type: ignore[misc]
             )
             args = weight, bias, self.stride, padding, self.dilation, self.groups
             with _refusal:
-                if not _needs_gradient(tensors):
+                if not needs_gradient(tensors):
                     return _run_layer(self, planish.Conv1d, input, *args, padding_mode=mode)
                 if _conv.is_worth_an_operator(input, weight, self.stride[0]):
                     return _conv.conv1d(input, *args, padding_mode=mode)
@@ -107,7 +103,7 @@ class _ConvTranspose1d(nn.ConvTranspose1d):  # type: ignore[misc]
         settings = self.stride, self.padding, self.output_padding, self.groups, self.dilation
         if are_plain(tensors := _present(input, weight, bias)):
             with _refusal:
-                if not _needs_gradient(tensors):
+                if not needs_gradient(tensors):
                     return _run_layer(self, planish.ConvTranspose1d, input, weight, bias, *settings)
                 if _conv.is_worth_an_operator(input, weight):
                     return _conv.conv_transpose1d(input, weight, bias, *settings)
@@ -119,7 +115,7 @@ class _ELU(nn.ELU):  # type: ignore[misc]
     _LEAST_SIZE = 16_384
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        is_ours = not self.inplace and are_plain([input]) and not _needs_gradient([input])
+        is_ours = not self.inplace and are_plain([input]) and not needs_gradient([input])
         if is_ours and input.numel() >= self._LEAST_SIZE and input.is_contiguous():
             return to_tensor(
                 planish.activate(to_array(input), planish.Activation("elu", self.alpha))

@@ -20,6 +20,14 @@ _PURE = frozenset(
     """.split()  # noqa: SIM905
 )
 
+# These change what a tensor is, not its values.
+_REDEFINING = frozenset(
+    """
+    as_strided_ detach_ requires_grad_ resize_ resize_as_ set_ squeeze_ swapaxes_ swapdims_ t_
+    transpose_ unsqueeze_
+    """.split()  # noqa: SIM905
+)
+
 
 def name_of(node: Any) -> str:
     """Return the name of a method, or of a function of torch's or Python's own. Else ""."""
@@ -34,6 +42,12 @@ def name_of(node: Any) -> str:
 def value_of(node: Any) -> Any:
     """Return the fake tensor or symbol that a node stands for. A literal stands for itself."""
     return node.meta.get("example_value") if isinstance(node, Node) else node
+
+
+def has_true_values(graph: torch.fx.Graph) -> bool:
+    """Whether `value_of` can be trusted. It shows each tensor as it is at the graph's end."""
+    names = (getattr(node.target, "__name__", str(node.target)) for node in graph.nodes)
+    return _REDEFINING.isdisjoint(name.partition(".")[0] for name in names)
 
 
 def is_pure(node: Node) -> bool:

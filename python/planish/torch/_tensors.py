@@ -40,6 +40,10 @@ def are_plain(tensors: Sequence[Any]) -> bool:
     return tensors[0].dtype in FLOATS
 
 
+def needs_gradient(tensors: Sequence[torch.Tensor]) -> bool:
+    return torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
+
+
 def to_array(value: Any) -> Any:
     """Return a tensor's memory in a form that planish takes, and anything else as it is."""
     if not isinstance(value, torch.Tensor):
