@@ -16,7 +16,12 @@ constexpr int64_t kLeastChannelsLast = 8;
 constexpr double kBlockBytes = 256 << 10;
 
 // Blocks make the frames at their edges twice, and are kept so long that this adds no more.
-constexpr double kMostExtraWork = 0.03;
+constexpr double kMostExtraWork = 0.012;
+constexpr double kMostExtraWorkInStages = 0.05;
+
+// A stage has a multiple of this many blocks, which shares evenly among the usual numbers of cores.
+// With fewer, threads do better to share each layer.
+constexpr int64_t kStageBlocks = 8;
 
 // To start on a block, and read its weights again, takes a layer as long as this many frames.
 constexpr double kStartFrames = 16;
@@ -75,40 +80,89 @@ int64_t length_of(const Step& step, const Values& shapes) {
   return shapes[step.node->outputs[0]]->shape()[step.timing.value().axis];
 }
 
-double extra_work(const Chain& chain, const Values& shapes) {
-  const std::vector<Frames> frames = frames_of_block(chain, shapes, chain.blocks / 2);
-  double whole = 0;
-  double in_blocks = 0;
+double work_of(const Chain& chain, const Values& shapes, const std::vector<Frames>& frames) {
+  double nanoseconds = 0;
   for (const Step& step : chain.steps) {
     const Node& node = *step.node;
+    const Timing& timing = step.timing.value();
     const Frames made = frames[node.outputs[0]];
+    if (made.empty()) continue;
     double part = (made.count() + kStartFrames) / length_of(step, shapes);
     // A long filter's work follows what it reads.
-    if (step.timing->slides && !made.empty()) {
-      const int64_t length = shapes[node.inputs[0]]->shape()[step.timing->input_axes[0]];
-      part = std::max(
-          part, static_cast<double>(frames_read(*node.operation, made, length).count()) / length);
+    if (timing.slides) {
+      const int64_t length = shapes[node.inputs[0]]->shape()[timing.input_axes[0]];
+      const auto read = static_cast<double>(frames_read(*node.operation, made, length).count());
+      part = std::max(part, read / length);
     }
-    whole += step.workload.cpu_nanoseconds;
-    in_blocks += step.workload.cpu_nanoseconds * part * chain.blocks;
+    nanoseconds += step.workload.cpu_nanoseconds * part;
   }
-  return whole > 0 ? in_blocks / whole - 1 : 0;
+  return nanoseconds;
 }
 
-void cut_into_blocks(Chain& chain, const Values& shapes) {
+// Into a multiple of `multiple` blocks, or one.
+void cut_into_blocks(Chain& chain, const Values& shapes, const std::vector<Frames>& wanted,
+                     double most_extra_work, int64_t multiple) {
+  if (chain.steps.size() == 1) return;
+  const std::vector<Frames> uncut = frames_of_block(chain, shapes, wanted, 0);
   double largest = 0;
   int64_t shortest = INT64_MAX;
   for (const Step& step : chain.steps) {
     const Array& result = *shapes[step.node->outputs[0]];
-    largest = std::max(largest, spec_of(result).size() * bits_of(result.dtype()) / 8);
-    // Threads must not share the bytes of packed values.
-    shortest = std::min(shortest, is_packed(result.dtype()) ? 1 : length_of(step, shapes));
+    const int64_t frames = uncut[step.node->outputs[0]].count();
+    if (frames <= 0 || is_packed(result.dtype())) return;  // threads must not share a byte
+    const double bytes = spec_of(result).size() * bits_of(result.dtype()) / 8;
+    largest = std::max(largest, bytes * frames / length_of(step, shapes));
+    shortest = std::min(shortest, frames);
   }
-  chain.blocks = std::min(static_cast<int64_t>(std::ceil(largest / kBlockBytes)), shortest);
-  while (chain.blocks > 1 && extra_work(chain, shapes) > kMostExtraWork) {
-    chain.blocks = chain.blocks * 3 / 4;
+  const double allowed = (1 + most_extra_work) * work_of(chain, shapes, uncut);
+  const auto wanted_blocks = static_cast<int64_t>(std::ceil(largest / kBlockBytes));
+  for (int64_t blocks = std::min(wanted_blocks, shortest); blocks > 1; blocks = blocks * 3 / 4) {
+    chain.blocks = std::max(blocks / multiple * multiple, int64_t{1});
+    const std::vector<Frames> middle = frames_of_block(chain, shapes, wanted, chain.blocks / 2);
+    if (work_of(chain, shapes, middle) * chain.blocks <= allowed) return;
   }
-  chain.blocks = std::max<int64_t>(chain.blocks, 1);
+  chain.blocks = 1;
+}
+
+// The values that it makes, and does not see the last of.
+void find_results(Chain& chain) {
+  for (const Step& step : chain.steps) {
+    for (const Id output : step.node->outputs)
+      chain.results.push_back({output, step.timing.value().axis});
+    for (const Id id : step.last_uses) {
+      std::erase_if(chain.results, [id](const Chain::Result& result) { return result.id == id; });
+    }
+  }
+}
+
+// A stage begins where the frame rate changes.
+std::vector<Chain> stages_of(const Chain& chain, const Values& shapes) {
+  std::vector<Chain> stages;
+  int64_t frames = 0;
+  for (const Step& step : chain.steps) {
+    const int64_t own = length_of(step, shapes);
+    if (stages.empty() || 3 * std::min(own, frames) < 2 * std::max(own, frames))
+      stages.emplace_back();
+    stages.back().steps.push_back(step);
+    frames = own;
+  }
+  for (Chain& stage : stages) find_results(stage);
+  return stages;
+}
+
+void cut_chain(Chain& chain, const Values& shapes) {
+  find_results(chain);
+  std::vector<Frames> whole(shapes.size());
+  for (const auto& [id, axis] : chain.results) whole[id] = {0, shapes[id]->shape()[axis]};
+  cut_into_blocks(chain, shapes, whole, kMostExtraWork, 1);
+
+  const std::vector<Frames> typical = frames_of_block(chain, shapes, whole, chain.blocks / 2);
+  std::vector<Chain> stages = stages_of(chain, shapes);
+  for (Chain& stage : stages)
+    cut_into_blocks(stage, shapes, typical, kMostExtraWorkInStages, kStageBlocks);
+  if (std::ranges::any_of(stages, [](const Chain& stage) { return stage.blocks > 1; })) {
+    chain.stages = std::move(stages);
+  }
 }
 
 // A step that is not local in time ends a chain, unless it can run before the whole of it.
@@ -135,6 +189,20 @@ std::vector<Chain> group_into_chains(std::vector<Step> steps, size_t values) {
   }
   close();
   return chains;
+}
+
+// `first` is the number of its first step.
+std::string blocks_of(const Chain& chain, size_t first) {
+  std::string text;
+  if (chain.blocks > 1) {
+    text = concatenate("\nsteps ", first, " to ", first + chain.steps.size() - 1, " run in ",
+                       chain.blocks, " blocks along time");
+  }
+  for (const Chain& stage : chain.stages) {
+    text += blocks_of(stage, first);
+    first += stage.steps.size();
+  }
+  return text;
 }
 
 std::string listed(std::span<const std::string_view> names) {
@@ -170,12 +238,6 @@ std::vector<Chain> chains_of(const Graph& graph, std::vector<Step> steps, const 
   std::vector<bool> is_used_later(shapes.size());
   for (const Id output : graph.outputs) is_used_later[output] = true;
   for (auto chain = chains.rbegin(); chain != chains.rend(); ++chain) {
-    for (const Step& step : chain->steps) {
-      for (const Id output : step.node->outputs) {
-        if (step.timing && is_used_later[output])
-          chain->results.emplace_back(output, step.timing->axis);
-      }
-    }
     for (auto step = chain->steps.rbegin(); step != chain->steps.rend(); ++step) {
       for (const Id input : step->node->inputs) {
         if (input == kAbsent || is_used_later[input]) continue;
@@ -183,15 +245,15 @@ std::vector<Chain> chains_of(const Graph& graph, std::vector<Step> steps, const 
         step->last_uses.push_back(input);
       }
     }
-    if (chain->steps.size() > 1) cut_into_blocks(*chain, shapes);
+    if (chain->steps.size() > 1) cut_chain(*chain, shapes);
   }
   return chains;
 }
 
-std::vector<Frames> frames_of_block(const Chain& chain, const Values& shapes, int64_t block) {
+std::vector<Frames> frames_of_block(const Chain& chain, const Values& shapes,
+                                    const std::vector<Frames>& wanted, int64_t block) {
   std::vector<Frames> frames(shapes.size());
-  for (const auto& [id, axis] : chain.results)
-    frames[id] = share_of(chain, shapes[id]->shape()[axis], block);
+  for (const auto& [id, axis] : chain.results) frames[id] = share_of(chain, wanted[id], block);
   for (auto step = chain.steps.rbegin(); step != chain.steps.rend(); ++step) {
     const Node& node = *step->node;
     const Timing& timing = step->timing.value();
@@ -213,10 +275,7 @@ std::string explain(const Plan& plan, std::span<const std::string> methods) {
   std::string text = concatenate(methods.size(), " steps on ", plan.device);
   size_t number = 0;
   for (const Chain& chain : plan.chains) {
-    if (chain.blocks > 1) {
-      text += concatenate("\nsteps ", number + 1, " to ", number + chain.steps.size(), " run in ",
-                          chain.blocks, " blocks along time");
-    }
+    text += blocks_of(chain, number + 1);
     for (const Step& step : chain.steps) {
       const Node& node = *step.node;
       const Array& result = *plan.shapes[node.outputs[0]];

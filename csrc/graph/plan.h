@@ -18,11 +18,20 @@ struct Step {
 
 // Steps that run one after another. If they are cut into blocks along time, a thread takes each
 // block through all of them, and what lies between them is never made whole.
+//
+// The blocks of a whole network are long, since its early layers reach far. So each runs its
+// stages, the steps at one frame rate, as chains of their own, whose blocks fit a cache and are
+// many enough for the threads.
 struct Chain {
+  struct Result {
+    Id id;
+    int axis;  // of time
+  };
+
   std::vector<Step> steps;
   int64_t blocks = 1;
-  std::vector<std::pair<Id, int>>
-      results;  // of a cut chain: what is needed later, and its time axis
+  std::vector<Result> results = {};  // what is needed after the chain
+  std::vector<Chain> stages = {};    // the same steps, if they are cut further
 };
 
 struct Plan {
@@ -42,13 +51,15 @@ std::vector<Step> steps_of(const Graph& graph, Values& shapes);
 std::vector<Chain> chains_of(const Graph& graph, std::vector<Step> steps, const Values& shapes,
                              bool may_cut);
 
-// The frames of each value that one block of a chain makes or reads.
-std::vector<Frames> frames_of_block(const Chain& chain, const Values& shapes, int64_t block);
-
-// The frames of a result, of this length, that a block is to deliver.
-inline Frames share_of(const Chain& chain, int64_t length, int64_t block) {
-  return {length * block / chain.blocks, length * (block + 1) / chain.blocks};
+// The part of a result's frames that one block is to deliver.
+inline Frames share_of(const Chain& chain, Frames frames, int64_t block) {
+  return {frames.begin + frames.count() * block / chain.blocks,
+          frames.begin + frames.count() * (block + 1) / chain.blocks};
 }
+
+// By Id, the frames that one block makes or reads, when the chain is to make `wanted`.
+std::vector<Frames> frames_of_block(const Chain& chain, const Values& shapes,
+                                    const std::vector<Frames>& wanted, int64_t block);
 
 // A line for each step.
 std::string explain(const Plan& plan, std::span<const std::string> methods);

@@ -1,5 +1,8 @@
 #include "graph/run.h"
 
+#include <bit>
+#include <map>
+
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/views.h"
@@ -10,10 +13,6 @@
 
 namespace planish::graph {
 namespace {
-
-Array in_order(const Array& dense, const Dims& order) {
-  return order.empty() ? dense : dense.with_layout(dense_in_order(dense.shape(), order));
-}
 
 // Calls make(), and notes the methods that its calls used.
 template <class Make>
@@ -41,108 +40,165 @@ void run_whole(const Plan& plan, const Step& step, Values& values,
   keep_results(step, noting(methods, make), values);
 }
 
-// One block of a chain. It reads whole values, and writes its share of the chain's results.
-class Block {
+// Some frames of the values that a chain makes: all of them, or those of one of its blocks. Other
+// values are in the spans around it.
+class Span {
  public:
-  Block(const Plan& plan, const Chain& chain, const Values& whole, int64_t index)
-      : plan_(plan),
-        chain_(chain),
-        whole_(whole),
-        index_(index),
-        frames_(frames_of_block(chain, plan.shapes, index)),
-        pieces_(whole.size()) {}
+  // The outermost, which has whole values.
+  Span(const Plan& plan, Values& values, std::vector<Frames> frames)
+      : plan_(plan), frames_(std::move(frames)), values_(values) {}
 
-  void run(std::vector<std::string>* methods) {
-    for (const Step& step : chain_.steps) {
-      keep_results(step, noting(methods, [&] { return make(step); }), pieces_);
-      check_interrupt();
+  // Makes the frames of the chain's results that this span has.
+  void run(const Chain& chain, std::vector<std::string>* methods) {
+    if (chain.blocks == 1) return run_uncut(chain, methods);
+    double nanoseconds = 0;
+    for (const Step& step : chain.steps) {
+      nanoseconds += std::max(step.workload.cpu_nanoseconds, kParallelNanoseconds * chain.blocks);
+      for (const Id id : step.node->outputs) {
+        if (std::ranges::count(chain.results, id, &Chain::Result::id) == 0) continue;
+        values_[id] = std::make_shared<Array>(room_for(step, id));
+      }
+    }
+
+    // Methods are noted on this thread.
+    const int64_t first = methods != nullptr ? 1 : 0;
+    if (first > 0) run_block(chain, 0, methods);
+    const auto run_blocks = [&](int64_t begin, int64_t end) {
+      for (int64_t block = begin; block < end; ++block) run_block(chain, first + block, nullptr);
+    };
+    // Short blocks do not share well among threads, even if some are left with none.
+    if (is_stage(chain) && 2 * chain.blocks >= available_threads()) {
+      parallel_for(chain.blocks - first, nanoseconds / chain.blocks, run_blocks);
+    } else {
+      parallel_for_nested(chain.blocks - first, nanoseconds / chain.blocks, run_blocks);
+    }
+    for (const Step& step : chain.steps) {
+      for (const Id id : step.last_uses) values_[id] = nullptr;
     }
   }
 
  private:
-  Array frames_of(Id id, int axis, Frames frames) const {
-    const int64_t first = pieces_[id] ? frames_[id].begin : 0;
-    return (pieces_[id] ? *pieces_[id] : *whole_[id])
-        .slice(axis, frames.begin - first, frames.end - first);
+  Span(const Span& outer, const Chain& chain, int64_t block, Values& values)
+      : plan_(outer.plan_),
+        outer_(&outer),
+        frames_(frames_of_block(chain, plan_.shapes, outer.frames_, block)),
+        values_(values) {
+    for (const auto& [id, axis] : chain.results)
+      shares_[id] = share_of(chain, outer.frames_[id], block);
   }
 
-  // Empty unless the value is one of the chain's results.
-  Frames share(Id id, int axis) const {
-    return whole_[id] ? share_of(chain_, whole_[id]->shape()[axis], index_) : Frames{};
+  bool is_stage(const Chain& chain) const {
+    return std::ranges::none_of(plan_.chains, [&](const Chain& own) { return &own == &chain; });
+  }
+
+  void run_uncut(const Chain& chain, std::vector<std::string>* methods) {
+    for (const Chain& stage : chain.stages) run(stage, methods);
+    if (!chain.stages.empty()) return;
+    for (const Step& step : chain.steps) {
+      keep_results(step, noting(methods, [&] { return make(step); }), values_);
+      check_interrupt();
+    }
+  }
+
+  void run_block(const Chain& chain, int64_t block, std::vector<std::string>* methods) const {
+    Values values(values_.size());
+    Span inner(*this, chain, block, values);
+    inner.run_uncut(chain, methods);
+    for (const auto& [id, axis] : chain.results) {
+      const Frames share = inner.shares_.at(id);
+      if (share.empty() || inner.is_all_shared(id)) continue;
+      convert_into(inner.frames_of(id, axis, share), frames_of(id, axis, share));
+    }
+  }
+
+  const Span& holder_of(Id id) const {
+    return values_[id] || outer_ == nullptr ? *this : outer_->holder_of(id);
+  }
+
+  Array frames_of(Id id, int axis, Frames frames) const {
+    const Span& holder = holder_of(id);
+    const int64_t first = holder.frames_[id].begin;
+    return holder.values_[id]->slice(axis, frames.begin - first, frames.end - first);
+  }
+
+  // Whether the span makes just its share of a result, and so can write that where it goes.
+  bool is_all_shared(Id id) const {
+    const auto share = shares_.find(id);
+    return share != shares_.end() && share->second.count() == frames_[id].count();
+  }
+
+  Spec spec_in_span(Id id, int axis) const {
+    Spec spec = spec_of(*plan_.shapes[id]);
+    spec.shape[axis] = frames_[id].count();
+    return spec;
+  }
+
+  Array room_for(const Step& step, Id id) const {
+    const int axis = step.timing.value().axis;
+    if (is_all_shared(id)) return outer_->frames_of(id, axis, frames_[id]);
+    return new_result(step, spec_in_span(id, axis), plan_.device);
   }
 
   std::vector<Array> make(const Step& step) const {
     const Node& node = *step.node;
     const Timing& timing = step.timing.value();
-    const Frames made = frames_[node.outputs[0]];
+    const Id result = node.outputs[0];
+    const Frames made = frames_[result];
     if (made.empty()) return {};
 
     Stretch stretch;
     std::forward_list<Array> slices;
-    std::vector<const Array*> inputs = operands_of(node, whole_);
-    for (int input = 0; input < std::ssize(inputs); ++input) {
+    std::vector<const Array*> inputs;
+    for (int input = 0; input < std::ssize(node.inputs); ++input) {
+      const Id id = node.inputs[input];
       const int axis = timing.input_axes[input];
-      if (axis == kNoAxis) continue;
       Frames read = made;
       if (timing.slides_over(node, input)) {
-        read = frames_read(*node.operation, made, plan_.shapes[node.inputs[input]]->shape()[axis]);
+        read = frames_read(*node.operation, made, plan_.shapes[id]->shape()[axis]);
         stretch = {read.begin, made.begin, made.count()};
       }
-      inputs[input] = &slices.emplace_front(frames_of(node.inputs[input], axis, read));
+      inputs.push_back(id == kAbsent     ? nullptr
+                       : axis == kNoAxis ? holder_of(id).values_[id].get()
+                                         : &slices.emplace_front(frames_of(id, axis, read)));
     }
 
-    Dims shape = plan_.shapes[node.outputs[0]]->shape();
-    shape[timing.axis] = made.count();
-    const bool is_all_shared = share(node.outputs[0], timing.axis).count() == made.count();
-    const Array* out = is_all_shared
-                           ? &slices.emplace_front(frames_of(node.outputs[0], timing.axis, made))
-                           : nullptr;
-    std::vector<Array> results = run_step(step, inputs, shape, stretch, plan_.device, out);
-    for (size_t index = is_all_shared ? 1 : 0; index < results.size(); ++index) {
-      const Frames own = share(node.outputs[index], timing.axis);
-      if (own.empty()) continue;
-      convert_into(results[index].slice(timing.axis, own.begin - made.begin, own.end - made.begin),
-                   frames_of(node.outputs[index], timing.axis, own));
+    const Array* out =
+        is_all_shared(result) ? &slices.emplace_front(room_for(step, result)) : nullptr;
+    std::vector<Array> results =
+        run_step(step, inputs, spec_in_span(result, timing.axis).shape, stretch, plan_.device, out);
+    for (size_t index = 1; index < results.size(); ++index) {
+      if (is_all_shared(node.outputs[index]))
+        convert_into(results[index], room_for(step, node.outputs[index]));
     }
     return results;
   }
 
   const Plan& plan_;
-  const Chain& chain_;
-  const Values& whole_;
-  int64_t index_;
+  const Span* outer_ = nullptr;
   std::vector<Frames> frames_;
-  Values pieces_;  // of the values that the chain makes
+  Values& values_;
+  std::map<Id, Frames> shares_;  // of the results of the chain that it is a block of
 };
 
 void run_in_blocks(const Plan& plan, const Chain& chain, Values& values,
                    std::vector<std::string>* methods) {
-  double nanoseconds = 0;
+  std::vector<Frames> frames(values.size());
   for (const Step& step : chain.steps) {
-    nanoseconds += std::max(step.workload.cpu_nanoseconds, kParallelNanoseconds * chain.blocks);
-    for (const Id id : step.node->outputs) {
-      if (std::ranges::count(chain.results, id, &std::pair<Id, int>::first) == 0) continue;
-      values[id] =
-          std::make_shared<Array>(new_result(step, spec_of(*plan.shapes[id]), plan.device));
-    }
+    for (const Id id : step.node->outputs)
+      frames[id] = {0, plan.shapes[id]->shape()[step.timing.value().axis]};
   }
-  // Methods are noted on this thread.
-  const int64_t first = methods != nullptr ? 1 : 0;
-  if (first > 0) Block(plan, chain, values, 0).run(methods);
-  parallel_for_nested(chain.blocks - first, nanoseconds / chain.blocks,
-                      [&](int64_t begin, int64_t end) {
-                        for (int64_t index = begin; index < end; ++index)
-                          Block(plan, chain, values, first + index).run(nullptr);
-                      });
-  for (const Step& step : chain.steps) {
-    for (const Id id : step.last_uses) values[id] = nullptr;
-  }
+  Span(plan, values, std::move(frames)).run(chain, methods);
 }
 
 }  // namespace
 
 Array new_result(const Step& step, const Spec& spec, Device device) {
-  return in_order(Array::empty(spec.shape, spec.dtype, device), step.order);
+  if (step.order.empty()) return Array::empty(spec.shape, spec.dtype, device);
+  // A value between layers takes a power of two, so that at a new length the pool has blocks that
+  // fit. The page faults of new ones would take longer than the layers.
+  const Layout layout = dense_in_order(spec.shape, step.order);
+  const auto room = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(layout.size())));
+  return Array::empty({room}, spec.dtype, device).with_layout(layout);
 }
 
 std::vector<Array> run_step(const Step& step, Operands inputs, const Dims& shape,
@@ -166,7 +222,7 @@ std::vector<Array> run_step(const Step& step, Operands inputs, const Dims& shape
 
 void run(const Plan& plan, Values& values, std::vector<std::string>* methods) {
   for (const Chain& chain : plan.chains) {
-    if (chain.blocks > 1) {
+    if (chain.blocks > 1 || !chain.stages.empty()) {
       run_in_blocks(plan, chain, values, methods);
       continue;
     }
@@ -186,7 +242,9 @@ void prepare(const Plan& plan) {
       if (as<View>(*step.node) != nullptr || step.workload.double_precision) continue;
       steps.push_back(&step);
       std::shared_ptr<const Array>& result = laid_out[step.node->outputs[0]];
-      result = std::make_shared<Array>(in_order(*result, step.order));
+      if (step.order.empty()) continue;
+      result =
+          std::make_shared<Array>(result->with_layout(dense_in_order(result->shape(), step.order)));
     }
   }
   parallel_for(std::ssize(steps), kBuildNanoseconds, [&](int64_t begin, int64_t end) {

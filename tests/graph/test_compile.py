@@ -332,6 +332,29 @@ def test_an_untraced_function_pickles_by_name_and_a_later_version_is_refused(rng
         planish.compile(conv).__setstate__(residual.__getstate__() | {"version": 2})
 
 
+def test_the_stages_of_a_block_are_cut_again(rng, set_threads):
+    first, up = normal(rng, (8, 8, 61)) / 22, normal(rng, (8, 8, 64)) / 4
+
+    def network(x, conv1d, conv_transpose1d):
+        for _ in range(4):
+            x = conv1d(x, first, padding=30)
+        x = conv_transpose1d(x, up, stride=32, padding=16)
+        inner = conv1d(x, WEIGHT, padding=1)
+        return inner, x + conv1d(inner, WEIGHT, padding=1)
+
+    x = normal(rng, (1, 8, 12_001))
+    expected = network(
+        x, exact, lambda *given, **options: exact(*given, transposed=True, **options)
+    )
+    fast = planish.compile(lambda x: network(x, planish.conv1d, planish.conv_transpose1d))
+    for threads in (1, 3, 40):
+        set_threads(threads)
+        for result, each in zip(fast(x), expected, strict=True):
+            assert relative_error(result, each) <= 5e-6
+    assert "steps 1 to 7 run in" in fast.explain(x)
+    assert "steps 5 to 7 run in" in fast.explain(x)
+
+
 def test_extra_memory_does_not_grow_with_the_length():
     source = """
         import numpy as np, planish, resource, sys

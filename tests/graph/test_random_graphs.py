@@ -34,7 +34,7 @@ def test_any_batch_and_length_from_one_trace(device, rng):
 
 
 def test_long_signals_run_in_blocks_with_the_same_bits_on_any_threads(rng, set_threads):
-    in_blocks = 0
+    cuts = []
     for _ in range(15):
         network = Network(rng)
         fast, x = planish.compile(network), normal(rng, (1, network.channels, 20_011))
@@ -43,8 +43,8 @@ def test_long_signals_run_in_blocks_with_the_same_bits_on_any_threads(rng, set_t
         assert relative_error(alone, network.exact(x)) <= BOUND, fast.explain(x)
         set_threads(3)
         assert same_bits(fast(x), alone)
-        in_blocks += "blocks along time" in fast.explain(x)
-    assert in_blocks >= 8
+        cuts.append(fast.explain(x).count("blocks along time"))
+    assert np.count_nonzero(cuts) >= 8
 
 
 def test_a_stream_equals_one_call(device, rng):
