@@ -154,14 +154,70 @@ nb::object call_filter(handle arguments) {
   });
 }
 
+ResampleOptions to_resample_options(const Fields& given, int64_t axis) {
+  return {given.get<"orig_sr">(to_real), given.get<"target_sr">(to_real),
+          given.get<"quality">(kQualities), axis};
+}
+
+nb::object call_resample(handle arguments) {
+  const Fields given("resample", arguments);
+  const Input x = given.input<"x">();
+  const ResampleOptions options = to_resample_options(given, time_axis_of(given, x));
+  return given.run(
+      x, [&](const Placement& placement) { return resample(x.array(), options, placement); });
+}
+
+nb::object call_sosfilt(handle arguments) {
+  const Fields given("sosfilt", arguments);
+  const Input sos = given.input<"sos">();
+  const Input x = given.input<"x">();
+  const int64_t axis = time_axis_of(given, x);
+  if (given.get<"zi">().is_none()) {
+    return given.run(x, [&](const Placement& placement) {
+      return sosfilt(sos.array(), x.array(), axis, placement);
+    });
+  }
+  const Input zi = given.input<"zi">();
+  std::optional<Array> zf;
+  const nb::object y = given.run(x, [&](const Placement& placement) {
+    const auto results = sosfilt(sos.array(), x.array(), zi.array(), axis, placement);
+    zf = results.second;
+    return results.first;
+  });
+  return nb::make_tuple(y, to_numpy(zf.value()));
+}
+
 template <class Stream>
-auto bind_stream(nb::module_& module, const char* name, Direction direction) {
+using MakeStream = Stream (*)(const Fields& given, int64_t axis);
+
+template <class Stream>
+auto bind_without_flush(nb::module_& module, const char* name, MakeStream<Stream> make) {
   using State = StreamState<Stream>;
   return State::bind(module, name).def("__init__", [=](State* self, handle arguments) {
     const Fields given(name, arguments);
-    const FrameOptions options(given, direction, given.get<"axis">(to_integer));
-    new (self) State(name, without_gil([&] { return Stream(options); }), given.get<"device">());
+    new (self) State(name, make(given, given.get<"axis">(to_integer)), given.get<"device">());
   });
+}
+
+template <class Stream>
+void bind_stream(nb::module_& module, const char* name, MakeStream<Stream> make) {
+  bind_without_flush(module, name, make).def("flush", &StreamState<Stream>::template flush<>);
+}
+
+template <class Stream, Direction Way>
+Stream make_transform_stream(const Fields& given, int64_t axis) {
+  const FrameOptions options(given, Way, axis);
+  return without_gil([&] { return Stream(options); });
+}
+
+ResampleStream make_resample_stream(const Fields& given, int64_t axis) {
+  return ResampleStream(to_resample_options(given, axis));
+}
+
+template <class Stream, FieldName Key>
+Stream make_filter_stream(const Fields& given, int64_t axis) {
+  const Input filter = given.input<Key>();
+  return without_gil([&] { return Stream(filter.array(), axis); });
 }
 
 }  // namespace
@@ -175,13 +231,17 @@ void bind_signal(nb::module_& module) {
   define(module, "whisper_log_mel", call_whisper_log_mel);
   define(module, "convolve", call_filter<true>);
   define(module, "correlate", call_filter<false>);
+  define(module, "resample", call_resample);
+  define(module, "sosfilt", call_sosfilt);
 
-  bind_stream<StftStream>(module, "StftStream", Direction::forward)
-      .def("flush", &StreamState<StftStream>::flush<>);
+  bind_stream(module, "ResampleStream", make_resample_stream);
+  bind_stream(module, "SosfiltStream", make_filter_stream<SosfiltStream, "sos">);
+  bind_stream(module, "ConvolveStream", make_filter_stream<ConvolveStream, "taps">);
+  bind_stream(module, "StftStream", make_transform_stream<StftStream, Direction::forward>);
   const auto flush_samples = [](const StreamState<IstftStream>& self, handle length) {
     return self.flush(to_optional_integer({"IstftStream", "length"}, length));
   };
-  bind_stream<IstftStream>(module, "IstftStream", Direction::inverse)
+  bind_without_flush(module, "IstftStream", make_transform_stream<IstftStream, Direction::inverse>)
       .def("flush", flush_samples, nb::arg().none());
 }
 

@@ -8,7 +8,7 @@ and then (bins, frames). With no `axis`, an array that looks like (samples, chan
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -26,19 +26,25 @@ if TYPE_CHECKING:
     Window: TypeAlias = str | tuple[Any, ...] | Callable[[int], Data] | Data | None
 
 __all__ = [
+    "ConvolveStream",
     "IstftStream",
+    "ResampleStream",
+    "SosfiltStream",
     "StftStream",
     "convolve",
     "correlate",
     "istft",
     "mel_filters",
     "mel_spectrogram",
+    "resample",
+    "sosfilt",
     "spectrogram",
     "stft",
     "whisper_log_mel",
 ]
 
 Mode = Literal["full", "same", "valid"]
+Quality = Literal["high", "fast"]
 
 
 class _DefaultAxis(int):
@@ -188,7 +194,10 @@ def convolve(
     out: Out | None = None,
     device: str | None = None,
 ) -> Result:
-    """scipy.signal.convolve along one axis, in the precision of `x`."""
+    """scipy.signal.convolve along one axis, in the precision of `x`.
+
+    `taps` is one filter, or one for each channel: its axes are the last of `x`.
+    """
     return _core.convolve(locals())
 
 
@@ -203,6 +212,57 @@ def correlate(
 ) -> Result:
     """scipy.signal.correlate along one axis, in the precision of `x`."""
     return _core.correlate(locals())
+
+
+def resample(
+    x: Data,
+    orig_sr: float,
+    target_sr: float,
+    *,
+    quality: Quality = "high",
+    axis: int = _LAST,
+    out: Out | None = None,
+    device: str | None = None,
+) -> Result:
+    """Change the rate, with no delay. Gives ceil(samples * target_sr / orig_sr) samples.
+
+    "high" is flat within 0.02 dB to 0.9 of the lower Nyquist frequency, and 120 dB down above that
+    frequency. "fast" is flat within 0.5 dB to 0.8, and 80 dB down.
+    """
+    return _core.resample(locals())
+
+
+@overload
+def sosfilt(
+    sos: Data,
+    x: Data,
+    axis: int = ...,
+    zi: None = None,
+    *,
+    out: Out | None = None,
+    device: str | None = None,
+) -> Result: ...
+@overload
+def sosfilt(
+    sos: Data,
+    x: Data,
+    axis: int = ...,
+    zi: Data = ...,
+    *,
+    out: Out | None = None,
+    device: str | None = None,
+) -> tuple[Result, NDArray[np.float64]]: ...
+def sosfilt(
+    sos: Data,
+    x: Data,
+    axis: int = _LAST,
+    zi: Data | None = None,
+    *,
+    out: Out | None = None,
+    device: str | None = None,
+) -> Result | tuple[Result, NDArray[np.float64]]:
+    """scipy.signal.sosfilt, with a result in the precision of `x`. With `zi`, gives (y, zf)."""
+    return _core.sosfilt(locals())
 
 
 class StftStream(Stream):
@@ -244,3 +304,35 @@ class IstftStream(Stream):
     def flush(self, length: int | None = None) -> Result:
         """End the signal, and return the remaining samples, up to `length` in all."""
         return self._advance(lambda state: state.flush(length))
+
+
+class ResampleStream(Stream):
+    """`resample` of a signal that arrives in chunks. The results, joined, equal one call."""
+
+    def __init__(
+        self,
+        orig_sr: float,
+        target_sr: float,
+        *,
+        quality: Quality = "high",
+        axis: int = -1,
+        device: str | None = None,
+    ) -> None:
+        super().__init__(_core.ResampleStream(locals()))
+
+
+class SosfiltStream(Stream):
+    """`sosfilt` of a signal that arrives in chunks. Each gives as many samples as it has."""
+
+    def __init__(self, sos: Data, *, axis: int = -1, device: str | None = None) -> None:
+        super().__init__(_core.SosfiltStream(locals()))
+
+
+class ConvolveStream(Stream):
+    """`convolve` of a signal that arrives in chunks. Each gives as many samples as it has.
+
+    `flush()` gives the rest of the full convolution. `taps` may be one filter for each channel.
+    """
+
+    def __init__(self, taps: Data, *, axis: int = -1, device: str | None = None) -> None:
+        super().__init__(_core.ConvolveStream(locals()))

@@ -5,9 +5,12 @@
 // is counted from the start is taken at its word.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "planish/array.h"
 #include "planish/conv.h"
@@ -79,11 +82,34 @@ PLANISH_API Array istft(const Array& spectrum, const StftOptions& = {},
 
 enum class Mode : uint8_t { full, same, valid };
 
-// As scipy.signal's functions of these names, along one axis, with 1-D taps.
+// As scipy.signal's functions of these names, along one axis. Taps with more than one axis are a
+// filter for each channel: their axes are the last of x, and all but time broadcast.
 PLANISH_API Array convolve(const Array& x, const Array& taps, Mode = Mode::full, int64_t axis = -1,
                            const Placement& = {});
 PLANISH_API Array correlate(const Array& x, const Array& taps, Mode = Mode::full, int64_t axis = -1,
                             const Placement& = {});
+
+// Of the lower Nyquist frequency, `high` is flat within 0.02 dB to 0.9, and 120 dB down from 1.
+// `fast` is flat within 0.5 dB to 0.8, and 80 dB down from 1.
+enum class Quality : uint8_t { high, fast };
+
+struct ResampleOptions {
+  double orig_sr;
+  double target_sr;
+  Quality quality = Quality::high;
+  int64_t axis = -1;
+};
+
+// Gives ceil(samples * target_sr / orig_sr) samples, with no delay. Beyond its ends, x is zero.
+PLANISH_API Array resample(const Array& x, const ResampleOptions&, const Placement& = {});
+
+// As scipy.signal.sosfilt. `sos` is (sections, 6).
+PLANISH_API Array sosfilt(const Array& sos, const Array& x, int64_t axis = -1,
+                          const Placement& = {});
+
+// The same from the states `zi`. Also gives the final ones, in float64 on `cpu`.
+PLANISH_API std::pair<Array, Array> sosfilt(const Array& sos, const Array& x, const Array& zi,
+                                            int64_t axis = -1, const Placement& = {});
 
 // Its results are those of stft(). Throws ValueError for circular padding, which needs the end of
 // the signal at its start.
@@ -99,6 +125,74 @@ struct PLANISH_API IstftStream : Stream {
   Array flush(std::optional<int64_t> length = std::nullopt, const Placement& placement = {}) {
     return finish(length, placement);
   }
+};
+
+struct PLANISH_API ResampleStream : Stream {
+  explicit ResampleStream(const ResampleOptions& options);
+};
+
+// A part of the streams below: the batch and dtype that the first chunk with samples has fixed.
+class PLANISH_API ChunkForm {
+ public:
+  // Throws if the chunk has another.
+  ChunkForm followed_by(std::string_view function, const Array& chunk, int axis) const;
+
+  // Throws if there has been no chunk.
+  const Array& empty_chunk(std::string_view function) const;
+
+  bool has_begun() const { return has_begun_; }
+
+ private:
+  std::optional<Array> empty_chunk_;
+  bool has_begun_ = false;
+};
+
+// These two are used as a Stream is, and give as many samples as each chunk has.
+class PLANISH_API SosfiltStream {
+ public:
+  explicit SosfiltStream(const Array& sos, int64_t axis = -1);
+
+  Array operator()(const Array& chunk, const Placement& placement = {});
+  // Returns no samples.
+  Array flush(const Placement& placement = {});
+  void reset() { form_ = {}; }
+
+ private:
+  Array sos_;
+  int64_t axis_;
+  ChunkForm form_;
+  std::optional<Array> states_;
+};
+
+// The full convolution, of real samples and taps.
+class PLANISH_API ConvolveStream {
+ public:
+  explicit ConvolveStream(const Array& taps, int64_t axis = -1);
+
+  Array operator()(const Array& chunk, const Placement& placement = {});
+  // Returns one sample fewer than there are taps.
+  Array flush(const Placement& placement = {});
+  void reset() {
+    form_ = {};
+    input_ = {};
+    pages_ = nullptr;
+    ahead_.clear();
+  }
+
+ private:
+  struct Plan;
+
+  Array advance(const Array& lines, Device device);
+  Array samples(int64_t first, int64_t end) const;
+  void forget(int64_t begin, int64_t end);
+
+  Array taps_;
+  int64_t axis_;
+  ChunkForm form_;
+  std::shared_ptr<const Plan> plan_;
+  History input_;                                          // the latest samples
+  std::shared_ptr<const std::map<int64_t, Array>> pages_;  // older ones, by their first
+  std::vector<std::optional<Array>> ahead_;  // what each partition has made of the next outputs
 };
 
 }  // namespace planish::signal

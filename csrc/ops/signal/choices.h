@@ -10,6 +10,7 @@ inline constexpr Choice<Mode> kModes[] = {
     {"full", Mode::full}, {"same", Mode::same}, {"valid", Mode::valid}};
 inline constexpr Choice<Log> kLogs[] = {
     {"ln", Log::ln}, {"log10", Log::log10}, {"db", Log::decibels}};
+inline constexpr Choice<Quality> kQualities[] = {{"high", Quality::high}, {"fast", Quality::fast}};
 
 // torch's names, then those that conv1d and numpy.pad have for the same.
 inline constexpr Choice<PaddingMode> kPadModes[] = {

@@ -13,6 +13,7 @@
 #include "ops/convert.h"
 #include "ops/fft_input.h"
 #include "ops/signal/audio.h"
+#include "ops/signal/bank.h"
 #include "ops/signal/choices.h"
 #include "planish/math.h"
 #include "planish/signal.h"
@@ -34,13 +35,12 @@ bool is_complex(const Array& array) { return kind_of(array.dtype()) == DTypeKind
 Array reversed(const Array& line) { return line.slice(0, std::nullopt, std::nullopt, -1); }
 
 void check_shapes(std::string_view function, const Array& x, int axis, const Array& taps) {
-  if (taps.rank() != 1) {
-    fail<ValueError>(function, "taps must have one axis, but has shape ", taps.shape());
-  }
   if (x.shape()[axis] == 0) {
     fail<ValueError>(function, "x has the shape ", x.shape(), ", with nothing along axis ", axis);
   }
-  if (taps.size() == 0) fail<ValueError>(function, "taps has the shape (0,), with nothing in it");
+  if (taps.size() == 0) {
+    fail<ValueError>(function, "taps has the shape ", taps.shape(), ", with nothing in it");
+  }
 }
 
 // What to cut from each end of the full result.
@@ -135,22 +135,30 @@ void filter_lines(const Array& x, const Array& weight, int64_t runs, int64_t lin
 
 // Its inputs are x and the taps.
 struct Filter final : Copyable<Filter> {
-  Filter(bool correlates, Mode mode, int64_t axis, int64_t taps)
+  Filter(bool correlates, Mode mode, int64_t axis, const Array& x, const Array& taps)
       : Copyable(correlates ? "correlate" : "convolve"),
         correlates(correlates),
         mode(mode),
         given_axis(axis),
-        traced_taps(taps) {}
+        traced_taps(length_of(x, taps)) {}
+
+  // Of each filter.
+  int64_t length_of(const Array& x, const Array& taps) const {
+    const int axis = normalize_axis(name, given_axis, x.rank());
+    return taps.rank() == 1 ? taps.size() : aligned_taps(name, taps, x, axis).shape()[axis];
+  }
 
   Signature infer(Operands inputs, const Stretch& stretch) const override {
     const Array& x = *inputs[0];
     const Array& taps = *inputs[1];
-    const int axis = time_axis(name, "x", x, given_axis,
-                               stretch.frames ? 0 : std::min<int64_t>(taps.size() - 1, 8));
+    const int64_t length = length_of(x, taps);
+    const int axis =
+        time_axis(name, "x", x, given_axis, stretch.frames ? 0 : std::min<int64_t>(length - 1, 8));
     check_shapes(name, x, axis, taps);
-    const Padding cut = cut_for(mode, x.shape()[axis], taps.size());
-    Dims shape = x.shape();
-    shape[axis] = stretch.frames.value_or(shape[axis] + taps.size() - 1 - cut.left - cut.right);
+    const Padding cut = cut_for(mode, x.shape()[axis], length);
+    Dims shape =
+        taps.rank() == 1 ? x.shape() : filtered_shape(x, aligned_taps(name, taps, x, axis), axis);
+    shape[axis] = stretch.frames.value_or(shape[axis] + length - 1 - cut.left - cut.right);
 
     // The data sets the precision, so that taps designed in float64 do not slow float32 audio.
     const DType real = real_result_of(float_holding(x.dtype()));
@@ -161,6 +169,7 @@ struct Filter final : Copyable<Filter> {
   }
 
   void run(Call& call, Operands inputs) const override;
+  void run_each_filter(Call& call, const Array& x, const Array& bank, int axis) const;
 
   std::vector<Keyword> keywords() const override {
     return {{"x", Keyword::Operand{0}},
@@ -171,7 +180,9 @@ struct Filter final : Copyable<Filter> {
 
   // What "valid" keeps depends on which operand is the longer.
   std::optional<Sliding> sliding(Operands inputs) const override {
-    if (mode == Mode::valid || inputs[1]->size() != traced_taps) return std::nullopt;
+    if (mode == Mode::valid || length_of(*inputs[0], *inputs[1]) != traced_taps) {
+      return std::nullopt;
+    }
     const int axis = normalize_axis(name, given_axis, inputs[0]->rank());
     return Sliding{axis, axis, inputs[0]->dtype()};
   }
@@ -190,10 +201,35 @@ struct Filter final : Copyable<Filter> {
   int64_t traced_taps;
 };
 
+void Filter::run_each_filter(Call& call, const Array& x, const Array& bank, int axis) const {
+  // A copy, since `out` may overlap it, and a filter on the host can be checked for outliers.
+  const Array filters = read_only_host_copy(bank);
+  Dims shape = call.result().shape;
+  shape[axis] = x.shape()[axis];
+  const Array signals = call.input(x).broadcast_to(shape);
+  const Array& result = call.output(Strides::any, InPlace::unsafe, axis_order(x.layout()));
+  const int64_t count = result.size() > 0 ? bank.size() / bank.shape()[axis] : 0;
+  for (int64_t filter = 0; filter < count; ++filter) {
+    std::array parts{signals, filters, result};
+    int64_t rest = filter;
+    for (int other = 0; other < x.rank(); ++other) {
+      const int64_t length = bank.shape()[other];
+      if (other == axis || length == 1) continue;
+      for (Array& part : parts) part = part.slice(other, rest % length, rest % length + 1);
+      rest /= length;
+    }
+    const Array taps = parts[1].reshape({-1});
+    execute(Filter(correlates, mode, axis, x, taps),
+            std::array<const Array*, 2>{parts.data(), &taps},
+            {.out = &parts[2], .device = call.device()}, call.stretch());
+  }
+}
+
 void Filter::run(Call& call, Operands inputs) const {
   const Array& x = *inputs[0];
   const Array& taps = *inputs[1];
   const int axis = normalize_axis(name, given_axis, x.rank());
+  if (taps.rank() > 1) return run_each_filter(call, x, aligned_taps(name, taps, x, axis), axis);
   const DType dtype = call.result().dtype;
   const DType real = real_result_of(dtype);
   const int64_t samples = x.shape()[axis];
@@ -234,12 +270,12 @@ void Filter::run(Call& call, Operands inputs) const {
 
 Array convolve(const Array& x, const Array& taps, Mode mode, int64_t axis,
                const Placement& placement) {
-  return execute(Filter(false, mode, axis, taps.size()), std::array{&x, &taps}, placement);
+  return execute(Filter(false, mode, axis, x, taps), std::array{&x, &taps}, placement);
 }
 
 Array correlate(const Array& x, const Array& taps, Mode mode, int64_t axis,
                 const Placement& placement) {
-  return execute(Filter(true, mode, axis, taps.size()), std::array{&x, &taps}, placement);
+  return execute(Filter(true, mode, axis, x, taps), std::array{&x, &taps}, placement);
 }
 
 }  // namespace planish::signal

@@ -1,0 +1,62 @@
+// An array's signals as the rows of a dense matrix, for kernels that run along time.
+#pragma once
+
+#include "core/views.h"
+#include "ops/call.h"
+#include "ops/convert.h"
+
+namespace planish::signal {
+
+// The order of axes that moves one to the end.
+inline Dims with_last(int axis, int rank) {
+  Dims order;
+  for (int other = 0; other < rank; ++other) {
+    if (other != axis) order.push_back(other);
+  }
+  order.push_back(axis);
+  return order;
+}
+
+inline Array time_last(const Array& x, int axis) { return x.transpose(with_last(axis, x.rank())); }
+
+// One axis of clips, and then the last `kept` axes.
+inline Dims with_one_batch_axis(const Dims& shape, int kept) {
+  Dims flat{1};
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (axis < shape.size() - kept) flat[0] *= shape[axis];
+    if (axis >= shape.size() - kept) flat.push_back(shape[axis]);
+  }
+  return flat;
+}
+
+inline Array as_clips(const Array& array, int kept) {
+  return array.reshape(with_one_batch_axis(array.shape(), kept));
+}
+
+// Read-only zeros like `x`, but with this length along one axis.
+inline Array zeros_like(const Array& x, int axis, int64_t length) {
+  constexpr uint8_t kZero = 0;
+  Dims shape = x.shape();
+  shape[axis] = length;
+  return dense_copy(Array::wrap(&kZero, DType::uint8, {}), x.dtype())
+      .to(x.device())
+      .broadcast_to(shape);
+}
+
+// Calls filter(input, output) with dense (lines, samples) of the result's dtype, unless the result
+// is empty. A new result has its axes in memory in the order of x's.
+template <class Filter>
+void filter_dense_lines(Call& call, const Array& x, int axis, const Filter& filter) {
+  const DType dtype = call.result().dtype;
+  const Array lines = time_last(x, axis);
+  const Array input = as_clips(call.input(lines, Strides::dense, dtype), 1);
+  const Array target =
+      time_last(call.output(Strides::any, InPlace::unsafe, axis_order(x.layout())), axis);
+  if (target.size() == 0) return;
+  const bool is_in_place = target.layout().is_dense();
+  const Array output = is_in_place ? target : Array::empty(target.shape(), dtype, call.device());
+  filter(input, as_clips(output, 1));
+  if (!is_in_place) convert_into(output, target);
+}
+
+}  // namespace planish::signal

@@ -1,0 +1,122 @@
+"""resample and its stream, against tones and against the sum in float64."""
+
+import math
+import pickle
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import scipy.special
+from chunks import streamed
+
+import planish
+import realistic
+from planish import signal
+
+RATES = [
+    (48_000, 16_000),
+    (44_100, 16_000),
+    (44_100, 48_000),
+    (8000, 48_000),
+    (47_999, 24_000),
+    (16_000, 22_050.5),
+    (1000, 23),
+    (math.pi, 1),
+]
+
+
+def exact(x, orig, target):
+    """The sum that the manual gives, for rows."""
+    band = min(target / orig, 1)
+    half = math.ceil(72 / band)
+    count = math.ceil(x.shape[-1] * Fraction(target) / Fraction(orig))
+    times = np.arange(x.shape[-1])[:, None] - np.arange(count) * orig / target
+    window = scipy.special.i0(12.8 * np.sqrt(np.maximum(1 - (times / half) ** 2, 0)))
+    window *= (abs(times) <= half) / scipy.special.i0(12.8)
+    return x.astype(np.float64) @ (0.9425 * band * np.sinc(0.9425 * band * times) * window)
+
+
+@pytest.mark.parametrize(("orig", "target"), RATES)
+def test_each_line_is_the_sum(rng, device, orig, target):
+    for length in (1, 5, int(600 * min(orig / target, 2))):
+        x = realistic.lines(rng, 4, length)
+        y = signal.resample(x, orig, target, axis=1, device=device)
+        scale = x * math.sqrt(target / orig)
+        assert y.dtype == np.float32
+        assert realistic.line_errors(y, exact(x, orig, target), scale).max() < 2e-6
+
+
+@pytest.mark.parametrize(("orig", "target"), RATES)
+@pytest.mark.parametrize(
+    ("quality", "edge", "ripple", "down"), [("high", 0.9, 0.02, 120), ("fast", 0.8, 0.5, 80)]
+)
+def test_a_sweep_keeps_its_level_and_leaves_no_alias(orig, target, quality, edge, ripple, down):
+    nyquist = min(orig, target) / 2
+    passed = np.linspace(0.01, edge, 25)
+    near = np.minimum(1 + np.linspace(0, 0.05, 25), orig / 2 / nyquist)
+    tones = np.concatenate([passed, near, np.linspace(1, orig / 2 / nyquist, 25)]) * nyquist
+    x = np.cos(2 * np.pi * tones[:, None] * np.arange(int(300 * orig / nyquist)) / orig)
+    y = signal.resample(x.astype(np.float32), orig, target, quality=quality, device="cpu")
+    middle = slice(y.shape[1] // 5, -y.shape[1] // 5)
+    ideal = np.cos(2 * np.pi * tones[:25, None] * np.arange(y.shape[1]) / target)[:, middle]
+    y = y[:, middle].astype(np.float64)
+    gains = (y[:25] * ideal).sum(1) / (ideal**2).sum(1)
+    y[:25] -= gains[:, None] * ideal
+    assert abs(20 * np.log10(gains)).max() <= ripple
+    # A tone at the Nyquist frequency itself has twice the power of the others.
+    assert 10 * np.log10(2 * (y**2).mean(1).max()) <= -down + 3.02
+    assert 10 * np.log10(2 * (y[:25] ** 2).mean(1).max()) <= -down
+
+
+@pytest.mark.parametrize(("orig", "target"), RATES)
+def test_a_stream_equals_one_call(rng, device, orig, target):
+    x = realistic.lines(rng, 2, 9000 if device == "cpu" else 700).T
+    whole = signal.resample(x, orig, target, axis=0, device=device)
+    joined = streamed(rng, signal.ResampleStream(orig, target, axis=0, device=device), x, 0)
+    assert realistic.line_errors(joined.T, whole.T).max() < 1e-6
+
+
+def test_any_axis_and_precision(rng):
+    rows = realistic.lines(rng, 6, 500, np.float64)
+    for x, axis, restore in realistic.arrangements(rows):
+        y = restore(signal.resample(x, 3, 2, axis=axis))
+        assert realistic.line_errors(y, exact(rows, 3, 2), rows).max() < 2e-7
+    pcm = rng.integers(-30_000, 30_000, 500).astype(np.int16)
+    assert realistic.same_bits(signal.resample(pcm, 8, 8), pcm.astype(np.float32))
+    assert signal.resample(np.zeros((2, 0), np.float32), 2, 3).shape == (2, 0)
+    assert signal.resample(np.ones(10), 0.1, 0.3).shape == (30,)
+
+
+def test_a_nan_reaches_only_the_outputs_whose_taps_cover_it(rng, device):
+    x = rng.standard_normal(3000).astype(np.float32)
+    clean = signal.resample(x, 3, 1, device=device)
+    x[1500] = np.nan
+    y = signal.resample(x, 3, 1, device=device)
+    assert np.array_equal(np.flatnonzero(np.isnan(y)), np.arange(500 - 72, 500 + 72))
+    assert np.allclose(y[~np.isnan(y)], clean[~np.isnan(y)], atol=1e-6)
+
+
+def to_features(x):
+    return signal.mel_spectrogram(signal.resample(x, 44_100, 16_000), 16_000, 400, n_mels=40)
+
+
+def test_it_compiles_and_streams_with_other_steps(rng):
+    x = rng.standard_normal((2, 20_000)).astype(np.float32)
+    fast = planish.compile(to_features)
+    assert np.allclose(fast(x), to_features(x), rtol=1e-5)
+    assert np.allclose(pickle.loads(pickle.dumps(fast))(x), to_features(x), rtol=1e-5)
+    assert np.allclose(streamed(rng, fast.stream(), x), to_features(x), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("x", "rates", "message"),
+    [
+        (np.ones(9), (0, 1), "orig_sr must be a positive number"),
+        (np.ones(9), (1, np.nan), "target_sr must be a positive number"),
+        (np.ones(9), (1, 1e9), "resample in two steps"),
+        (np.ones((999, 2)), (2, 1), "looks like"),
+    ],
+)
+def test_bad_arguments_are_named(x, rates, message):
+    with pytest.raises(ValueError, match=message):
+        signal.resample(x, *rates)
