@@ -1,4 +1,4 @@
-"""Short-time transforms and spectrograms, beside torch, librosa, MLX and plain numpy."""
+"""Short-time transforms and spectrograms, beside asrfront, specux, torch and others."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -111,9 +111,34 @@ def mlx_stft(job: Job, window: Any, x: Any) -> Any:
     return mx.fft.rfft(mx.as_strided(padded, shape, (samples, job.hop, 1)) * window).swapaxes(1, 2)
 
 
+def specux_for(job: Job, setting: Setting) -> Any:
+    """specux on the CPU, or None."""
+    if setting.device != "cpu" or job.dtype != "float32" or job.n_fft not in USUAL_N_FFT:
+        return None
+    if specux := peers.installed("specux"):
+        specux.set_num_threads(setting.threads)
+    return specux
+
+
+def audio_peers(job: Job, x: np.ndarray, setting: Setting) -> dict[str, Call | Planned]:
+    """Libraries that are made for this work."""
+    if job.function == "whisper_log_mel":
+        whisper = setting.device == "cpu" and peers.installed("asrfront.whisper")
+        if not whisper or job.dtype != "float32" or job.n_mels not in (80, 128) or len(x) > 1:
+            return {}
+        return {"asrfront": lambda: whisper.log_mel(x[0], job.n_mels, pad_or_trim=False)[None]}
+    if not (specux := specux_for(job, setting)):
+        return {}
+    framing = {"n_fft": job.n_fft, "hop_length": job.hop}
+    if job.function == "mel_spectrogram":
+        return {"specux": partial(specux.melspectrogram, x, sr=RATE, n_mels=job.n_mels, **framing)}
+    output = "complex" if job.function == "stft" else "power"
+    return {"specux": partial(specux.stft, x, output=output, **framing)}
+
+
 def analysing_peers(job: Job, x: Operand, setting: Setting) -> dict[str, Call | Planned]:
     window, filters = job.window(job.precision), job.filters(job.precision)
-    found: dict[str, Call | Planned] = {}
+    found = audio_peers(job, x.numpy, setting)
     if setting.data_is_on_host:
         found["numpy"] = lambda: features_of(job, np, filters, numpy_stft(job, window, x.numpy))
     if torch := peers.torch_for(setting):
@@ -135,6 +160,8 @@ def analysing_peers(job: Job, x: Operand, setting: Setting) -> dict[str, Call | 
 def inverting_peers(job: Job, x: Operand, setting: Setting) -> dict[str, Call | Planned]:
     window = job.window(job.precision)
     found: dict[str, Call | Planned] = {}
+    if specux := specux_for(job, setting):
+        found["specux"] = partial(specux.istft, x.numpy, job.n_fft, job.hop)
     if setting.data_is_on_host and (librosa := peers.installed("librosa")):
         found["librosa"] = partial(librosa.istft, x.numpy, n_fft=job.n_fft, hop_length=job.hop)
     if torch := peers.torch_for(setting):
