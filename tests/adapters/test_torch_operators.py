@@ -194,11 +194,11 @@ def test_on_cuda_in_a_side_stream_and_in_a_graph():
 
     x, weight = torch.randn(2, 8, 8194, device="cuda"), torch.randn(8, 8, 3, device="cuda")
     exact = F.conv1d(x.double() * 2, weight.double()) + 1
-    torch.cuda.synchronize()
+    y, calls = traced(function, x, weight)
+    assert {"conv1d", "stft", "istft"} <= set(calls)
+    assert error(y, exact) < 1e-5
     with torch.cuda.stream(torch.cuda.Stream()):
-        y, calls = traced(function, x, weight)
-        assert calls == ["conv1d", "stft", "istft"]
-        assert error(y, exact) < 1e-5
+        assert traced(function, x, weight)[1] == []
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         y = function(x, weight)

@@ -28,9 +28,10 @@ def _are_ours(tensors: Sequence[torch.Tensor]) -> bool:
         return False
     if device.type == "cpu":
         return True
-    # We work on device 0's default stream, which a CUDA graph cannot capture.
+    # We work on device 0's default stream, which a CUDA graph cannot capture. So torch gets the
+    # other streams: both a capture and its warm-up, which must make torch's own plans.
     is_first = device.index == 0 == torch.cuda.current_device() and torch.version.hip is None
-    return is_first and not torch.cuda.is_current_stream_capturing()
+    return is_first and torch.cuda.current_stream() == torch.cuda.default_stream()
 
 
 def _differentiate(formula: Function) -> Callable[..., Any]:
