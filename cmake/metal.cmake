@@ -36,6 +36,12 @@ else()
   message(STATUS "No shader compiler: planish will compile each shader when it is first used")
 endif()
 
+# A project that embeds this one may name no target, or one that is too old for Metal 3.1.
+set(shader_target 14.0)
+if(CMAKE_OSX_DEPLOYMENT_TARGET VERSION_GREATER shader_target)
+  set(shader_target ${CMAKE_OSX_DEPLOYMENT_TARGET})
+endif()
+
 # A library each, as when they are compiled at run time, so that names need not be unique.
 set(metallibs "")
 foreach(shader IN LISTS shaders)
@@ -43,7 +49,7 @@ foreach(shader IN LISTS shaders)
   set(stem ${PROJECT_BINARY_DIR}/${name})
   add_custom_command(OUTPUT ${stem}.metallib
     COMMAND ${xcrun} metal -std=metal3.1 -fno-fast-math
-      -mmacosx-version-min=${CMAKE_OSX_DEPLOYMENT_TARGET}
+      -mmacosx-version-min=${shader_target}
       -I ${shader_root} -c ${shader_root}/${shader}.metal -o ${stem}.air
     COMMAND ${xcrun} metallib ${stem}.air -o ${stem}.metallib
     DEPENDS ${shader_files}

@@ -27,7 +27,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [macos-14, macos-15]
+        os: [macos-15, macos-26]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     env:
@@ -38,15 +38,32 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - name: Select Xcode 16
-        if: matrix.os == 'macos-14'
-        run: sudo xcode-select --switch /Applications/Xcode_16.2.app
       - name: Install Apple's shader compiler if it is missing
         run: xcrun -sdk macosx metal --version || xcodebuild -downloadComponent MetalToolchain
       - run: make install .venv/group-test
       # A device that is named and missing fails both of these.
       - run: .venv/bin/python -m planish check metal
       - run: .venv/bin/python -m pytest -n auto --devices=cpu,metal
+
+  # The oldest compiler, and a Mac with no shader compiler. macOS 14's virtual GPU has no
+  # SIMD-group matrices, so only its CPU is tested.
+  toolchains:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {os: macos-14, tools: /Applications/Xcode_15.4.app, device: cpu}
+          - {os: macos-15, tools: /Library/Developer/CommandLineTools, device: metal}
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: sudo xcode-select --switch ${{ matrix.tools }}
+      - run: make install
+      - run: .venv/bin/python -m planish check ${{ matrix.device }}
 
   wheels:
     strategy:

@@ -2,21 +2,23 @@
 
 #include <pthread.h>
 
+#include "core/never_destroyed.h"
+
 namespace planish {
 namespace {
 
-constinit std::mutex first_use;
-constinit std::mutex tables;
+constinit NeverDestroyed<std::mutex> first_use;
+constinit NeverDestroyed<std::mutex> tables;
 constinit int generation = 0;
 
 void before_fork() {
-  first_use.lock();
-  tables.lock();
+  first_use.value.lock();
+  tables.value.lock();
 }
 
 void after_fork() {
-  tables.unlock();
-  first_use.unlock();
+  tables.value.unlock();
+  first_use.value.unlock();
 }
 
 void after_fork_in_child() {
@@ -30,9 +32,9 @@ void after_fork_in_child() {
 
 }  // namespace
 
-std::mutex& tables_mutex() { return tables; }
+std::mutex& tables_mutex() { return tables.value; }
 
-std::mutex& first_use_mutex() { return first_use; }
+std::mutex& first_use_mutex() { return first_use.value; }
 
 int fork_generation() { return generation; }
 

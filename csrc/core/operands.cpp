@@ -84,7 +84,7 @@ void check_out(std::string_view function, const Array& out, const Dims& shape, D
 
 Overlap overlap_of(const Array& a, const Array& b) {
   if (a.device() != b.device()) return Overlap::none;
-  const bool has_addresses = a.device() == Device::cpu || a.device() == Device::cuda;
+  const bool has_addresses = a.device() == Device::cpu || a.storage().cuda_address != 0;
   if (!has_addresses && a.storage().base != b.storage().base) return Overlap::none;
   const ByteRange first = bytes_of(a);
   const ByteRange second = bytes_of(b);

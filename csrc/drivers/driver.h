@@ -32,6 +32,9 @@ inline constexpr uint32_t kSimdWidth = 32;
 // NVIDIA's limit.
 inline constexpr uint32_t kMaxGroupsYZ = 65535;
 
+// A pooled buffer is used in whole words of this size.
+inline constexpr int64_t kWordBytes = 16;
+
 // It is safe to destroy a Buffer or a Pipeline that queued work still uses.
 struct Buffer {
   void* handle = nullptr;  // an id<MTLBuffer>, a CUDA device address, or on sim a host address
@@ -77,6 +80,8 @@ struct Hardware {
   uint32_t cores = 0;
   uint32_t registers_in_core = 0;
   bool has_own_memory = false;
+  bool wraps_host_memory = false;
+  std::string_view machine = "h100";  // the nearest of those in gpu/profile.cpp
 };
 
 class Pipeline {
@@ -174,6 +179,9 @@ class Driver {
 
   void wait() { record(Stream::ours)->wait(); }
 };
+
+// Whether this build has a driver for `metal`. Asking starts nothing.
+bool has_metal_driver();
 
 // These throw DeviceError, saying why, if the device is not to be had.
 std::unique_ptr<Driver> open_driver(Device device);

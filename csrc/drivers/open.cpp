@@ -4,6 +4,14 @@
 
 namespace planish::gpu {
 
+bool has_metal_driver() {
+#ifdef PLANISH_HAS_METAL
+  return true;
+#else
+  return false;
+#endif
+}
+
 std::unique_ptr<Driver> open_driver(Device device) {
 #ifdef PLANISH_HAS_METAL
   if (device == Device::metal) return open_metal();

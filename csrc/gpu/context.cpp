@@ -4,38 +4,44 @@
 
 #include <array>
 #include <atomic>
+#include <cstdlib>
 
 #include "core/arithmetic.h"
 #include "core/fork.h"
+#include "core/never_destroyed.h"
 #include "core/trace.h"
 
 namespace planish::gpu {
 namespace {
 
-// A pool in the host's memory counts against the host's 256 MB.
+// A pool in the host's memory counts against the host's 256 MB, and gives way if it is the fullest.
 size_t pool_capacity(Memory memory) {
-  return memory == Memory::host ? size_t{48} << 20 : size_t{2} << 30;
+  return memory == Memory::host ? size_t{200} << 20 : size_t{2} << 30;
 }
 
 // Drivers do not say what a pipeline takes; this is the size of a large one's code.
 constexpr size_t kPipelineBytes = size_t{32} << 10;
 constexpr size_t kKernelCacheBytes = 512 * kPipelineBytes;
 
-constexpr int64_t kWordBytes = 16;
-
 std::array<std::atomic<Context*>, kDeviceCount> contexts;
 
 // A fork does not wait for a driver to start, which loads libraries and may take seconds.
-constinit std::array<std::mutex, kDeviceCount> starting;
+constinit NeverDestroyed<std::array<std::mutex, kDeviceCount>> starting;
 constinit std::array<bool, kDeviceCount> half_started{};
 
 void note_interrupted_starts() {
-  for (size_t index = 0; index < starting.size(); ++index) {
-    half_started[index] = !std::unique_lock(starting[index], std::try_to_lock);
+  for (size_t index = 0; index < starting.value.size(); ++index) {
+    half_started[index] = !std::unique_lock(starting.value[index], std::try_to_lock);
   }
 }
 
 [[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, note_interrupted_starts);
+
+// Another machine's plans can be tried on any GPU.
+GpuProfile chosen_profile(const Hardware& hardware) {
+  const char* machine = std::getenv("PLANISH_GPU_PROFILE");
+  return machine != nullptr && *machine != '\0' ? known_profile(machine) : profile_for(hardware);
+}
 
 // In one allocation, since every launch makes a key.
 std::string joined(std::initializer_list<std::string_view> parts) {
@@ -55,8 +61,9 @@ Context::Context(Device device)
     : device_(device),
       generation_(fork_generation()),
       driver_(open_driver(device)),
-      profile_(profile_for(driver_->hardware())),
-      memory_(driver_->hardware().has_own_memory ? Memory::cuda : Memory::host),
+      hardware_(driver_->hardware()),
+      profile_(chosen_profile(hardware_)),
+      memory_(hardware_.has_own_memory ? Memory::cuda : Memory::host),
       buffers_(*new Pool(
           concatenate(device, " memory"), pool_capacity(memory_),
           [this](size_t bytes) { return driver_->allocate(bytes); }, memory_)),
@@ -66,7 +73,7 @@ Context& Context::of(Device device) {
   const auto index = static_cast<size_t>(device);
   std::atomic<Context*>& slot = contexts[index];
   if (slot == nullptr && !half_started[index]) {
-    const std::scoped_lock lock(starting[index]);
+    const std::scoped_lock lock(starting.value[index]);
     if (slot == nullptr) slot = new Context(device);
   }
   Context* context = if_started(device);

@@ -46,6 +46,7 @@ class Context {
 
   Device device() const { return device_; }
   Driver& driver() const { return *driver_; }
+  const Hardware& hardware() const { return hardware_; }
   const GpuProfile& profile() const { return profile_; }
   Memory memory() const { return memory_; }
 
@@ -71,6 +72,7 @@ class Context {
   Device device_;
   int generation_;
   std::unique_ptr<Driver> driver_;
+  Hardware hardware_;
   GpuProfile profile_;
   Memory memory_;
   Pool& buffers_;

@@ -1,6 +1,8 @@
 // The table of known GPUs.
 #include "gpu/profile.h"
 
+#include <cmath>
+
 #include "core/fail.h"
 
 namespace planish::gpu {
@@ -12,6 +14,8 @@ namespace {
 constexpr GpuProfile kH100 = {
     .cores = 132,
     .registers_in_core = 65536,
+    .registers_in_thread = 255,
+    .threadgroup_bytes_in_core = UINT32_MAX,  // the costs were fitted without a limit
     .groups_in_core = 16,
     .threads_to_fill_core = 256,
     .simdgroups_to_fill_core = 12,
@@ -31,11 +35,13 @@ constexpr GpuProfile kH100 = {
             .latency = 1400,
             .lone_slowness = 1.7,
             .dispatch = 850'000,
+            .spill_slowness = 1,
             .points_in_sector = 4,
             .fewest_threads = 96,
             .large_job_points = 1 << 21,
             .worth_copying = 1 << 18,
-            .chunk_bytes = 256 << 20},
+            .chunk_bytes = 256 << 20,
+            .points_in_dispatch = INT64_MAX},
     .conv = {.thin_products = 18e6,
              .float_tile_products = 26e6,
              .half_tile_products = 90e6,
@@ -48,19 +54,79 @@ constexpr GpuProfile kH100 = {
              .tile_step_wait = 0.03,
              .transform_wait = 2.5,
              .dispatch_wait = 4,
+             .longest_dispatch = INFINITY,
              .thin_threads = 128,
-             .tile_simdgroups = 4},
+             .tile_simdgroups = 4,
+             .has_large_tiles = true,
+             .staged_bytes_in_simdgroup = kMaxThreadgroupBytes},
 };
+
+// The smallest M1. Nothing here is measured. Its limits are those published by Mesa's Asahi
+// compiler and by metal-benchmarks: 1024 threads of 52 registers, and 60 KB, in each core. Rates
+// are the H100's, scaled to 1.14e6 multiply-adds and 60 KB of memory traffic in a microsecond. Half
+// types multiply no faster than float32. Dispatches are held to about 40 ms, since the screen
+// shares the GPU and a watchdog kills long work.
+constexpr GpuProfile kM1 = [] {
+  GpuProfile m1 = kH100;
+  m1.cores = 7;
+  m1.registers_in_core = 1024 * 52;
+  m1.registers_in_thread = 128;
+  m1.threadgroup_bytes_in_core = 60 << 10;
+  m1.simdgroups_to_fill_core = 24;
+
+  m1.fft.work_in_copy = 280;
+  m1.fft.latency = 500;
+  m1.fft.dispatch = 40'000;
+  m1.fft.spill_slowness = 100;  // so that a plan spills only if all do
+  m1.fft.large_job_points = 1 << 17;
+  m1.fft.worth_copying = 1 << 14;
+  m1.fft.chunk_bytes = 64 << 20;
+  m1.fft.points_in_dispatch = 1 << 26;
+
+  m1.conv.thin_products = 0.6e6;
+  m1.conv.float_tile_products = 0.8e6;
+  m1.conv.half_tile_products = 0.8e6;
+  m1.conv.scattered_reads = 8e3;
+  m1.conv.block_transforms = 2.4;
+  m1.conv.moved_values = 6.6e3;
+  m1.conv.spectrum_products = 20e3;
+  m1.conv.dispatch_wait = 10;
+  m1.conv.longest_dispatch = 40e3;
+  m1.conv.has_large_tiles = false;           // their sums alone take 64 registers
+  m1.conv.staged_bytes_in_simdgroup = 3840;  // which leaves room for 16 in a core
+  return m1;
+}();
+
+// The smallest M3: a quarter more arithmetic, and half as much traffic again. It gives out
+// registers and threadgroup memory as they are needed, within limits that are not published, so
+// plans keep to the M1's.
+constexpr GpuProfile kM3 = [] {
+  GpuProfile m3 = kM1;
+  m3.cores = 8;
+  m3.fft.work_in_copy = 230;
+  m3.fft.dispatch = 60'000;
+  for (double* rate : {&m3.conv.thin_products, &m3.conv.float_tile_products,
+                       &m3.conv.half_tile_products, &m3.conv.block_transforms}) {
+    *rate *= 1.25;
+  }
+  for (double* rate :
+       {&m3.conv.scattered_reads, &m3.conv.moved_values, &m3.conv.spectrum_products}) {
+    *rate *= 1.5;
+  }
+  return m3;
+}();
 
 }  // namespace
 
 const GpuProfile& known_profile(std::string_view machine) {
-  if (machine != "h100") fail<ValueError>("known_profile", "no GPU is named '", machine, "'");
-  return kH100;
+  if (machine == "h100") return kH100;
+  if (machine == "m1") return kM1;
+  if (machine == "m3") return kM3;
+  fail<ValueError>("planish", "a GPU's profile must be 'h100', 'm1' or 'm3', got '", machine, "'");
 }
 
 GpuProfile profile_for(const Hardware& hardware) {
-  GpuProfile profile = kH100;
+  GpuProfile profile = known_profile(hardware.machine);
   if (hardware.cores != 0) profile.cores = hardware.cores;
   if (hardware.registers_in_core != 0) profile.registers_in_core = hardware.registers_in_core;
   return profile;

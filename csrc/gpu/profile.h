@@ -32,12 +32,15 @@ struct FftProfile {
   double latency;
   double lone_slowness;
   double dispatch;
+  // A group that needs twice the registers that it can have takes this much longer again.
+  double spill_slowness;
 
-  uint32_t points_in_sector;  // the unit in which device memory moves
-  uint32_t fewest_threads;    // in a group
-  int64_t large_job_points;   // fewer do not fill the GPU for long, and get a plan of their own
-  int64_t worth_copying;      // scattered reads of fewer elements cost less than a dispatch
-  int64_t chunk_bytes;        // of the batch, that a plan of several passes takes at a time
+  uint32_t points_in_sector;   // the unit in which device memory moves
+  uint32_t fewest_threads;     // in a group
+  int64_t large_job_points;    // fewer do not fill the GPU for long, and get a plan of their own
+  int64_t worth_copying;       // scattered reads of fewer elements cost less than a dispatch
+  int64_t chunk_bytes;         // of the batch, that a plan of several passes takes at a time
+  int64_t points_in_dispatch;  // the most, for a plan of one pass
 };
 
 struct ConvProfile {
@@ -57,13 +60,19 @@ struct ConvProfile {
   double transform_wait;
   double dispatch_wait;
 
+  double longest_dispatch;  // in microseconds; more work is cut into several
+
   int64_t thin_threads;     // in a group
   int64_t tile_simdgroups;  // likewise; twice as many share the input of a wide half layer
+  bool has_large_tiles;     // of 64 frames, besides those of 32
+  int64_t staged_bytes_in_simdgroup;  // the most threadgroup memory for each
 };
 
 struct GpuProfile {
   uint32_t cores;
   uint32_t registers_in_core;
+  uint32_t registers_in_thread;  // the most
+  uint32_t threadgroup_bytes_in_core;
   uint32_t groups_in_core;
   uint32_t threads_to_fill_core;     // with arithmetic alone
   uint32_t simdgroups_to_fill_core;  // when they also wait for memory
@@ -71,7 +80,8 @@ struct GpuProfile {
   ConvProfile conv;
 };
 
-// Throws ValueError for a machine that is not in the table.
+// "h100"; "m1", which stands for M2 too; or "m3", for all later chips. Throws ValueError for
+// others.
 const GpuProfile& known_profile(std::string_view machine);
 
 // The nearest known machine's, with what the hardware says of itself.

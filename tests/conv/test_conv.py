@@ -160,7 +160,7 @@ def test_many_frames_take_the_large_tile(gpu, rng, dtype):
     problem = Problem(rng, 3, 6, 70, 1, groups=20, batch=(79,), dtype=dtype)
     with planish.trace() as trace:
         problem.check(problem.call(device=gpu))
-    assert trace.calls[0].dispatches[-1] == f"conv_per_tap_64_{dtype}"
+    assert trace.calls[0].dispatches[-1] == f"conv_per_tap_{32 if gpu == 'metal' else 64}_{dtype}"
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)

@@ -105,6 +105,13 @@ def test_with_a_shader_compiler_each_shader_is_built_strictly_and_embedded():
         assert b"MTLB\0\xffair of " + shader.name.encode() in image, name_of(shader)
 
 
+def test_shaders_have_a_target_when_the_embedding_project_names_none(tmp_path):
+    command = [tmp_path if word == BUILD else word for word in configure_command()]
+    output_of(*command, "-DCMAKE_OSX_DEPLOYMENT_TARGET=")
+    rules = (tmp_path / "build.ninja").read_text()
+    assert set(re.findall(r"-fno-fast-math -mmacosx-version-min=(\S*)", rules)) == {"14.0"}
+
+
 def test_the_library_is_for_apple_silicon_and_needs_only_listed_symbols():
     build()
     headers = output_of("llvm-objdump-19", "--macho", "--private-headers", LIBRARY)

@@ -20,6 +20,7 @@ struct Buffer : gpu::Buffer {
   std::shared_ptr<MTL::Buffer> object;
   std::byte* contents = nullptr;
   mutable Queue::Serial last_use = 0;
+  bool is_wrapped = false;
 };
 
 MTL::Size to_size(const gpu::Size3& size) { return {size.x, size.y, size.z}; }
@@ -32,11 +33,26 @@ NS::SharedPtr<MTL::Device> find_device() {
   return NS::RetainPtr(all->object<MTL::Device>(0));
 }
 
+// Metal does not count cores. This is the fewest that a chip of that name comes with, in any
+// generation; 0 leaves it to the profile.
+uint32_t cores_by_name(std::string_view name) {
+  if (name.ends_with(" Ultra")) return 48;
+  if (name.ends_with(" Max")) return 24;
+  return name.ends_with(" Pro") ? 14 : 0;
+}
+
 class MetalDriver final : public gpu::Driver {
  public:
   std::string description() const override {
     const AutoreleasePool pool;
     return device_->name()->utf8String();
+  }
+
+  gpu::Hardware hardware() const override {
+    const AutoreleasePool pool;
+    return {.cores = cores_by_name(description()),
+            .wraps_host_memory = true,
+            .machine = device_->supportsFamily(MTL::GPUFamilyApple9) ? "m3" : "m1"};
   }
 
   std::shared_ptr<gpu::Buffer> allocate(size_t bytes) override {
@@ -58,11 +74,14 @@ class MetalDriver final : public gpu::Driver {
     auto buffer = adopt(
         device_->newBuffer(pages.data(), pages.size(), MTL::ResourceStorageModeShared, nullptr),
         pages.size());
+    if (buffer) buffer->is_wrapped = true;
     wrapped_.push_back({pages, buffer});
     return buffer;
   }
 
   void upload(gpu::Buffer& buffer, size_t offset, std::span<const std::byte> source) override {
+    const bool covers_all = offset == 0 && source.size() + gpu::kWordBytes > buffer.used;
+    if (covers_all) replace_if_in_use(static_cast<Buffer&>(buffer));
     std::memcpy(idle_contents(buffer) + offset, source.data(), source.size());
   }
 
@@ -125,6 +144,18 @@ class MetalDriver final : public gpu::Driver {
     if (object == nullptr) return nullptr;
     auto* contents = static_cast<std::byte*>(object->contents());
     return std::make_shared<Buffer>(Buffer{{object, bytes}, share(object), contents});
+  }
+
+  // A pooled buffer has often just been bound by the call before. New memory spares the wait for
+  // that call, whose command buffer keeps the old.
+  void replace_if_in_use(Buffer& buffer) {
+    const AutoreleasePool pool;
+    const std::scoped_lock lock(mutex_);
+    if (buffer.is_wrapped || !queue_.is_pending(buffer.last_use)) return;
+    const auto fresh = std::static_pointer_cast<Buffer>(allocate(buffer.bytes));
+    if (!fresh) return;
+    fresh->used = buffer.used;
+    buffer = *fresh;
   }
 
   std::byte* idle_contents(const gpu::Buffer& base) {

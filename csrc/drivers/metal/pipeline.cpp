@@ -2,6 +2,7 @@
 
 #include <dispatch/dispatch.h>
 
+#include "core/arithmetic.h"
 #include "core/cache.h"
 #include "drivers/msl/sources.h"
 
@@ -24,10 +25,20 @@ NS::String* to_string(std::string_view text) {
                   "a string");
 }
 
+bool has_macos(NS::Integer major) {
+  return NS::ProcessInfo::processInfo()->isOperatingSystemAtLeastVersion({major, 0, 0});
+}
+
+// Our shaders are checked as Metal 3.1. A user's kernel gets the newest that the system has.
+MTL::LanguageVersion language_for(const gpu::KernelSpec& spec) {
+  if (spec.source.empty() || !has_macos(15)) return MTL::LanguageVersion3_1;
+  return has_macos(26) ? MTL::LanguageVersion4_0 : MTL::LanguageVersion3_2;
+}
+
 // Fast math is the default, and macOS 15 split its switch in two.
 void set_math_mode(MTL::CompileOptions* options, MathMode math) {
   const bool fast = math == MathMode::fast;
-  if (!NS::ProcessInfo::processInfo()->isOperatingSystemAtLeastVersion({15, 0, 0})) {
+  if (!has_macos(15)) {
     options->setFastMathEnabled(fast);
     return;
   }
@@ -37,11 +48,11 @@ void set_math_mode(MTL::CompileOptions* options, MathMode math) {
                                               : MTL::MathFloatingPointFunctionsPrecise);
 }
 
-MTL::Library* compile(MTL::Device* device, const std::string& source, MathMode math,
+MTL::Library* compile(MTL::Device* device, const std::string& source, const gpu::KernelSpec& spec,
                       NS::Error** error) {
   const auto options = NS::TransferPtr(required(MTL::CompileOptions::alloc()->init(), "options"));
-  options->setLanguageVersion(MTL::LanguageVersion3_1);
-  set_math_mode(options.get(), math);
+  options->setLanguageVersion(language_for(spec));
+  set_math_mode(options.get(), spec.math);
   return device->newLibrary(to_string(source), options.get(), error);
 }
 
@@ -59,7 +70,7 @@ Library make_library(MTL::Device* device, const gpu::KernelSpec& spec) {
       spec.source.empty() ? msl::find_file(msl::embedded_metallibs(), spec.shader) : nullptr;
   NS::Error* error = nullptr;
   auto functions = share(metallib != nullptr ? load(device, metallib->contents, &error)
-                                             : compile(device, source, spec.math, &error));
+                                             : compile(device, source, spec, &error));
   // A warning sets `error` too.
   if (!functions) fail<KernelError>(spec.entry, "does not compile for 'metal':\n", describe(error));
   return {std::move(functions), msl::read_signature(source), source.size()};
@@ -86,6 +97,19 @@ NS::SharedPtr<MTL::FunctionConstantValues> constant_values(const msl::Signature&
   return values;
 }
 
+// Told the size of its groups, the compiler can give each thread as many registers as that leaves.
+// If it refuses the size, a pipeline without one says what it does allow.
+MTL::ComputePipelineState* make_state(MTL::Device* device, const MTL::Function* function,
+                                      uint32_t threads, NS::Error** error) {
+  const auto descriptor =
+      NS::TransferPtr(required(MTL::ComputePipelineDescriptor::alloc()->init(), "a descriptor"));
+  descriptor->setComputeFunction(function);
+  descriptor->setMaxTotalThreadsPerThreadgroup(round_up(threads, gpu::kSimdWidth));
+  MTL::ComputePipelineState* state =
+      device->newComputePipelineState(descriptor.get(), MTL::PipelineOptionNone, nullptr, error);
+  return state != nullptr ? state : device->newComputePipelineState(function, error);
+}
+
 }  // namespace
 
 Pipeline build_pipeline(MTL::Device* device, const gpu::KernelSpec& spec) {
@@ -99,7 +123,7 @@ Pipeline build_pipeline(MTL::Device* device, const gpu::KernelSpec& spec) {
   NS::Error* error = nullptr;
   const auto function = NS::TransferPtr(
       library->functions->newFunction(to_string(spec.entry), constants.get(), &error));
-  if (function) pipeline.state = share(device->newComputePipelineState(function.get(), &error));
+  if (function) pipeline.state = share(make_state(device, function.get(), spec.threads, &error));
   if (!pipeline.state)
     fail<KernelError>(spec.entry, "has no pipeline on 'metal': ", describe(error));
 

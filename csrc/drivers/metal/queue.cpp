@@ -35,12 +35,17 @@ void Queue::dispatched(uint64_t threads) {
 bool Queue::has_finished(Serial serial) {
   if (serial >= open_serial() && encoder_) commit();
   // After a failure too: the caller may be about to free memory that the GPU is using.
-  while (finished_ < serial && !committed_.empty()) {
-    if (committed_.front()->status() < MTL::CommandBufferStatusCompleted) return false;
-    finish_oldest();
-  }
+  if (is_pending(std::min(serial, open_serial() - 1))) return false;
   throw_if_lost();
   return true;
+}
+
+bool Queue::is_pending(Serial serial) {
+  while (finished_ < serial && !committed_.empty()) {
+    if (committed_.front()->status() < MTL::CommandBufferStatusCompleted) return true;
+    finish_oldest();
+  }
+  return finished_ < serial && encoder_;
 }
 
 void Queue::throw_if_lost() const {

@@ -30,6 +30,9 @@ class Queue {
   // work has ever failed, since the results of later work cannot be trusted.
   bool has_finished(Serial serial);
 
+  // Whether any work up to `serial` is left. It starts none, and never waits.
+  bool is_pending(Serial serial);
+
  private:
   void commit();
   void finish_oldest();

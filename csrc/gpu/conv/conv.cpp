@@ -13,10 +13,6 @@ namespace {
 using planish::conv::Filter;
 using planish::conv::Signal;
 
-// Keeps each dispatch within the limits of a grid, and its thread positions within 32 bits.
-constexpr int64_t kMostFrameBlocks = 1 << 22;
-constexpr int64_t kMostOtherBlocks = 65535;
-
 // Of each of the three arrays of scratch that large blocks take, unless one row is larger.
 constexpr int64_t kScratchValues = 16 << 20;
 
@@ -57,20 +53,19 @@ ConvArguments describe(const Job& job, const Pass& pass) {
 
 // Calls dispatch(groups) for each piece of a grid, with `arguments` set to where it starts.
 template <class Dispatch>
-void cover_grid(int64_t frame_blocks, int64_t column_blocks, int64_t items,
-                ConvArguments& arguments, const Dispatch& dispatch) {
-  const auto piece = [](int64_t left, int64_t most) {
-    return static_cast<uint32_t>(std::min(left, most));
+void cover_grid(Grid all, Grid most, ConvArguments& arguments, const Dispatch& dispatch) {
+  const auto piece = [](int64_t left, int64_t limit) {
+    return static_cast<uint32_t>(std::min(left, limit));
   };
-  for (int64_t item = 0; item < items; item += kMostOtherBlocks) {
-    for (int64_t column = 0; column < column_blocks; column += kMostOtherBlocks) {
-      for (int64_t frame = 0; frame < frame_blocks; frame += kMostFrameBlocks) {
+  for (int64_t item = 0; item < all.items; item += most.items) {
+    for (int64_t column = 0; column < all.columns; column += most.columns) {
+      for (int64_t frame = 0; frame < all.frames; frame += most.frames) {
         arguments.first_item_block = item;
         arguments.first_column_block = static_cast<uint32_t>(column);
         arguments.first_frame_block = frame;
-        dispatch(Size3{piece(frame_blocks - frame, kMostFrameBlocks),
-                       piece(column_blocks - column, kMostOtherBlocks),
-                       piece(items - item, kMostOtherBlocks)});
+        dispatch(Size3{piece(all.frames - frame, most.frames),
+                       piece(all.columns - column, most.columns),
+                       piece(all.items - item, most.items)});
       }
     }
   }
@@ -126,7 +121,8 @@ Array pack(Context& context, const Job& job, const Pass& pass, const Plan& plan)
 
   Array packed = context.empty({plan.packed_values}, weight.dtype());
   arguments.frames = plan.packed_values;
-  cover_grid(ceil_div(plan.packed_values, threads.x), 1, 1, arguments, [&](Size3 groups) {
+  const Grid all{ceil_div(plan.packed_values, threads.x), 1, 1};
+  cover_grid(all, kLargestGrid, arguments, [&](Size3 groups) {
     context.dispatch(*planned.kernel, {groups, threads},
                      {buffer_of(weight), buffer_of(packed), bytes_of(arguments)});
   });
@@ -225,7 +221,8 @@ void run_pass(Context& context, const Job& job, const Pass& pass) {
     }
     return;
   }
-  cover_grid(plan.frame_blocks, plan.column_blocks, plan.item_blocks, arguments, [&](Size3 groups) {
+  const Grid all{plan.frame_blocks, plan.column_blocks, plan.item_blocks};
+  cover_grid(all, blocks_in_dispatch(context.profile(), plan), arguments, [&](Size3 groups) {
     const Geometry geometry{groups, {plan.spec.threads}, plan.threadgroup_bytes};
     if (plan.form != kSpectrumForm) {
       return context.dispatch(*planned.kernel, geometry,

@@ -47,8 +47,22 @@ Plan choose_plan(const GpuProfile& profile, const Job& job, const Pass& pass,
           plan_overlap_save(profile.conv, job, pass, max_threads, has_tiles ? tiled : thin)) {
     return std::move(*plan);
   }
-  return has_tiles ? plan_per_tap(profile, job, pass, max_threads)
-                   : plan_thin(profile, job, pass, max_threads);
+  Plan plan = has_tiles ? plan_per_tap(profile, job, pass, max_threads)
+                        : plan_thin(profile, job, pass, max_threads);
+  plan.microseconds = has_tiles ? tiled : thin;
+  return plan;
+}
+
+Grid blocks_in_dispatch(const GpuProfile& profile, const Plan& plan) {
+  if (plan.microseconds <= profile.conv.longest_dispatch) return kLargestGrid;
+  const double groups =
+      static_cast<double>(plan.frame_blocks) * plan.column_blocks * plan.item_blocks;
+  // With fewer groups than cores, a dispatch would end no sooner.
+  const auto most = static_cast<int64_t>(
+      std::max<double>(groups * profile.conv.longest_dispatch / plan.microseconds, profile.cores));
+  const int64_t frames = std::min({most, plan.frame_blocks, kLargestGrid.frames});
+  const int64_t columns = std::min({most / frames, plan.column_blocks, kLargestGrid.columns});
+  return {frames, columns, std::min(most / frames / columns, kLargestGrid.items)};
 }
 
 }  // namespace planish::gpu::conv

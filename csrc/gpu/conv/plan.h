@@ -28,7 +28,22 @@ struct Plan {
   // For kSpectrumForm.
   ConvBlocks blocks = {};
   bool has_large_blocks = false;  // and `spec` is the last of their steps
+
+  double microseconds = 0;  // an estimate
 };
+
+// Blocks of frames, columns and items.
+struct Grid {
+  int64_t frames;
+  int64_t columns;
+  int64_t items;
+};
+
+// The most that a grid's limits allow one dispatch, with thread positions of 32 bits.
+inline constexpr Grid kLargestGrid = {1 << 22, 65535, 65535};
+
+// The most that one dispatch of a plan takes, to stay within the profile's time.
+Grid blocks_in_dispatch(const GpuProfile& profile, const Plan& plan);
 
 Plan choose_plan(const GpuProfile& profile, const Job& job, const Pass& pass, uint32_t max_threads);
 

@@ -122,7 +122,8 @@ std::optional<Plan> plan_overlap_save(const ConvProfile& rates, const Job& job, 
       .item_blocks = job.y.batch,
       .form = kSpectrumForm,
       .blocks = best.blocks,
-      .has_large_blocks = best.is_large};
+      .has_large_blocks = best.is_large,
+      .microseconds = best.time};
 }
 
 }  // namespace planish::gpu::conv

@@ -3,6 +3,8 @@
 // fits:
 //
 //   stage_chunks * phases * (frames + (stage_taps - 1) * dilation / stride) * 16 values <= 32 KiB
+//
+// A profile may allow less, to keep more groups in a core.
 #include "core/arithmetic.h"
 #include "gpu/conv/specs.h"
 
@@ -51,7 +53,8 @@ int64_t items_together(int64_t batch, int64_t frames) {
 Simdgroups choose_simdgroups(const GpuProfile& profile, int64_t lines, int64_t rows, int64_t tiles,
                              int64_t chunks, int64_t usual, int64_t most, bool is_long) {
   const int64_t filling = int64_t{profile.cores} * profile.simdgroups_to_fill_core;
-  const bool is_large = !is_long && lines * tiles * ceil_div(rows, 64) >= filling && rows > 32;
+  const bool is_large = profile.conv.has_large_tiles && !is_long &&
+                        lines * tiles * ceil_div(rows, 64) >= filling && rows > 32;
   Simdgroups simdgroups{is_large ? 64 : 32, 1, 1, 1};
   const int64_t frame_tiles = ceil_div(rows, simdgroups.tile_frames);
   while (lines * tiles * frame_tiles * simdgroups.depth < filling / 2 &&
@@ -112,7 +115,9 @@ Plan plan_per_tap(const GpuProfile& profile, const Job& job, const Pass& pass,
   // more than they would one by one.
   const int64_t frames = simdgroups.frames * simdgroups.tile_frames;
   const int64_t row_bytes = kTileDepth * bits_of(job.y.array->dtype()) / 8;
-  const int64_t most_rows = kMaxThreadgroupBytes / row_bytes;
+  const int64_t most_bytes = std::min<int64_t>(
+      simdgroups.count() * profile.conv.staged_bytes_in_simdgroup, kMaxThreadgroupBytes);
+  const int64_t most_rows = most_bytes / row_bytes;
   const int64_t most_steps = is_long_sum(job, pass)
                                  ? kStepsInPiece[job.y.array->dtype() != DType::float32]
                                  : taps * chunks;
@@ -134,7 +139,8 @@ Plan plan_per_tap(const GpuProfile& profile, const Job& job, const Pass& pass,
       .algorithm = "per_tap",
       .spec = make_spec(job, pass, "conv/per_tap",
                         simdgroups.tile_frames == 64 ? kLargeTiles : kSmallTiles,
-                        simdgroups.count() * kSimdWidth, registers_for(job, pass, simdgroups),
+                        simdgroups.count() * kSimdWidth,
+                        std::min(registers_for(job, pass, simdgroups), profile.registers_in_thread),
                         {{"kStagedPhases", stage.phases},
                          {"kStagedRows", stage.rows},
                          {"kFoldedInputs", is_folded ? shape.inputs : 0},

@@ -57,7 +57,9 @@ Plan plan_sliding(const ConvProfile& profile, const Job& job, const Pass& pass,
   stage_taps = std::clamp<int64_t>(pass.taps, 1, stage_taps);
 
   const int64_t line = round_up(bare_line + (stage_taps - 1) * pass.dilation, kSimdWidth);
-  int64_t stage_inputs = std::max<int64_t>(kStagedFrames / line, 1);
+  const int64_t room = profile.staged_bytes_in_simdgroup / int{sizeof(float)};
+  const int64_t staged_frames = std::min(kStagedFrames, room * kRunFrames / (kRunFrames + 1));
+  int64_t stage_inputs = std::max<int64_t>(staged_frames / line, 1);
   while (shape.inputs % stage_inputs != 0) --stage_inputs;
   const int64_t line_bytes = stage_inputs * (line + line / kRunFrames) * sizeof(float);
   const int64_t most_workers = std::min<int64_t>(

@@ -80,9 +80,14 @@ double memory_cost(const FftProfile& fft, const Shape& shape, bool is_ragged_acr
 double cost_of(const GpuProfile& profile, const Shape& shape, Conditions conditions) {
   const FftProfile& fft = profile.fft;
   const double registers = lanes_of(shape) * thread_registers(shape);
-  const double groups = std::clamp<double>(std::floor(profile.registers_in_core / registers), 1,
-                                           profile.groups_in_core);
-  const double spills = std::max(registers / profile.registers_in_core, 1.0);
+  const double fitting =
+      std::min(profile.registers_in_core / registers,
+               1.0 * profile.threadgroup_bytes_in_core / threadgroup_bytes(shape));
+  const double groups = std::clamp<double>(std::floor(fitting), 1, profile.groups_in_core);
+  const double excess =
+      std::max({registers / profile.registers_in_core,
+                1.0 * thread_registers(shape) / profile.registers_in_thread, 1.0});
+  const double spills = 1 + fft.spill_slowness * (excess - 1);
   const double points = shape.points * shape.lines;
 
   const double memory = memory_cost(fft, shape, conditions.is_ragged_across);

@@ -120,7 +120,7 @@ class Launcher {
   bool is_possible() const {
     if (plan_.passes.empty()) return false;
     return !request_.keeps_rows ||
-           (row_bytes() <= kMaxThreadgroupBytes && batch_.size() <= kMostLinesInDispatch);
+           (row_bytes() <= kMaxThreadgroupBytes && batch_.size() <= lines_in_dispatch());
   }
 
   // The limit of a pipeline that allows fewer threads than its pass uses, if there is one.
@@ -136,7 +136,7 @@ class Launcher {
 
   void run() const {
     if (plan_.passes.size() == 1) {
-      for_each_chunk(batch_, kMostLinesInDispatch, [&](const Chunk& chunk) {
+      for_each_chunk(batch_, lines_in_dispatch(), [&](const Chunk& chunk) {
         dispatch(0, chunk, bound(input_, chunk.offsets[1]), bound(output_, chunk.offsets[0]));
       });
       return;
@@ -151,6 +151,11 @@ class Launcher {
   }
 
  private:
+  int64_t lines_in_dispatch() const {
+    return std::min(context_.profile().fft.points_in_dispatch / plan_.points(),
+                    kMostLinesInDispatch);
+  }
+
   uint32_t row_bytes() const {
     if (!request_.keeps_rows) return 0;
     return round_up(int64_t{plan_.passes.front().shape.lines} * stages_->row_pitch * sizeof(float),

@@ -27,6 +27,7 @@ struct Dispatch {
   gpu::Geometry geometry;
 
   void run() const {
+    if (state->entry.name == "fft" && setting("idle-fft")) return;
     std::vector<gpu::Argument> arguments;
     arguments.reserve(bindings.size());
     for (const auto& [buffer, bytes] : bindings)
@@ -61,6 +62,7 @@ struct CommandBuffer final : Object {
         }
       }).join();
     }
+    if (setting("killed-commands")) status = kError;
     dispatches.clear();
   }
 

@@ -8,6 +8,8 @@ namespace {
 
 constexpr Word kMaxBufferBytes = Word{24} << 30;
 
+constexpr Word kBeforeApple1 = 1000;
+
 // Shared storage, the default cache mode, and tracked hazards.
 constexpr Word kSharedAndTracked = 0;
 
@@ -36,6 +38,10 @@ struct Device final : Object {
     const auto& [selector, words, triples] = message;
     if (selector == "name") return autoreleased_string("stand-in for Metal, on the simulator");
     if (selector == "maxBufferLength") return kMaxBufferBytes;
+    if (selector == "respondsToSelector:")
+      return *reinterpret_cast<const std::string*>(words[0]) == "supportsFamily:";
+    if (selector == "supportsFamily:")
+      return words[0] <= kBeforeApple1 + setting("family").value_or(7);
     if (selector == "newCommandQueue") return new_command_queue();
     if (selector == "newBufferWithLength:options:") return new_buffer(0, words[0], words[1]);
     if (selector == "newBufferWithBytesNoCopy:length:options:deallocator:") {

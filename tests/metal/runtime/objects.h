@@ -3,13 +3,18 @@
 //
 // METAL_STAND_IN holds settings, separated by commas, and may be changed while the process runs:
 //   os=14               the major version of macOS; 15 if left out
+//   family=9            the newest of Apple's families that the GPU is in; 7, an M1, if left out
 //   no-default-device   only MTLCopyAllDevices finds the GPU
 //   no-device           nothing does
 //   metallibs           the build had Apple's shader compiler
 //   max-threads=256     each pipeline's limit
+//   nil-pipelines       no pipeline can be built
+//   needs-group-size    nor can one that is not told the size of its groups
+//   idle-fft            dispatches of the FFT shader do nothing
 //   nil-buffers         every allocation fails
 //   nil-no-copy         wrapping host memory fails
 //   failed-commands     command buffers end in an error
+//   killed-commands     the same, but only after they have run
 //   dropped-dispatches  command buffers complete without running
 //   stalled             command buffers do not complete while their status is polled
 #pragma once

@@ -9,6 +9,8 @@ namespace stand_in {
 namespace {
 
 constexpr Word kMetal31 = 3 << 16 | 1;
+constexpr Word kMetal32 = 3 << 16 | 2;
+constexpr Word kMetal40 = 4 << 16;
 constexpr std::string_view kMetallibMagic = "MTLB";
 const std::map<std::string_view, Word> kDataTypes = {{"int", 29}, {"uint", 33}, {"bool", 53}};
 
@@ -72,6 +74,20 @@ struct Function final : Object {
   std::vector<uint32_t> constants;
 };
 
+struct PipelineDescriptor final : Object {
+  std::string_view kind() const override { return "MTLComputePipelineDescriptor"; }
+
+  Reply receive(const Message& message) override {
+    if (message.selector == "setMaxTotalThreadsPerThreadgroup:") return threads = message.words[0];
+    if (message.selector != "setComputeFunction:") return std::nullopt;
+    function = as<Function>(message.words[0]);
+    return 0;
+  }
+
+  std::shared_ptr<Function> function;
+  Word threads = 0;
+};
+
 struct Library final : Object {
   explicit Library(Shader from)
       : shader(std::move(from)),
@@ -111,11 +127,16 @@ std::vector<std::string_view> own_shaders() {
 }
 
 Word compile(const std::string& source, const CompileOptions& options, Word error_out) {
-  require(options.language == kMetal31, "the language version is not Metal 3.1");
   Shader shader{"source", source};
   for (const std::string_view name : own_shaders()) {
     if (source == msl::shader_source({name})) shader = {std::string(name), ""};
   }
+  const Word newest = macos_version() >= 26   ? kMetal40
+                      : macos_version() >= 15 ? kMetal32
+                                              : kMetal31;
+  const Word wanted = shader.source.empty() ? kMetal31 : newest;
+  require(options.language == wanted, "the language version is not Metal ", wanted >> 16, ".",
+          wanted & 0xffff);
   require(!shader.source.empty() || !(options.fast_operations || options.fast_functions),
           "fast math is on for ", shader.name);
   // Success comes with an error object if there were warnings.
@@ -123,9 +144,14 @@ Word compile(const std::string& source, const CompileOptions& options, Word erro
   return owned(std::make_shared<Library>(shader));
 }
 
-Word new_pipeline(const Function& function) {
+// `told` is 0 if the size of a group is not given.
+Word new_pipeline(const Function& function, Word told, Word error_out) {
+  const Word most = setting("max-threads").value_or(gpu::kMaxThreadsPerGroup);
+  if (told > most) return fail_with(error_out, "the group is too large");
+  if (setting("nil-pipelines") || (told == 0 && setting("needs-group-size")))
+    return fail_with(error_out, "the compiler gave up");
   auto state = std::make_shared<PipelineState>();
-  const uint32_t threads = setting("max-threads").value_or(gpu::kMaxThreadsPerGroup);
+  const uint32_t threads = told != 0 ? told : most;
   state->pipeline = simulator().build({function.shader.name, function.entry.name,
                                        function.constants, threads, function.shader.source});
   state->entry = function.entry;
@@ -145,12 +171,20 @@ Reply PipelineState::receive(const Message& message) {
 Reply shader_message(const Message& message) {
   const auto& [selector, words, triples] = message;
   const bool is_compile = selector == "newLibraryWithSource:options:error:";
+  const bool is_described =
+      selector == "newComputePipelineStateWithDescriptor:options:reflection:error:";
+  const Word error_out = words[is_described ? 3 : is_compile ? 2 : 1];
   try {
-    if (is_compile) return compile(text_of(words[0]), *as<CompileOptions>(words[1]), words[2]);
+    if (is_compile) return compile(text_of(words[0]), *as<CompileOptions>(words[1]), error_out);
     if (selector == "newComputePipelineStateWithFunction:error:")
-      return new_pipeline(*as<Function>(words[0]));
+      return new_pipeline(*as<Function>(words[0]), 0, error_out);
+    if (is_described) {
+      const auto descriptor = as<PipelineDescriptor>(words[0]);
+      require(descriptor->function != nullptr, "a descriptor has no function");
+      return new_pipeline(*descriptor->function, descriptor->threads, error_out);
+    }
   } catch (const planish::KernelError& error) {
-    return fail_with(words[is_compile ? 2 : 1], error.what());
+    return fail_with(error_out, error.what());
   }
   if (selector != "newLibraryWithData:error:") return std::nullopt;
   const std::string& metallib = text_of(words[0]);
@@ -161,6 +195,7 @@ Reply shader_message(const Message& message) {
 Reply metal_class_message(std::string_view name, const Message& message) {
   if (message.selector != "alloc") return std::nullopt;
   if (name == "MTLCompileOptions") return owned(std::make_shared<CompileOptions>());
+  if (name == "MTLComputePipelineDescriptor") return owned(std::make_shared<PipelineDescriptor>());
   if (name == "MTLFunctionConstantValues") return owned(std::make_shared<ConstantValues>());
   return std::nullopt;
 }

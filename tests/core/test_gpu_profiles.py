@@ -1,0 +1,39 @@
+"""The plans that Apple's GPUs get are right on the GPUs that are here."""
+
+import os
+
+import pytest
+
+from support import run_python
+
+CHECKS = """
+import numpy as np
+import planish
+from conv_reference import Problem
+from support import normal, relative_error
+
+rng = np.random.default_rng(0)
+for n in (1024, 16384):
+    x = normal(rng, (2, n))
+    with planish.trace() as calls:
+        spectrum = planish.fft.fft(x, device=device)
+    assert relative_error(spectrum, np.fft.fft(x.astype(float))) <= 6e-7
+assert len(calls[0].dispatches) == 2  # one pass would not fit in the registers
+
+problem = Problem(rng, 40, 40, 3000, 11, dilation=5, padding=25)
+problem.check(problem.call(device=device))
+"""
+
+
+@pytest.mark.parametrize("machine", ["m1", pytest.param("m3", marks=pytest.mark.slow)])
+def test_apples_plans_are_right(gpu, machine):
+    run_python(f"device = {gpu!r}" + CHECKS, os.environ | {"PLANISH_GPU_PROFILE": machine})
+
+
+def test_an_unknown_machine_is_refused():
+    source = """
+    import numpy, planish, pytest
+    with pytest.raises(ValueError, match="must be 'h100', 'm1' or 'm3', got 'm0'"):
+        planish.asarray(numpy.float32([1]), "sim")
+    """
+    run_python(source, os.environ | {"PLANISH_GPU_PROFILE": "m0"})
