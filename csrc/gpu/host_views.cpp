@@ -18,6 +18,8 @@ constexpr int64_t kMostBytesForEachUsed = 8;
 
 }  // namespace
 
+bool HostViews::driver_wraps() const { return Context::of(device_).hardware().wraps_host_memory; }
+
 const HostViews::Region* HostViews::region_over(const Array& host) {
   const int64_t element = bits_of(host.dtype()) / 8;
   const Layout::Extent extent = host.layout().extent();
@@ -36,7 +38,7 @@ const HostViews::Region* HostViews::region_over(const Array& host) {
       return &region;
   }
   const std::span pages(first, last);
-  std::shared_ptr<Buffer> buffer = Context::of(Device::metal).driver().wrap(pages);
+  std::shared_ptr<Buffer> buffer = Context::of(device_).driver().wrap(pages);
   if (!buffer) return nullptr;
   regions_.push_back({pages, std::move(buffer), host.storage().owner});
   return &regions_.back();
@@ -48,7 +50,7 @@ std::optional<Array> HostViews::view_of(const Array& host) {
   if (region == nullptr) return std::nullopt;
   Layout layout = host.layout();
   layout.offset = (host.data() - region->pages.data()) / (bits_of(host.dtype()) / 8);
-  return Array({Device::metal, region->buffer.get(), region->buffer, host.writable()}, host.dtype(),
+  return Array({device_, region->buffer.get(), region->buffer, host.writable()}, host.dtype(),
                layout);
 }
 
@@ -60,7 +62,7 @@ bool HostViews::holds(const Array& array) const {
 void HostViews::wait() const {
   if (regions_.empty()) return;
   const Uninterruptible while_the_gpu_has_the_memory;
-  Context::of(Device::metal).driver().wait();
+  Context::of(device_).driver().wait();
 }
 
 void HostViews::wait_ignoring_errors() const noexcept {

@@ -1,4 +1,5 @@
-// Lets `metal` work in host arrays directly, for the length of one call.
+// Lets a GPU that shares the host's memory work in host arrays directly, for the length of one
+// call.
 #pragma once
 
 #include <memory>
@@ -13,7 +14,7 @@ namespace planish::gpu {
 
 class HostViews {
  public:
-  HostViews() = default;
+  explicit HostViews(Device device) : device_(device) {}
   HostViews(const HostViews&) = delete;
   HostViews& operator=(const HostViews&) = delete;
 
@@ -22,7 +23,9 @@ class HostViews {
     if (!regions_.empty()) wait_ignoring_errors();
   }
 
-  // `host` as an array on `metal`, unless it has to be copied, or is so small that it had better
+  bool are_possible() const { return device_ != Device::cpu && driver_wraps(); }
+
+  // `host` as an array on the device, unless it has to be copied, or is so small that it had better
   // be.
   std::optional<Array> view_of(const Array& host);
 
@@ -38,9 +41,11 @@ class HostViews {
     std::shared_ptr<void> owner;
   };
 
+  bool driver_wraps() const;
   const Region* region_over(const Array& host);
   void wait_ignoring_errors() const noexcept;
 
+  Device device_;
   std::vector<Region> regions_;
 };
 

@@ -45,13 +45,15 @@ Call::Call(std::string_view operation, Device home, const Signature& signature,
       out_(placement.out),
       checks_out_(out_ != nullptr && !placement.out_is_fresh),
       device_(choose_device(operation, home, placement.device, signature.workload)),
+      was_moved_(device_ != Device::cpu && planish::was_moved(device_, home, placement.device)),
       result_device_(placement.result_device.value_or(placement.device.value_or(home))),
-      record_(operation, device_) {}
+      record_(operation, device_),
+      views_(device_) {}
 
 // Only a call that is going to wait may let the GPU at memory that the caller can change.
 std::optional<Array> Call::shared_view(const Array& array) {
   const bool waits = (out_ != nullptr ? out_->device() : result_device_) == Device::cpu;
-  if (device_ != Device::metal || array.device() != Device::cpu || !waits) return std::nullopt;
+  if (!waits || array.device() != Device::cpu || !views_.are_possible()) return std::nullopt;
   return views_.view_of(array);
 }
 
@@ -72,7 +74,7 @@ const Array& Call::input(const Array& array, Strides strides, std::optional<DTyp
   if (staged->dtype() != wanted || !satisfies(*staged, strides)) stage(dense_copy(*staged, wanted));
 
   if (checks_out_) {
-    const Array& memory_read = views_.holds(*staged) ? array : *staged;
+    const Array& memory_read = was_moved_ || views_.holds(*staged) ? array : *staged;
     overlap_ = std::max(overlap_, overlap_of(memory_read, *out_));
   }
   return *staged;
@@ -83,12 +85,13 @@ const Array& Call::output(Strides strides, InPlace in_place, const Dims& order) 
   const DType dtype = result().dtype;
   if (out_ != nullptr) {
     if (checks_out_) check_out(operation_, *out_, shape, dtype);
-    const Overlap allowed = in_place == InPlace::safe ? Overlap::exact : Overlap::none;
+    const Overlap allowed =
+        in_place == InPlace::safe && !was_moved_ ? Overlap::exact : Overlap::none;
     if (satisfies(*out_, strides) && overlap_ <= allowed) {
       if (out_->device() == device_) return *out_;
       shared_output_ = shared_view(*out_);
     }
-  } else if (device_ == Device::metal && result_device_ == Device::cpu) {
+  } else if (result_device_ == Device::cpu && views_.are_possible()) {
     shared_output_ = shared_view(new_output_.emplace(new_result(shape, dtype, Device::cpu, order)));
   }
   if (shared_output_) return *shared_output_;

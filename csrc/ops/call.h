@@ -57,6 +57,8 @@ class Call {
        const Placement& placement);
 
   Device device() const { return device_; }
+  // To a GPU, unasked. Such a call leaves its inputs whole if it fails, so it can run again.
+  bool was_moved() const { return was_moved_; }
   const Spec& result() const { return signature_.result; }
   const Stretch& stretch() const { return stretch_; }
   const Array* out() const { return out_; }
@@ -92,6 +94,7 @@ class Call {
   const Array* out_;
   bool checks_out_;
   Device device_;
+  bool was_moved_;
   Device result_device_;
   CallRecord record_;
   gpu::HostViews views_;

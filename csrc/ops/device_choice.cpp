@@ -2,14 +2,11 @@
 #include "ops/device_choice.h"
 
 #include <atomic>
-#include <future>
-#include <mutex>
 #include <thread>
 
 #include "core/fork.h"
-#include "core/warn.h"
 #include "gpu/context.h"
-#include "ops/known_answers.h"
+#include "ops/self_test.h"
 
 namespace planish {
 namespace {
@@ -30,27 +27,19 @@ bool is_present(Device device) {
   }
 }
 
-// Finds out once, on a thread of its own so as to stay out of the caller's trace.
-bool metal_is_trusted() {
-  static std::once_flag tested;
-  static bool trusted = false;
-  std::optional<std::string> fault;
-  std::call_once(tested, [&] {
-    if (!is_present(Device::metal)) return;
-    fault = std::async(std::launch::async, known_answer_fault, Device::metal).get();
-    trusted = !fault;
-  });
-  if (fault) {
-    warn(
-        "planish: device 'metal' failed its self-test (" + *fault +
-        "), so work will not be moved to it. Please report what 'python -m planish check' prints.");
+bool metal_is_lost() {
+  try {
+    gpu::Context::of(Device::metal).driver().wait();
+    return false;
+  } catch (const DeviceError&) {
+    return true;
   }
-  return trusted;
 }
 
 Device automatic_device(const Workload& workload) {
-  const bool wins = metal_clearly_wins(workload, get_num_threads(), cores);
-  return wins && fork_generation() == 0 && metal_is_trusted() ? Device::metal : Device::cpu;
+  const bool moves = may_be_moved(workload) && metal_clearly_wins(workload, cores) &&
+                     metal_is_trusted_with(workload.families | kElementFamily);
+  return moves ? Device::metal : Device::cpu;
 }
 
 }  // namespace
@@ -69,6 +58,27 @@ Device choose_device(std::string_view operation, Device home, std::optional<Devi
   if (home != Device::cpu) return home;
   if (const std::optional<Device> chosen = default_device()) return *chosen;
   return automatic_device(workload);
+}
+
+bool may_be_moved(const Workload& workload) {
+  return workload.cpu_nanoseconds >= kMetalDispatchNanoseconds && gpu::has_metal_driver() &&
+         fork_generation() == 0;
+}
+
+bool was_moved(Device device, Device home, std::optional<Device> named) {
+  return device != Device::cpu && home == Device::cpu && !named && !default_device();
+}
+
+bool falls_back(const Error& error, const Workload& workload) {
+  if (dynamic_cast<const KernelError*>(&error) != nullptr) {
+    distrust_metal(workload.families, error.what());
+    return true;
+  }
+  if (dynamic_cast<const DeviceError*>(&error) != nullptr) {
+    if (metal_is_lost()) distrust_metal(kEveryFamily, error.what());
+    return true;
+  }
+  return dynamic_cast<const MemoryError*>(&error) != nullptr;
 }
 
 Device device_for_shaders() {

@@ -16,7 +16,7 @@ inline Workload fft_workload(double points, std::span<const int64_t> lengths, DT
   for (const int64_t length : lengths) doublings += std::bit_width(static_cast<uint64_t>(length));
   const double bytes_each = (bits_of(readable) + bits_of(complex_result_of(readable))) / 8.0;
   return {kNanosecondsPerDoubling * points * doublings, is_double_precision(readable),
-          points * bytes_each};
+          points * bytes_each, kFftFamily};
 }
 
 }  // namespace planish

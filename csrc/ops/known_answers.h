@@ -3,12 +3,13 @@
 #include <optional>
 #include <string>
 
+#include "ops/workload.h"
 #include "planish/device.h"
 
 namespace planish {
 
-// Runs a small transform and a small convolution on `device`, and says what went wrong, if
+// Runs a small case of each shader of these families on `device`, and says what went wrong, if
 // anything.
-std::optional<std::string> known_answer_fault(Device device);
+std::optional<std::string> known_answer_fault(Device device, Families families);
 
 }  // namespace planish

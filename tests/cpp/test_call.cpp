@@ -24,20 +24,14 @@ Workload transforms(double rows) { return {0.9 * 1024 * rows, false, 2 * 8 * 102
 }  // namespace
 
 TEST_CASE("metal is chosen only for work that repays a dispatch") {
-  CHECK_FALSE(metal_clearly_wins({}, 1, 8));
-  CHECK_FALSE(metal_clearly_wins(dense_layer(400), 1, 8));
-  CHECK(metal_clearly_wins(dense_layer(500), 1, 8));
+  CHECK_FALSE(metal_clearly_wins({}, 8));
+  CHECK_FALSE(metal_clearly_wins(dense_layer(10'000), 8));
+  CHECK(metal_clearly_wins(dense_layer(12'000), 8));
+  CHECK_FALSE(metal_clearly_wins(dense_layer(12'000), 16));
 }
 
-TEST_CASE("more threads keep more work on the cpu, but not more threads than cores") {
-  CHECK_FALSE(metal_clearly_wins(dense_layer(10'000), 8, 8));
-  CHECK(metal_clearly_wins(dense_layer(12'000), 8, 8));
-  CHECK(metal_clearly_wins(dense_layer(12'000), 64, 8));
-}
-
-TEST_CASE("work that is light for its bytes stays on the cpu at any size, if it has its threads") {
-  for (const double rows : {1e2, 1e4, 1e6}) CHECK_FALSE(metal_clearly_wins(transforms(rows), 8, 8));
-  CHECK(metal_clearly_wins(transforms(1e4), 1, 8));
+TEST_CASE("work that is light for its bytes stays on the cpu at any size") {
+  for (const double rows : {1e2, 1e4, 1e6}) CHECK_FALSE(metal_clearly_wins(transforms(rows), 8));
 }
 
 TEST_CASE("an axis order follows the strides, and leaves axes that never move in place") {

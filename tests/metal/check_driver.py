@@ -168,17 +168,78 @@ def test_a_forked_child_is_told_to_spawn_and_leaves_metal_alone():
     """)
 
 
-AUTOMATIC = """
-planish.set_num_threads(1)
-large = np.tile(x, (16, 1))
+def test_host_weights_do_not_wait_for_the_call_before():
+    run("""
+    resident = planish.asarray(x[:8, :100], "metal")
+    weights = rng.standard_normal((4, 8, 8, 1)).astype(np.float32)
+    planish.conv1d(resident, weights[0])
+    inject("stalled")
+    results = [planish.conv1d(resident, weight) for weight in weights]
+    inject("")
+    for result, weight in zip(results, weights):
+        assert np.allclose(result, weight[..., 0].astype(float) @ x[:8, :100], atol=1e-5)
+    """)
 
-def device_of_fft(data):
+
+def test_a_large_buffer_is_kept_for_reuse():
+    run("""
+    planish.asarray(np.zeros(100 << 20, np.uint8), "metal")
+    assert planish.cache_info()["metal memory"].bytes >= 100 << 20
+    """)
+
+
+def test_a_pipeline_is_told_the_size_of_its_groups():
+    run("assert add_is_right()", "needs-group-size")
+
+
+@pytest.mark.parametrize("settings", ["os=14", "os=15", "os=26"])
+def test_a_users_kernel_gets_the_systems_newest_language(settings):
+    source = """
+    twice = planish.metal_kernel(
+        "twice", ["x"], ["y"], "y[thread_position_in_grid.x] = 2 * x[thread_position_in_grid.x];"
+    )
+    (y,) = twice(
+        inputs=[x[0]], output_shapes=[(4096,)], output_dtypes=["float32"],
+        grid=(4096, 1, 1), threadgroup=(256, 1, 1), device="metal",
+    )
+    assert np.array_equal(y, 2 * x[0])
+    """
+    run(source, settings)
+
+
+@pytest.mark.parametrize("settings", ["family=5", "family=7", "family=9"])
+def test_each_family_of_gpu_gets_apples_plans(settings):
+    source = """
     with planish.trace() as calls:
-        spectrum = planish.fft.fft(data)
-    exact = np.fft.fft(data[-1].astype(float))
-    assert np.linalg.norm(spectrum[-1] - exact) < 6e-7 * np.linalg.norm(exact)
-    (call,) = calls
-    return call.device
+        planish.fft.fft(x.reshape(-1, 16384)[0], device="metal")
+    assert len(calls[0].dispatches) == 2
+    """
+    run(source, settings)
+
+
+# The layer is about twice as long as it takes to move, on any number of cores.
+AUTOMATIC = """
+import time
+channels, frames = 256 * os.cpu_count(), 2560 // os.cpu_count()
+signal = rng.integers(-3, 4, (channels, frames)).astype(np.float32)
+weight = rng.integers(-3, 4, (channels, channels, 1)).astype(np.float32)
+exact = weight[..., 0] @ signal
+layer = planish.Conv1d(weight)
+compiled = planish.compile(lambda x: planish.conv1d(x, weight))
+
+def devices_of(function):
+    with planish.trace() as calls:
+        assert np.array_equal(function(signal), exact)
+    return [call.device for call in calls]
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+def wait_until_it_moves(function):
+    wait_for(lambda: devices_of(function) == ["metal"])
 """
 
 
@@ -186,43 +247,106 @@ def run_automatic(source, settings=""):
     run(AUTOMATIC + textwrap.dedent(source), settings)
 
 
-def test_only_large_single_precision_transforms_and_convolutions_move_to_metal():
+def test_only_heavy_single_precision_work_moves_whatever_the_thread_count():
     run_automatic("""
-    assert device_of_fft(x[:2]) == "cpu"
+    layer(signal[:, :10])
+    planish.signal.convolve(np.resize(x, 500_000), x[0, :1025])
+    planish.conv1d(np.resize(x, (1, 500_000)), x[None, :1, :1025])  # heavy only as a direct sum
+    planish.fft.fft(x)
+    time.sleep(0.5)
     assert "metal memory" not in planish.cache_info()
-    assert device_of_fft(large) == "metal"
-    assert device_of_fft(large.astype(float)) == "cpu"
-    with planish.trace() as calls:
-        y = planish.conv1d(np.ones((64, 8192), np.float32), np.ones((64, 64, 2), np.float32))
-        planish.cast(large, "float16")
-    assert [call.device for call in calls] == ["metal", "cpu"] and (y == 128).all()
+    wait_until_it_moves(layer)
+    for threads in (1, 64):
+        planish.set_num_threads(threads)
+        assert devices_of(layer) == ["metal"]
+    assert devices_of(lambda x: layer(x.astype(float))) == ["cpu"]
     planish.set_default_device("cpu")
-    assert device_of_fft(large) == "cpu"
+    assert devices_of(layer) == ["cpu"]
     """)
+
+
+def test_no_call_waits_for_the_self_test_and_nor_does_the_exit():
+    source = """
+    for _ in range(10):
+        assert devices_of(layer) == ["cpu"]
+        time.sleep(0.05)
+    inject("")
+    """
+    run_automatic(source, "stalled")
 
 
 @pytest.mark.parametrize("settings", ["dropped-dispatches", "failed-commands", "nil-buffers"])
 def test_a_device_that_fails_its_self_test_is_not_chosen_and_the_user_is_told_once(settings):
     source = """
     with pytest.warns(RuntimeWarning, match="self-test") as told:
-        assert [device_of_fft(large), device_of_fft(large)] == ["cpu", "cpu"]
+        wait_for(lambda: devices_of(layer) == ["cpu"] and len(told) > 0)
+        assert devices_of(layer) == ["cpu"]
     assert len(told) == 1
     """
     run_automatic(source, settings)
 
 
+def test_a_family_is_tested_by_itself():
+    source = """
+    with pytest.warns(RuntimeWarning, match="self-test .conv1d by FFT gave a wrong") as told:
+        wait_for(lambda: devices_of(layer) == ["cpu"] and len(told) > 0)
+    """
+    run_automatic(source, "idle-fft")
+
+
+@pytest.mark.parametrize("function", ["layer", "compiled"])
+@pytest.mark.parametrize("fault", ["failed-commands", "nil-pipelines"])
+def test_moved_work_that_fails_runs_on_the_cpu_and_then_stays_there(function, fault):
+    run_automatic(f"""
+    wait_until_it_moves({function})
+    planish.clear_cache()
+    inject("{fault}")
+    with pytest.warns(RuntimeWarning, match="stay on 'cpu'") as told:
+        assert devices_of({function}) == ["metal", "cpu"]
+        assert devices_of({function}) == ["cpu"]
+    assert len(told) == 1
+    """)
+
+
+def test_moved_work_that_finds_no_memory_runs_on_the_cpu_only_that_once():
+    run_automatic("""
+    warnings.simplefilter("error")
+    wait_until_it_moves(layer)
+    planish.clear_cache()
+    inject("nil-buffers")
+    assert devices_of(planish.Conv1d(weight)) == ["metal", "cpu"]
+    inject("")
+    assert devices_of(layer) == ["metal"]
+    """)
+
+
+def test_moved_work_that_is_killed_has_not_touched_an_input_that_is_out():
+    run_automatic("""
+    wait_until_it_moves(layer)
+    total = np.ones(exact.shape, np.float32)
+    inject("killed-commands")
+    with pytest.warns(RuntimeWarning, match="lost"):
+        layer(signal, residual=total, out=total)
+    assert np.array_equal(total, exact + 1)
+    """)
+
+
 def test_nothing_is_said_if_there_is_no_device():
-    run_automatic(
-        'warnings.simplefilter("error"); assert device_of_fft(large) == "cpu"', "no-device"
-    )
+    source = """
+    warnings.simplefilter("error")
+    for _ in range(3):
+        assert devices_of(layer) == ["cpu"]
+        time.sleep(0.1)
+    """
+    run_automatic(source, "no-device")
 
 
-@pytest.mark.parametrize("before", ["", "device_of_fft(large)"])
+@pytest.mark.parametrize("before", ["", "layer(signal)", "wait_until_it_moves(layer)"])
 def test_a_forked_child_never_chooses_metal(before):
     run_automatic(f"""
     {before}
     if os.fork() == 0:
-        os._exit(device_of_fft(large) != "cpu")
+        os._exit(devices_of(layer) != ["cpu"])
     assert os.wait()[1] == 0
     """)
 

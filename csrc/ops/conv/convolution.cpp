@@ -2,10 +2,12 @@
 // way to the kernels.
 #include "core/fail.h"
 #include "cpu/conv/conv.h"
+#include "cpu/conv/plan.h"
 #include "gpu/conv/conv.h"
 #include "ops/activation.h"
 #include "ops/choices.h"
 #include "ops/conv/layer.h"
+#include "ops/device_choice.h"
 
 namespace planish::conv {
 namespace {
@@ -14,13 +16,37 @@ namespace {
 constexpr double kProductsPerNanosecond = 50;
 constexpr double kValuesPerNanosecond = 4;
 
-Workload workload_of(const Shape& shape, const Array& x, const Spec& result) {
+// By the CPU's planner, whose methods may take a small part of the direct sum's time.
+double planned_nanoseconds(const Setup& setup, const Array& x, const Spec& result) {
+  const Filter filter{.shape = setup.shape,
+                      .parts = parts_of(setup.shape),
+                      .padding_mode = setup.padding_mode,
+                      .algorithm = ConvAlgorithm::automatic,
+                      .is_reused = true,
+                      .weight = outline({{}, DType::float32})};
+  const Array y = outline(result);
+  const Job job{filter, {x, setup.layout}, std::nullopt, {y, setup.layout}, setup.left};
+  const auto plans = cpu::conv::plans_for(job, 0, cpu::profile());
+  if (plans->whole) return plans->whole->nanoseconds;
+  double nanoseconds = 0;
+  for (const cpu::conv::Plan& plan : plans->parts) nanoseconds += plan.nanoseconds;
+  return nanoseconds;
+}
+
+Workload workload_of(const Setup& setup, const Array& x, const Spec& result) {
+  const Shape& shape = setup.shape;
   const double values = result.size();
   const double products =
       values * shape.inputs * shape.taps / (shape.transposed ? shape.stride : 1);
-  return {products / kProductsPerNanosecond + values / kValuesPerNanosecond,
-          result.dtype == DType::float64,
-          (static_cast<double>(x.size()) + values) * bits_of(result.dtype) / 8};
+  Workload workload{products / kProductsPerNanosecond + values / kValuesPerNanosecond,
+                    result.dtype == DType::float64,
+                    (static_cast<double>(x.size()) + values) * bits_of(result.dtype) / 8,
+                    kConvFamily};
+  const bool is_on_host = x.device() == Device::cpu || is_placeholder(&x);
+  if (is_on_host && may_be_moved(workload)) {
+    workload.cpu_nanoseconds = planned_nanoseconds(setup, x, result);
+  }
+  return workload;
 }
 
 const Array* residual_of(Operands inputs) { return inputs.size() > 1 ? inputs[1] : nullptr; }
@@ -38,7 +64,7 @@ Signature Convolution::infer(Operands inputs, const Stretch& stretch) const {
     fail<ValueError>(name, "residual has the shape ", residual->shape(), "; the result's is ",
                      signature.result.shape);
   }
-  signature.workload = workload_of(setup.shape, x, signature.result);
+  signature.workload = workload_of(setup, x, signature.result);
   return signature;
 }
 

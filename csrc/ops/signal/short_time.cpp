@@ -61,8 +61,11 @@ Dims with_last(int axis, int rank) {
 constexpr int64_t kShortestFrameStoredWhole = 512;
 
 Workload workload_of(const Setup& setup, int64_t all_frames, DType readable) {
-  return fft_workload(static_cast<double>(all_frames) * static_cast<double>(setup.bins()),
-                      {&setup.n_fft, 1}, readable);
+  Workload workload =
+      fft_workload(static_cast<double>(all_frames) * static_cast<double>(setup.bins()),
+                   {&setup.n_fft, 1}, readable);
+  workload.families |= kShortTimeFamily;
+  return workload;
 }
 
 // What takes the integers of PCM to [-1, 1). Unsigned ones are centred on half of their range,
