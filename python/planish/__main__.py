@@ -43,7 +43,7 @@ def convert(parser: argparse.ArgumentParser, words: list[str]) -> int:
     try:
         from planish._convert import command
     except ModuleNotFoundError as error:
-        parser.exit(1, f"{parser.prog} needs {error.name}: pip install 'planish[convert]'\n")
+        parser.exit(1, f"{parser.prog} needs {error.name}: install planish's 'convert' extra\n")
 
     command.add_arguments(parser)
     return command.convert(parser.parse_args(words))
