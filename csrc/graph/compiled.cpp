@@ -7,6 +7,7 @@
 #include "graph/tracer.h"
 #include "ops/convert.h"
 #include "ops/device_choice.h"
+#include "ops/self_test.h"
 #include "ops/transfer.h"
 #include "ops/view.h"
 #include "planish/compile.h"
@@ -48,10 +49,8 @@ std::vector<Spec> specs_of(std::span<const Array> arrays) {
   return specs;
 }
 
-std::vector<Array> call(const Compiled& compiled, std::span<const Array> inputs,
-                        const Placement& placement, std::string* explanation) {
-  const Device home = Compiled::home_of(inputs);
-  const auto plan = compiled.plan_for(specs_of(inputs), home, placement.device);
+std::vector<Array> run_plan(const std::shared_ptr<const Plan>& plan, std::span<const Array> inputs,
+                            Device home, const Placement& placement, std::string* explanation) {
   const Graph& graph = *plan->graph;
   if (placement.out != nullptr && !graph.outputs.empty()) {
     const Array& first = *plan->shapes[graph.outputs[0]];
@@ -77,6 +76,22 @@ std::vector<Array> call(const Compiled& compiled, std::span<const Array> inputs,
     results.push_back(is_own || goes_to_out ? result : dense_copy(result, result.dtype()));
   }
   return deliver(std::move(results), home, placement);
+}
+
+// Work that went to a GPU unasked, and failed there, runs again on `cpu`.
+std::vector<Array> call(const Compiled& compiled, std::span<const Array> inputs,
+                        const Placement& placement, std::string* explanation) {
+  const Device home = Compiled::home_of(inputs);
+  const std::vector<Spec> specs = specs_of(inputs);
+  const auto plan = compiled.plan_for(specs, home, placement.device);
+  try {
+    return run_plan(plan, inputs, home, placement, explanation);
+  } catch (const Error& error) {
+    const std::optional<Device> named = placement.device ? placement.device : compiled.graph.device;
+    if (!was_moved(plan->device, home, named) || !falls_back(error, {})) throw;
+  }
+  return run_plan(compiled.plan_for(specs, home, Device::cpu), inputs, home, placement,
+                  explanation);
 }
 
 // A view may show the caller's input or a constant.
@@ -145,8 +160,17 @@ Plan Compiled::make_plan(std::span<const Spec> inputs, Device home, std::optiona
   // A stream's shapes are not those of its chunks.
   Workload workload = workload_of(graph, traced);
   if (is_stream) workload.cpu_nanoseconds = 0;
-  const Device device = choose_device("compile", home, named ? named : graph.device, workload);
+  if (!named) named = graph.device;
+  const Device device = choose_device("compile", home, named, workload);
+  try {
+    return plan_on(device, traced, is_stream);
+  } catch (const Error& error) {
+    if (!was_moved(device, home, named) || !falls_back(error, workload)) throw;
+  }
+  return plan_on(Device::cpu, traced, is_stream);
+}
 
+Plan Compiled::plan_on(Device device, const Values& traced, bool is_stream) const {
   std::shared_ptr<const Form> form;
   {
     const std::scoped_lock lock(tables_mutex());
@@ -183,7 +207,7 @@ std::shared_ptr<const Plan> Compiled::plan_for(std::span<const Spec> inputs, Dev
                                                std::optional<Device> named, bool is_stream) const {
   // The automatic choice of a device depends on the last two.
   std::string key = concatenate(int{is_stream}, home, named.value_or(Device::placeholder),
-                                default_device().value_or(Device::placeholder), get_num_threads());
+                                default_device().value_or(Device::placeholder), trust_version());
   for (const Spec& input : inputs) key += concatenate(input.shape, input.dtype);
   {
     const std::scoped_lock lock(tables_mutex());

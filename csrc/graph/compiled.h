@@ -39,6 +39,7 @@ class Compiled {
   std::shared_ptr<const Form> form_for(Device device, const Values& shapes) const;
   Plan make_plan(std::span<const Spec> inputs, Device home, std::optional<Device> named,
                  bool is_stream) const;
+  Plan plan_on(Device device, const Values& traced, bool is_stream) const;
 
   // Guarded by tables_mutex().
   mutable std::map<Device, std::shared_ptr<const Form>> forms_;
