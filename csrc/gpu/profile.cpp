@@ -57,7 +57,7 @@ constexpr GpuProfile kH100 = {
              .longest_dispatch = INFINITY,
              .thin_threads = 128,
              .tile_simdgroups = 4,
-             .has_large_tiles = true,
+             .has_fixed_groups = false,
              .staged_bytes_in_simdgroup = kMaxThreadgroupBytes},
 };
 
@@ -92,7 +92,7 @@ constexpr GpuProfile kM1 = [] {
   m1.conv.spectrum_products = 20e3;
   m1.conv.dispatch_wait = 10;
   m1.conv.longest_dispatch = 40e3;
-  m1.conv.has_large_tiles = false;           // their sums alone take 64 registers
+  m1.conv.has_fixed_groups = true;           // a large tile's sums alone take 64 registers
   m1.conv.staged_bytes_in_simdgroup = 3840;  // which leaves room for 16 in a core
   return m1;
 }();

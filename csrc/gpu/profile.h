@@ -64,7 +64,9 @@ struct ConvProfile {
 
   int64_t thin_threads;     // in a group
   int64_t tile_simdgroups;  // likewise; twice as many share the input of a wide half layer
-  bool has_large_tiles;     // of 64 frames, besides those of 32
+  // A dense layer has three shapes of group, and builds them all at its first call. Otherwise the
+  // shape is fitted to each size, and may have tiles of 64 frames.
+  bool has_fixed_groups;
   int64_t staged_bytes_in_simdgroup;  // the most threadgroup memory for each
 };
 

@@ -66,6 +66,16 @@ Array mels(const Trial& t) {
                                  t.placement);
 }
 
+Array resampling(const Trial& t) {
+  return signal::resample(t.noise({8000}), {48000, 16000}, t.placement);
+}
+
+Array biquad(const Trial& t) {
+  constexpr double kLowPass[] = {0.2, 0.4, 0.2, 1, -0.4, 0.2};
+  return signal::sosfilt(Array::wrap(kLowPass, DType::float64, {1, 6}), t.noise({8000}), -1,
+                         t.placement);
+}
+
 Array dense(const Trial& t) { return t.conv({32, 300}, {32, 32, 3}, {}); }
 Array sliding(const Trial& t) { return t.conv({4, 2000}, {4, 1, 7}, {.groups = 4}); }
 
@@ -104,6 +114,8 @@ constexpr Case kCases[] = {
     {kFftFamily, "fft of a prime length", prime_length, 6e-7},
     {kShortTimeFamily, "stft or istft", there_and_back, 2e-6},
     {kShortTimeFamily, "mel_spectrogram", mels, 2e-6},
+    {kShortTimeFamily, "resample", resampling, 5e-6},
+    {kShortTimeFamily, "sosfilt", biquad, 5e-6},
     {kConvFamily, "conv1d", dense, 5e-6},
     {kConvFamily, "conv1d in float16", dense, 1e-3, DType::float16},
     {kConvFamily, "conv1d in bfloat16", dense, 8e-3, DType::bfloat16},

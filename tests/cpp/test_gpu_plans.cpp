@@ -1,6 +1,8 @@
 // What the GPU planners choose for a named machine. No device is needed.
 #include <doctest.h>
 
+#include <set>
+
 #include "core/arithmetic.h"
 #include "gpu/conv/plan.h"
 #include "gpu/fft/planner.h"
@@ -140,6 +142,23 @@ TEST_CASE("on Apple's GPUs, a layer fits in 128 registers and keeps 8 SIMD-group
                                      plan.threadgroup_bytes) >= 8);
         }
       }
+    }
+  }
+}
+
+TEST_CASE("on Apple's GPUs, a dense layer has three pipelines at most, at any size") {
+  for (const uint32_t cores : {7, 48}) {
+    const gpu::GpuProfile profile = gpu::profile_for({.cores = cores, .machine = "m1"});
+    for (const int64_t channels : {32, 96, 512}) {
+      std::set<std::vector<uint32_t>> pipelines;
+      for (int64_t frames = 2; frames < 1'000'000; frames += frames / 2) {
+        for (const int64_t batch : {1, 2, 7, 64, 1000}) {
+          const Layer layer{{false, 1, channels, channels, 7, 1, 3}, frames, batch};
+          pipelines.insert(plan_conv(profile, layer).spec.constants);
+        }
+      }
+      CAPTURE(channels);
+      CHECK(pipelines.size() == 3);
     }
   }
 }

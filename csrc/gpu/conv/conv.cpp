@@ -2,6 +2,7 @@
 #include "gpu/conv/conv.h"
 
 #include "core/arithmetic.h"
+#include "core/parallel.h"
 #include "core/trace.h"
 #include "gpu/context.h"
 #include "gpu/conv/plan.h"
@@ -129,6 +130,15 @@ Array pack(Context& context, const Job& job, const Pass& pass, const Plan& plan)
   return packed;
 }
 
+// So that no later length or batch size waits for the compiler.
+void build_ahead(Context& context, const Job& job, const Pass& pass, const Plan& plan) {
+  constexpr double kBuildNanoseconds = 1e8;
+  const std::vector<KernelSpec> specs = fixed_specs(context.profile(), job, pass, plan);
+  parallel_for(std::ssize(specs), kBuildNanoseconds, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) context.kernel(specs[index]);
+  });
+}
+
 // What the last step of large blocks reads.
 struct BlockResults {
   Array sums;
@@ -188,8 +198,10 @@ void run_pass(Context& context, const Job& job, const Pass& pass) {
   const int form = plan.form == kSpectrumForm
                        ? static_cast<int>(plan.blocks.length + plan.blocks.segments)
                        : 2 * plan.form + numbering;
-  const Array packed_weights =
-      filter.packed.get(pass.index, form, [&] { return pack(context, job, pass, plan); });
+  const Array packed_weights = filter.packed.get(pass.index, form, [&] {
+    if (filter.is_reused) build_ahead(context, job, pass, plan);
+    return pack(context, job, pass, plan);
+  });
   const Argument packed = buffer_of(packed_weights);
 
   const auto or_packed = [&](const std::optional<Array>& array) {

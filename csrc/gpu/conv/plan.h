@@ -47,6 +47,10 @@ Grid blocks_in_dispatch(const GpuProfile& profile, const Plan& plan);
 
 Plan choose_plan(const GpuProfile& profile, const Job& job, const Pass& pass, uint32_t max_threads);
 
+// All that `plan` may be at another length or batch size, if the profile keeps those to a few.
+std::vector<KernelSpec> fixed_specs(const GpuProfile& profile, const Job& job, const Pass& pass,
+                                    const Plan& plan);
+
 // The other steps of metal/conv/large_blocks.metal.
 KernelSpec cutting_spec(const Job& job, const Pass& pass);
 KernelSpec step_spec(const Job& job, const Pass& pass, std::string_view entry);

@@ -4,7 +4,9 @@
 //
 //   stage_chunks * phases * (frames + (stage_taps - 1) * dilation / stride) * 16 values <= 32 KiB
 //
-// A profile may allow less, to keep more groups in a core.
+// A profile may allow less, to keep more groups in a core, and may ask for fixed shapes.
+#include <bit>
+
 #include "core/arithmetic.h"
 #include "gpu/conv/specs.h"
 
@@ -17,6 +19,9 @@ constexpr Entries kLargeTiles = {"conv_per_tap_64_float32", "conv_per_tap_64_flo
                                  "conv_per_tap_64_bfloat16"};
 
 constexpr int64_t kMostSimdgroups = 8;
+
+// In a fixed group for batches: two frames of each fill a tile.
+constexpr int64_t kFixedItems = 16;
 
 // Rows of overlap are rounded up to this, so that similar kernels share a pipeline.
 constexpr int64_t kOverlapMultiple = 4;
@@ -53,8 +58,7 @@ int64_t items_together(int64_t batch, int64_t frames) {
 Simdgroups choose_simdgroups(const GpuProfile& profile, int64_t lines, int64_t rows, int64_t tiles,
                              int64_t chunks, int64_t usual, int64_t most, bool is_long) {
   const int64_t filling = int64_t{profile.cores} * profile.simdgroups_to_fill_core;
-  const bool is_large = profile.conv.has_large_tiles && !is_long &&
-                        lines * tiles * ceil_div(rows, 64) >= filling && rows > 32;
+  const bool is_large = !is_long && lines * tiles * ceil_div(rows, 64) >= filling && rows > 32;
   Simdgroups simdgroups{is_large ? 64 : 32, 1, 1, 1};
   const int64_t frame_tiles = ceil_div(rows, simdgroups.tile_frames);
   while (lines * tiles * frame_tiles * simdgroups.depth < filling / 2 &&
@@ -89,27 +93,84 @@ Stage stage_of(const Pass& pass, int64_t items, int64_t rows, int64_t taps) {
           rows + round_up(span / pass.stride * items, kOverlapMultiple)};
 }
 
-}  // namespace
+// The matrix products of a layer, whatever its length.
+struct Products {
+  Products(const Job& job, const Pass& pass) {
+    const int64_t inputs = job.filter.shape.inputs;
+    const int64_t folded_depth = round_up(pass.taps * inputs, kTileDepth);
+    is_folded = 2 * folded_depth <= pass.taps * round_up(inputs, kTileDepth) &&
+                folded_depth < (int64_t{1} << 31);
+    taps = is_folded ? 1 : pass.taps;
+    chunks = ceil_div(is_folded ? folded_depth : inputs, kTileDepth);
+    tiles = ceil_div(columns_of(job, pass), kTileColumns);
+  }
 
-Plan plan_per_tap(const GpuProfile& profile, const Job& job, const Pass& pass,
-                  uint32_t max_threads) {
-  const Shape& shape = job.filter.shape;
-  const int64_t folded_depth = round_up(pass.taps * shape.inputs, kTileDepth);
-  const bool is_folded = 2 * folded_depth <= pass.taps * round_up(shape.inputs, kTileDepth) &&
-                         folded_depth < (int64_t{1} << 31);
-  const int64_t taps = is_folded ? 1 : pass.taps;
-  const int64_t chunks = ceil_div(is_folded ? folded_depth : shape.inputs, kTileDepth);
-  const int64_t tiles = ceil_div(columns_of(job, pass), kTileColumns);
+  bool is_folded;
+  int64_t taps;
+  int64_t chunks;
+  int64_t tiles;
+};
+
+// The shape of a threadgroup.
+struct Group {
+  int64_t items;
+  Simdgroups simdgroups;
+};
+
+int64_t most_simdgroups(uint32_t max_threads) {
+  return std::min<int64_t>(max_threads / kSimdWidth, kMostSimdgroups);
+}
+
+Group fitted_group(const GpuProfile& profile, const Job& job, const Pass& pass,
+                   uint32_t max_threads) {
+  const Products products(job, pass);
   const int64_t items = items_together(job.y.batch, pass.frames);
-  const int64_t item_blocks = ceil_div(job.y.batch, items);
+  const int64_t lines = ceil_div(job.y.batch, items) * job.filter.shape.groups;
   // Small groups let a core stage for one while it multiplies for another. Half types multiply so
   // quickly that more columns should share what is staged, where there are more.
   const int64_t usual = profile.conv.tile_simdgroups;
-  const bool is_wide = job.y.array->dtype() != DType::float32 && tiles >= 2 * usual;
-  const Simdgroups simdgroups = choose_simdgroups(
-      profile, item_blocks * shape.groups, pass.frames * items, tiles, chunks,
-      is_wide ? 2 * usual : usual, std::min<int64_t>(max_threads / kSimdWidth, kMostSimdgroups),
-      is_long_sum(job, pass));
+  const bool is_wide = job.y.array->dtype() != DType::float32 && products.tiles >= 2 * usual;
+  return {items, choose_simdgroups(profile, lines, pass.frames * items, products.tiles,
+                                   products.chunks, is_wide ? 2 * usual : usual,
+                                   most_simdgroups(max_threads), is_long_sum(job, pass))};
+}
+
+struct FixedGroups {
+  Group usual;
+  Group deep;     // for too few frames to fill the GPU
+  Group batched;  // for many items of a few frames
+};
+
+FixedGroups fixed_groups(const GpuProfile& profile, const Products& products,
+                         uint32_t max_threads) {
+  const int64_t most = std::min(profile.conv.tile_simdgroups, most_simdgroups(max_threads));
+  const int64_t columns = simdgroups_across(products.tiles, most);
+  const Simdgroups usual{32, most / columns, columns, 1};
+  const int64_t depth = std::bit_floor<uint64_t>(std::min(products.chunks, most));
+  return {{1, usual},
+          {1, {32, 1, simdgroups_across(products.tiles, most / depth), depth}},
+          {kFixedItems, usual}};
+}
+
+Group fixed_group(const GpuProfile& profile, const Job& job, const Pass& pass,
+                  uint32_t max_threads) {
+  const Products products(job, pass);
+  const FixedGroups groups = fixed_groups(profile, products, max_threads);
+  const auto padded_rows = [&](const Group& group) {
+    return ceil_div(job.y.batch, group.items) *
+           round_up(pass.frames * group.items, group.simdgroups.frames * 32);
+  };
+  const int64_t rows = padded_rows(groups.usual);
+  if (4 * padded_rows(groups.batched) <= 3 * rows && job.y.batch > 1) return groups.batched;
+  const int64_t simdgroups = job.filter.shape.groups * products.tiles * rows / 32;
+  const int64_t filling = int64_t{profile.cores} * profile.simdgroups_to_fill_core;
+  return simdgroups < filling / 2 ? groups.deep : groups.usual;
+}
+
+Plan plan_with(const GpuProfile& profile, const Job& job, const Pass& pass, const Group& group) {
+  const Shape& shape = job.filter.shape;
+  const auto [is_folded, taps, chunks, tiles] = Products(job, pass);
+  const auto& [items, simdgroups] = group;
 
   // As many taps as leave room for a chunk for each SIMD-group along the depth, and as stage no
   // more than they would one by one.
@@ -154,9 +215,25 @@ Plan plan_per_tap(const GpuProfile& profile, const Job& job, const Pass& pass,
           stage_chunks * window * row_bytes, simdgroups.count() * kStripValues * sizeof(float))),
       .frame_blocks = ceil_div(pass.frames * items, frames),
       .column_blocks = shape.groups * ceil_div(tiles, simdgroups.columns),
-      .item_blocks = item_blocks,
+      .item_blocks = ceil_div(job.y.batch, items),
       .form = is_folded ? kFoldedTileForm : kTileForm,
       .packed_values = shape.groups * tiles * chunks * taps * kTileColumns * kTileDepth};
+}
+
+}  // namespace
+
+Plan plan_per_tap(const GpuProfile& profile, const Job& job, const Pass& pass,
+                  uint32_t max_threads) {
+  const auto choose = profile.conv.has_fixed_groups ? fixed_group : fitted_group;
+  return plan_with(profile, job, pass, choose(profile, job, pass, max_threads));
+}
+
+std::vector<KernelSpec> fixed_specs(const GpuProfile& profile, const Job& job, const Pass& pass,
+                                    const Plan& plan) {
+  if (!profile.conv.has_fixed_groups || plan.algorithm != "per_tap") return {};
+  const auto [usual, deep, batched] = fixed_groups(profile, {job, pass}, kMaxThreadsPerGroup);
+  return {plan_with(profile, job, pass, usual).spec, plan_with(profile, job, pass, deep).spec,
+          plan_with(profile, job, pass, batched).spec};
 }
 
 }  // namespace planish::gpu::conv
