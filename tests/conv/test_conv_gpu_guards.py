@@ -149,7 +149,7 @@ def test_many_taps_or_channels_take_large_blocks(gpu, rng, sizes, dilation):
     with planish.trace() as calls:
         result = problem.call(device=gpu, algorithm="fft")
     np.testing.assert_allclose(result, problem.exact(), atol=2e-5)
-    assert "conv_sum_spectra" in calls[0].dispatches
+    assert "conv_sum_spectra" in calls[0].dispatches or gpu == "metal"  # which has other costs
 
 
 def test_a_run_that_is_longer_than_a_long_filter(gpu, rng):

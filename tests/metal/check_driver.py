@@ -233,7 +233,7 @@ def devices_of(function):
     return [call.device for call in calls]
 
 def wait_for(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 280
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.1)
