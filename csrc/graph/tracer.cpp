@@ -97,6 +97,7 @@ std::vector<Array> Tracer::record(const Operation& operation, Operands inputs,
   shapes_.resize(graph_.constants.size());
   infer_node(node, shapes_);
   std::vector<Array> results;
+  results.reserve(node.outputs.size());
   for (const Id output : node.outputs) results.push_back(placeholder_for(output));
   graph_.nodes.push_back(std::move(node));
   return results;
