@@ -51,6 +51,8 @@ def listed(setting: Setting) -> Iterator[Case]:
     for function in ("stft", "istft"):
         for n_fft, hop in [(400, 160), (1024, 256), (2048, 512), (20, 5)]:
             yield case_of(Job(function, shape, n_fft, hop), setting)
+    yield Case(f"mfcc {label(shape)}", partial(prepare_mfcc, shape, setting))
+    yield Case(f"kaldi_fbank {label(shape)}", partial(prepare_kaldi, shape, setting))
 
 
 def drawn(setting: Setting, rng: np.random.Generator) -> Case:
@@ -194,6 +196,33 @@ def prepare(job: Job, setting: Setting, rng: np.random.Generator) -> Race:
     floor = peers.copy_floor(setting, x.numpy.nbytes + result_bytes)
     ours = our_call(job, x.for_planish(setting))
     return Race(ours, theirs, lambda name, result: check(name, result[-1:]), floor)
+
+
+def prepare_mfcc(shape: tuple[int, int], setting: Setting, rng: np.random.Generator) -> Race:
+    job, x = Job("mel_spectrogram", shape), noise(rng, shape, "float32")
+    spectrum = numpy_stft(job, job.window("float64"), x[-1:].astype(np.float64))
+    levels = 10 * np.log10(features_of(job, np, job.filters("float64"), spectrum))
+    basis = np.cos(np.pi * np.outer(np.arange(20), np.arange(0.5, 80)) / 80)
+    basis /= np.linalg.norm(basis, axis=1, keepdims=True)
+    check = check_relative_error(basis @ levels, 2e-6)
+    options: dict[str, Any] = {"sr": RATE, "n_fft": 400, "hop_length": 160, "n_mels": 80}
+    theirs: dict[str, Call | Planned] = {}
+    if specux := specux_for(job, setting):
+        theirs["specux"] = partial(specux.mfcc, x, n_mfcc=20, **options)
+    ours = partial(planish.signal.mfcc, Operand(x).for_planish(setting), **options)
+    return Race(ours, theirs, lambda name, result: check(name, result[-1:]))
+
+
+def prepare_kaldi(shape: tuple[int, int], setting: Setting, rng: np.random.Generator) -> Race:
+    """As SenseVoice takes them, which is what asrfront makes. The tests hold ours to Kaldi's."""
+    x = noise(rng, shape, "float32")
+    fbank = partial(planish.signal.kaldi_fbank, window_type="hamming")
+    check = check_relative_error(np.asarray(fbank(x[-1] * np.float64(32768), device="cpu")), 5e-6)
+    theirs: dict[str, Call | Planned] = {}
+    if setting.device == "cpu" and (sensevoice := peers.installed("asrfront.sensevoice")):
+        theirs["asrfront"] = lambda: sensevoice.fbank_raw(x[0])[None]
+    ours = partial(fbank, Operand(x * 32768).for_planish(setting))
+    return Race(ours, theirs, lambda name, result: check(name, result[-1]))
 
 
 def case_of(job: Job, setting: Setting) -> Case:

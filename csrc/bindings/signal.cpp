@@ -6,6 +6,7 @@
 #include "bindings/module.h"
 #include "bindings/stream.h"
 #include "ops/signal/choices.h"
+#include "ops/signal/mel.h"
 #include "ops/signal/setup.h"
 
 namespace planish::bindings {
@@ -38,6 +39,11 @@ bool is_window_recipe(handle window) {
          PyLong_CheckExact(window.ptr());
 }
 
+// Keeps the caller's object alive.
+std::optional<Array> to_optional_array(const Name& name, handle value) {
+  return value.is_none() ? std::nullopt : std::optional(Input(name, value).owned());
+}
+
 enum class Direction : uint8_t { forward, inverse };
 
 // Keeps a window's values alive. `spectrum` gives a missing n_fft.
@@ -66,7 +72,9 @@ struct FrameOptions : StftOptions {
   }
 
   FrameOptions(const Fields& given, const Input& x)
-      : FrameOptions(given, Direction::forward, time_axis_of(given, x)) {}
+      : FrameOptions(given, Direction::forward, time_axis_of(given, x)) {
+    lengths = given.get<"lengths">(to_optional_array);
+  }
 
   std::optional<Input> window_values;
 };
@@ -83,6 +91,36 @@ MelOptions to_mel_options(const Fields& given) {
     fail<ValueError>(given.function(), "norm must be 'slaney' or None, got ", repr_of(norm));
   }
   return options;
+}
+
+MelOptions to_filter_bank(const Fields& given) {
+  MelOptions options = to_mel_options(given);
+  options.filters = given.get<"filters">(to_optional_array);
+  if (!options.filters || options.filters->rank() != 2) return options;
+  const bool has_other_count =
+      options.n_mels != MelOptions{}.n_mels && options.n_mels != options.filters->shape()[0];
+  if (has_other_count || options.fmin != 0 || options.fmax || options.htk || !options.slaney_norm) {
+    fail<ValueError>(
+        given.function(),
+        "filters takes the place of n_mels, fmin, fmax, htk and norm: leave those out");
+  }
+  return options;
+}
+
+Levels to_levels(const Fields& given) {
+  return {.power = given.get<"power">(to_real),
+          .log = given.get<"log">(to_log),
+          .floor = given.get<"floor">(to_real)};
+}
+
+Levels to_levels_in_range(const Fields& given) {
+  Levels levels = to_levels(given);
+  if (!given.get<"top_db">().is_none()) levels.top_db = given.get<"top_db">(to_real);
+  return levels;
+}
+
+MfccOptions to_mfcc_options(const Fields& given, const Levels& levels) {
+  return {given.get<"n_mfcc">(to_integer), given.get<"lifter">(to_real), levels};
 }
 
 nb::object call_stft(handle arguments) {
@@ -119,13 +157,61 @@ nb::object call_mel_spectrogram(handle arguments) {
   const Fields given("mel_spectrogram", arguments);
   const Input x = given.input<"x">();
   const FrameOptions options(given, x);
-  const MelOptions mel = to_mel_options(given);
-  const Levels levels{.power = given.get<"power">(to_real),
-                      .log = given.get<"log">(to_log),
-                      .floor = given.get<"floor">(to_real)};
+  const MelOptions mel = to_filter_bank(given);
+  const Levels levels = to_levels_in_range(given);
   return given.run(x, [&](const Placement& placement) {
     return mel_spectrogram(x.array(), options, mel, levels, placement);
   });
+}
+
+nb::object call_mfcc(handle arguments) {
+  const Fields given("mfcc", arguments);
+  const Input x = given.input<"x">();
+  const FrameOptions options(given, x);
+  const MelOptions mel = to_filter_bank(given);
+  const MfccOptions cepstrum = to_mfcc_options(given, to_levels_in_range(given));
+  return given.run(x, [&](const Placement& placement) {
+    return mfcc(x.array(), options, mel, cepstrum, placement);
+  });
+}
+
+nb::object call_cepstral_basis(handle arguments) {
+  const Fields given("mfcc", arguments);
+  const auto basis =
+      cepstral_basis("mfcc", given.get<"n_mels">(to_integer), to_mfcc_options(given, {}));
+  return to_numpy(*basis).attr("copy")();
+}
+
+nb::object call_kaldi_fbank(handle arguments) {
+  const Fields given("kaldi_fbank", arguments);
+  const Input x = given.input<"x">();
+  if (const double dither = given.get<"dither">(to_real); dither != 0) {
+    fail<ValueError>(given.function(), "dither must be 0, got ", dither,
+                     ": add noise to x instead");
+  }
+  const KaldiOptions options{
+      .sr = given.get<"sr">(to_real),
+      .n_mels = given.get<"n_mels">(to_integer),
+      .frame_length = given.get<"frame_length">(to_real),
+      .frame_shift = given.get<"frame_shift">(to_real),
+      .preemphasis_coefficient = given.get<"preemphasis_coefficient">(to_real),
+      .remove_dc_offset = given.get<"remove_dc_offset">(to_bool),
+      .window_type = given.get<"window_type">(kKaldiWindows),
+      .blackman_coeff = given.get<"blackman_coeff">(to_real),
+      .round_to_power_of_two = given.get<"round_to_power_of_two">(to_bool),
+      .snip_edges = given.get<"snip_edges">(to_bool),
+      .low_freq = given.get<"low_freq">(to_real),
+      .high_freq = given.get<"high_freq">(to_real),
+      .use_energy = given.get<"use_energy">(to_bool),
+      .raw_energy = given.get<"raw_energy">(to_bool),
+      .energy_floor = given.get<"energy_floor">(to_real),
+      .htk_compat = given.get<"htk_compat">(to_bool),
+      .use_log_fbank = given.get<"use_log_fbank">(to_bool),
+      .use_power = given.get<"use_power">(to_bool),
+      .axis = time_axis_of(given, x),
+      .lengths = given.get<"lengths">(to_optional_array)};
+  return given.run(
+      x, [&](const Placement& placement) { return kaldi_fbank(x.array(), options, placement); });
 }
 
 nb::object call_mel_filters(handle arguments) {
@@ -136,7 +222,8 @@ nb::object call_mel_filters(handle arguments) {
 nb::object call_whisper_log_mel(handle arguments) {
   const Fields given("whisper_log_mel", arguments);
   const Input audio = given.input<"audio">();
-  const WhisperOptions options(given.get<"n_mels">(to_integer), time_axis_of(given, audio));
+  WhisperOptions options(given.get<"n_mels">(to_integer), time_axis_of(given, audio));
+  options.lengths = given.get<"lengths">(to_optional_array);
   return given.run(audio, [&](const Placement& placement) {
     return whisper_log_mel(audio.array(), options, placement);
   });
@@ -210,6 +297,13 @@ Stream make_transform_stream(const Fields& given, int64_t axis) {
   return without_gil([&] { return Stream(options); });
 }
 
+MelStream make_mel_stream(const Fields& given, int64_t axis) {
+  const FrameOptions options(given, Direction::forward, axis);
+  const MelOptions mel = to_filter_bank(given);
+  const Levels levels = to_levels(given);
+  return without_gil([&] { return MelStream(options, mel, levels); });
+}
+
 ResampleStream make_resample_stream(const Fields& given, int64_t axis) {
   return ResampleStream(to_resample_options(given, axis));
 }
@@ -227,6 +321,9 @@ void bind_signal(nb::module_& module) {
   define(module, "istft", call_istft);
   define(module, "spectrogram", call_spectrogram);
   define(module, "mel_spectrogram", call_mel_spectrogram);
+  define(module, "mfcc", call_mfcc);
+  define(module, "cepstral_basis", call_cepstral_basis);
+  define(module, "kaldi_fbank", call_kaldi_fbank);
   define(module, "mel_filters", call_mel_filters);
   define(module, "whisper_log_mel", call_whisper_log_mel);
   define(module, "convolve", call_filter<true>);
@@ -234,6 +331,7 @@ void bind_signal(nb::module_& module) {
   define(module, "resample", call_resample);
   define(module, "sosfilt", call_sosfilt);
 
+  bind_stream(module, "MelStream", make_mel_stream);
   bind_stream(module, "ResampleStream", make_resample_stream);
   bind_stream(module, "SosfiltStream", make_filter_stream<SosfiltStream, "sos">);
   bind_stream(module, "ConvolveStream", make_filter_stream<ConvolveStream, "taps">);

@@ -68,10 +68,17 @@ PLANISH_INLINE V peak_of(V a, V b) {
   return choose(is_nan(a), a, greater(a, b));
 }
 
-// Whisper keeps eight decades under a clip's peak, and maps them to about [-1, 1].
+// Levels are kept down to `depth` under a clip's peak, and then moved and scaled.
+template <class T>
+struct Range {
+  T depth;
+  T offset;
+  T scale;
+};
+
 template <class V>
-PLANISH_INLINE V whisper_level(V log10_power, V peak) {
-  return (peak_of(log10_power, peak - 8.0f) + 4.0f) * 0.25f;
+PLANISH_INLINE V level_in_range(V level, V peak, Range<ScalarOf<V>> range) {
+  return (peak_of(level, peak - range.depth) + range.offset) * range.scale;
 }
 
 // A sample that no window reaches cannot be rebuilt, and is zero.

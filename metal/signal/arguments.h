@@ -44,7 +44,9 @@ struct LevelArguments {
   int64_t offset;
   int64_t count;    // in each clip
   uint32_t groups;  // for each clip
-  uint32_t unused;
+  float depth;      // these three are a spectrogram::Range
+  float level_offset;
+  float scale;
 };
 
 }  // namespace signal_kernels

@@ -74,17 +74,18 @@ kernel void find_peaks(device const float* mels [[buffer(0)]], device float* pea
   if (thread_index == 0) peaks[group] = peak;
 }
 
-kernel void set_whisper_levels(device float* mels [[buffer(0)]],
-                               device const float* peaks [[buffer(1)]],
-                               constant LevelArguments& arguments [[buffer(2)]],
-                               uint group [[threadgroup_position_in_grid]],
-                               uint thread_index [[thread_index_in_threadgroup]]) {
+kernel void limit_range(device float* mels [[buffer(0)]], device const float* peaks [[buffer(1)]],
+                        constant LevelArguments& arguments [[buffer(2)]],
+                        uint group [[threadgroup_position_in_grid]],
+                        uint thread_index [[thread_index_in_threadgroup]]) {
   threadgroup float shared[kThreads];
   const uint clip_index = group / arguments.groups;
   const float mine =
       peaks[clip_index * arguments.groups + metal::min(thread_index, arguments.groups - 1)];
   const float peak = peak_in_group(mine, shared, thread_index);
 
+  const spectrogram::Range<float> range = {arguments.depth, arguments.level_offset,
+                                           arguments.scale};
   device float* clip = mels + arguments.offset + clip_index * arguments.count;
   const long run = kThreads * kLevelsInThread;
   for (long first = group % arguments.groups * run + thread_index; first < arguments.count;
@@ -98,7 +99,7 @@ kernel void set_whisper_levels(device float* mels [[buffer(0)]],
     PLANISH_UNROLL
     for (uint step = 0; step < kLevelsInThread; ++step) {
       if (first + step * kThreads >= arguments.count) continue;
-      clip[first + step * kThreads] = spectrogram::whisper_level(levels[step], peak);
+      clip[first + step * kThreads] = spectrogram::level_in_range(levels[step], peak, range);
     }
   }
 }

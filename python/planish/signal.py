@@ -4,6 +4,7 @@
 and then (bins, frames). With no `axis`, an array that looks like (samples, channels) is refused.
 
 `window` is an array, a function of the length, or anything that scipy.signal.get_window takes.
+With `lengths`, each clip gives the frames that it gives alone, followed by zeros.
 """
 
 from __future__ import annotations
@@ -28,14 +29,17 @@ if TYPE_CHECKING:
 __all__ = [
     "ConvolveStream",
     "IstftStream",
+    "MelStream",
     "ResampleStream",
     "SosfiltStream",
     "StftStream",
     "convolve",
     "correlate",
     "istft",
+    "kaldi_fbank",
     "mel_filters",
     "mel_spectrogram",
+    "mfcc",
     "resample",
     "sosfilt",
     "spectrogram",
@@ -81,6 +85,7 @@ def stft(
     pad_mode: str = "reflect",
     normalized: bool = False,
     *,
+    lengths: Data | None = None,
     axis: int = _LAST,
     out: Out | None = None,
     device: str | None = None,
@@ -121,6 +126,7 @@ def spectrogram(
     normalized: bool = False,
     *,
     power: float = 2.0,
+    lengths: Data | None = None,
     axis: int = _LAST,
     out: Out | None = None,
     device: str | None = None,
@@ -159,21 +165,100 @@ def mel_spectrogram(
     fmax: float | None = None,
     htk: bool = False,
     norm: Literal["slaney"] | None = "slaney",
+    filters: Data | None = None,
     power: float = 2.0,
     log: bool | Literal["ln", "log10", "db"] | None = None,
     floor: float = 1e-10,
+    top_db: float | None = None,
+    lengths: Data | None = None,
     axis: int = _LAST,
     out: Out | None = None,
     device: str | None = None,
 ) -> Result:
-    """mel_filters(...) @ spectrogram(x, ...), or with `log`, the logarithm of max(that, floor)."""
+    """mel_filters(...) @ spectrogram(x, ...), or with `log`, the logarithm of max(that, floor).
+
+    `filters`, of shape (mels, n_fft // 2 + 1), takes the place of mel_filters(...). With
+    `log="db"`, `top_db` keeps only that many decibels under each clip's peak.
+    """
     return _core.mel_spectrogram(locals())
+
+
+def mfcc(
+    x: Data,
+    sr: float,
+    n_fft: int,
+    hop_length: int | None = None,
+    win_length: int | None = None,
+    window: Window = "hann",
+    center: bool = True,
+    pad_mode: str = "reflect",
+    normalized: bool = False,
+    *,
+    n_mfcc: int = 20,
+    lifter: float = 0.0,
+    n_mels: int = 128,
+    fmin: float = 0.0,
+    fmax: float | None = None,
+    htk: bool = False,
+    norm: Literal["slaney"] | None = "slaney",
+    filters: Data | None = None,
+    power: float = 2.0,
+    log: bool | Literal["ln", "log10", "db"] | None = "db",
+    floor: float = 1e-10,
+    top_db: float | None = 80.0,
+    lengths: Data | None = None,
+    axis: int = _LAST,
+    out: Out | None = None,
+    device: str | None = None,
+) -> Result:
+    """The first `n_mfcc` of the orthonormal DCT-II of `mel_spectrogram`, along the mels.
+
+    With another `log` than "db", pass `top_db=None`.
+    """
+    return _core.mfcc(locals())
+
+
+def kaldi_fbank(
+    x: Data,
+    sr: float = 16000,
+    n_mels: int = 80,
+    *,
+    frame_length: float = 25.0,
+    frame_shift: float = 10.0,
+    preemphasis_coefficient: float = 0.97,
+    remove_dc_offset: bool = True,
+    window_type: Literal[
+        "povey", "hanning", "hamming", "blackman", "sine", "rectangular"
+    ] = "povey",
+    blackman_coeff: float = 0.42,
+    round_to_power_of_two: bool = True,
+    snip_edges: bool = True,
+    low_freq: float = 20.0,
+    high_freq: float = 0.0,
+    use_energy: bool = False,
+    raw_energy: bool = True,
+    energy_floor: float = 0.0,
+    htk_compat: bool = False,
+    use_log_fbank: bool = True,
+    use_power: bool = True,
+    dither: float = 0.0,
+    lengths: Data | None = None,
+    axis: int = _LAST,
+    out: Out | None = None,
+    device: str | None = None,
+) -> Result:
+    """Kaldi's filter-bank features: (..., frames, n_mels). Times are in milliseconds.
+
+    Samples keep their values, and Kaldi's models expect the range of int16. `dither` must be 0.
+    """
+    return _core.kaldi_fbank(locals())
 
 
 def whisper_log_mel(
     audio: Data,
     n_mels: int = 80,
     *,
+    lengths: Data | None = None,
     axis: int = _LAST,
     out: Out | None = None,
     device: str | None = None,
@@ -282,6 +367,35 @@ class StftStream(Stream):
         device: str | None = None,
     ) -> None:
         super().__init__(_core.StftStream(locals()))
+
+
+class MelStream(Stream):
+    """`mel_spectrogram` of a signal that arrives in chunks. The results, joined, equal one call."""
+
+    def __init__(
+        self,
+        sr: float,
+        n_fft: int,
+        hop_length: int | None = None,
+        win_length: int | None = None,
+        window: Window = "hann",
+        center: bool = True,
+        pad_mode: str = "reflect",
+        normalized: bool = False,
+        *,
+        n_mels: int = 128,
+        fmin: float = 0.0,
+        fmax: float | None = None,
+        htk: bool = False,
+        norm: Literal["slaney"] | None = "slaney",
+        filters: Data | None = None,
+        power: float = 2.0,
+        log: bool | Literal["ln", "log10", "db"] | None = None,
+        floor: float = 1e-10,
+        axis: int = -1,
+        device: str | None = None,
+    ) -> None:
+        super().__init__(_core.MelStream(locals()))
 
 
 class IstftStream(Stream):

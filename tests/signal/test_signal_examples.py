@@ -1,4 +1,4 @@
-"""The picture and the vocoder under examples/."""
+"""The picture, the folder and the vocoder under examples/."""
 
 import subprocess
 import sys
@@ -8,7 +8,9 @@ import matplotlib.image
 import mel_picture
 import numpy as np
 import pytest
+import signal_reference
 import soundfile
+import whisper_folder
 
 import planish
 from benchmarks import networks
@@ -71,3 +73,22 @@ def test_the_decoder_is_fused_and_stays_on_its_device(rng, device):
     assert relative_error(audio, networks.hifigan(Float64(weights), mels, 64)) <= 1e-5
     if device == "cpu":
         assert fast.explain(mels, device=device).startswith("78 steps")
+
+
+def test_a_folder_is_done_but_for_the_file_that_cannot_be_read(tmp_path):
+    def sound(rate):
+        times = np.arange(rate) / rate
+        return 0.5 * np.sin(np.pi * times) ** 2 * np.sin(2 * np.pi * 440 * times)
+
+    source, target = tmp_path / "in", tmp_path / "out"
+    (source / "more").mkdir(parents=True)
+    (source / "broken.wav").write_text("no sound")
+    soundfile.write(source / "mono.wav", sound(8000), 8000, "FLOAT")
+    soundfile.write(source / "more/left.flac", np.outer(sound(44_100), [2, 0]), 44_100, "PCM_24")
+    command = [sys.executable, whisper_folder.__file__, source, target]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "broken.wav" in done.stderr
+    exact_features = signal_reference.whisper_log_mel(sound(16_000))
+    for name in ("mono.wav.npy", "more/left.flac.npy"):
+        assert np.allclose(np.load(target / name), exact_features, atol=2e-3)

@@ -138,13 +138,13 @@ class Analyser {
 };
 
 template <class T>
-void set_levels_in(const Array& mels) {
+void limit_range_in(const Array& mels, const spectrogram::Range<double>& range) {
   const Kernels<T>& simd = kernels<Kernels<T>>();
   const int64_t count = mels.size() / mels.shape()[0];
   parallel_for(mels.shape()[0], kLevelNanoseconds * static_cast<double>(count),
                [&](int64_t begin, int64_t end) {
                  for (int64_t clip = begin; clip < end; ++clip) {
-                   simd.set_whisper_levels(mels.data<T>() + clip * count, count);
+                   simd.limit_range(mels.data<T>() + clip * count, count, range);
                  }
                });
 }
@@ -156,9 +156,9 @@ void analyse(const Analysis& analysis) {
   Analyser<float>(analysis).run();
 }
 
-void set_whisper_levels(const Array& mels) {
-  if (mels.dtype() == DType::float64) return set_levels_in<double>(mels);
-  set_levels_in<float>(mels);
+void limit_range(const Array& mels, const spectrogram::Range<double>& range) {
+  if (mels.dtype() == DType::float64) return limit_range_in<double>(mels, range);
+  limit_range_in<float>(mels, range);
 }
 
 }  // namespace planish::cpu::signal

@@ -52,7 +52,7 @@ struct Kernels {
   void (*divide)(const T* sums, const T* envelope, T least_envelope, int64_t count, T* output,
                  int64_t step);
 
-  void (*set_whisper_levels)(T* clip, int64_t count);
+  void (*limit_range)(T* clip, int64_t count, const spectrogram::Range<double>&);
 };
 
 }  // namespace planish::cpu::signal

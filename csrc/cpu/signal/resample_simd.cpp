@@ -1,5 +1,5 @@
+#include "cpu/signal/lane_sum.h"
 #include "cpu/signal/resample.h"
-#include "cpu/simd.h"
 
 namespace planish::cpu {
 namespace PLANISH_ISA {
@@ -10,16 +10,6 @@ using signal::PhaseSums;
 
 // A long sum is made in parts of this many taps, which keeps its rounding error from growing.
 constexpr int64_t kTapsInPart = 1024;
-
-template <class V>
-PLANISH_INLINE Element<V> sum_of_lanes(V vector) {
-  if constexpr (constexpr int half = kLanesOf<V> / 2; half > 1) {
-    return sum_of_lanes(lanes_from<0, half>(vector, vector) +
-                        lanes_from<half, half>(vector, vector));
-  } else {
-    return vector[0] + vector[1];
-  }
-}
 
 // Takes `Rows` periods at a time while there are that many. `probe` becomes NaN if an output is not
 // finite.

@@ -108,7 +108,9 @@ void divide(const T* sums, const T* envelope, T least_envelope, int64_t count, T
 }
 
 template <class T>
-void set_whisper_levels(T* values, int64_t count) {
+void limit_range(T* values, int64_t count, const spectrogram::Range<double>& given) {
+  const spectrogram::Range<T> range{static_cast<T>(given.depth), static_cast<T>(given.offset),
+                                    static_cast<T>(given.scale)};
   Vec<T> peaks = splat<Vec<T>>(values[0]);
   int64_t index = 0;
   for (; index + kLanes<T> <= count; index += kLanes<T>) {
@@ -120,13 +122,13 @@ void set_whisper_levels(T* values, int64_t count) {
   }
   for (index = 0; index < count; index += kLanes<T>) {
     store_some(values + index, 1, count - index,
-               spectrogram::whisper_level(load_some(values + index, count - index), peaks));
+               spectrogram::level_in_range(load_some(values + index, count - index), peaks, range));
   }
 }
 
 template <class T>
 constexpr signal::Kernels<T> kKernels = {kLanes<T>,      window_frames<T>, reduce<T>,
-                                         overlap_add<T>, divide<T>,        set_whisper_levels<T>};
+                                         overlap_add<T>, divide<T>,        limit_range<T>};
 
 }  // namespace
 }  // namespace PLANISH_ISA

@@ -240,13 +240,18 @@ void synthesise(const Synthesis& synthesis) {
   if (!add_frames_in_pass(synthesis)) add_frames_apart(synthesis);
 }
 
-void set_whisper_levels(const Array& mels) {
+void limit_range(const Array& mels, const spectrogram::Range<double>& range) {
   const int64_t clips = mels.shape()[0];
   const int64_t count = mels.size() / clips;
   const int64_t groups = std::min<int64_t>(ceil_div(count, kThreads * kLevelsInThread), kThreads);
-  const LevelArguments arguments{mels.offset(), count, static_cast<uint32_t>(groups)};
+  const LevelArguments arguments{mels.offset(),
+                                 count,
+                                 static_cast<uint32_t>(groups),
+                                 static_cast<float>(range.depth),
+                                 static_cast<float>(range.offset),
+                                 static_cast<float>(range.scale)};
   const Array peaks = Array::empty({clips, groups}, DType::float32, mels.device());
-  for (const std::string_view entry : {"find_peaks", "set_whisper_levels"}) {
+  for (const std::string_view entry : {"find_peaks", "limit_range"}) {
     dispatch(mels.device(), entry, {static_cast<uint32_t>(peaks.size())},
              {buffer_of(mels), buffer_of(peaks), bytes_of(arguments)});
   }

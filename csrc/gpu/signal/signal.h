@@ -7,7 +7,7 @@ namespace planish::gpu::signal {
 void analyse(const fourier::Analysis& analysis);
 void synthesise(const fourier::Synthesis& synthesis);
 
-// In place, on a dense array of (clips, mels, frames) that holds logarithms to base 10.
-void set_whisper_levels(const Array& mels);
+// In place, on a dense array of (clips, mels, frames) that holds logarithms.
+void limit_range(const Array& mels, const spectrogram::Range<double>& range);
 
 }  // namespace planish::gpu::signal

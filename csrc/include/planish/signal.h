@@ -34,6 +34,9 @@ struct StftOptions {
   PaddingMode pad_mode = PaddingMode::reflect;
   bool normalized = false;
   int64_t axis = -1;  // of the samples: in the input, or in the result of an inverse
+  // The samples in each clip, with the shape of the batch or of its first axes. A clip then gives
+  // the frames that it gives alone, followed by zeros. Not for an inverse or a stream.
+  std::optional<Array> lengths = std::nullopt;
 };
 
 // As librosa.filters.mel takes them.
@@ -44,6 +47,8 @@ struct MelOptions {
   std::optional<double> fmax = std::nullopt;  // sr / 2
   bool htk = false;
   bool slaney_norm = true;  // each filter has the same area
+  // (mels, n_fft / 2 + 1), in place of those that the other members describe.
+  std::optional<Array> filters = std::nullopt;
 };
 
 enum class Log : uint8_t { none, ln, log10, decibels };
@@ -52,6 +57,40 @@ struct Levels {
   double power = 2;
   Log log = Log::none;
   double floor = 1e-10;  // under the logarithm
+  // With decibels: levels further than this under their clip's peak are raised to that depth.
+  std::optional<double> top_db = std::nullopt;
+};
+
+struct MfccOptions {
+  int64_t n_mfcc = 20;
+  double lifter = 0;
+  Levels levels = {.log = Log::decibels, .top_db = 80};
+};
+
+enum class KaldiWindow : uint8_t { povey, hanning, hamming, blackman, sine, rectangular };
+
+// Those of Kaldi's compute-fbank-feats, with no dither.
+struct KaldiOptions {
+  double sr = 16000;
+  int64_t n_mels = 80;
+  double frame_length = 25;  // in milliseconds
+  double frame_shift = 10;   // likewise
+  double preemphasis_coefficient = 0.97;
+  bool remove_dc_offset = true;
+  KaldiWindow window_type = KaldiWindow::povey;
+  double blackman_coeff = 0.42;
+  bool round_to_power_of_two = true;
+  bool snip_edges = true;
+  double low_freq = 20;
+  double high_freq = 0;  // unless positive, counts from sr / 2
+  bool use_energy = false;
+  bool raw_energy = true;
+  double energy_floor = 0;
+  bool htk_compat = false;  // the energy comes last, not first
+  bool use_log_fbank = true;
+  bool use_power = true;
+  int64_t axis = -1;
+  std::optional<Array> lengths = std::nullopt;  // as in StftOptions
 };
 
 struct WhisperOptions {
@@ -59,14 +98,21 @@ struct WhisperOptions {
 
   int64_t n_mels;
   int64_t axis;
+  std::optional<Array> lengths;  // as in StftOptions
 };
 
-// These three give the batch's axes, followed by (bins or mels, frames).
+// These four give the batch's axes, followed by (bins, mels or coefficients, frames).
 PLANISH_API Array stft(const Array& x, const StftOptions&, const Placement& = {});
 PLANISH_API Array spectrogram(const Array& x, const StftOptions&, double power = 2,
                               const Placement& = {});
 PLANISH_API Array mel_spectrogram(const Array& x, const StftOptions&, const MelOptions&,
                                   const Levels& = {}, const Placement& = {});
+// The orthonormal DCT-II of each frame's levels.
+PLANISH_API Array mfcc(const Array& x, const StftOptions&, const MelOptions&,
+                       const MfccOptions& = {}, const Placement& = {});
+
+// (..., frames, mels), with one more column for the energy. Integers keep their values.
+PLANISH_API Array kaldi_fbank(const Array& x, const KaldiOptions& = {}, const Placement& = {});
 
 // (n_mels, n_fft / 2 + 1), in float64.
 PLANISH_API Array mel_filters(int64_t n_fft, const MelOptions&);
@@ -115,6 +161,11 @@ PLANISH_API std::pair<Array, Array> sosfilt(const Array& sos, const Array& x, co
 // the signal at its start.
 struct PLANISH_API StftStream : Stream {
   explicit StftStream(const StftOptions& options);
+};
+
+// Its results are those of mel_spectrogram(). Also throws for top_db, which needs the whole clip.
+struct PLANISH_API MelStream : Stream {
+  MelStream(const StftOptions& options, const MelOptions& mel, const Levels& levels = {});
 };
 
 // Takes chunks of (..., bins, frames).

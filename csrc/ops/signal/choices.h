@@ -11,6 +11,10 @@ inline constexpr Choice<Mode> kModes[] = {
 inline constexpr Choice<Log> kLogs[] = {
     {"ln", Log::ln}, {"log10", Log::log10}, {"db", Log::decibels}};
 inline constexpr Choice<Quality> kQualities[] = {{"high", Quality::high}, {"fast", Quality::fast}};
+inline constexpr Choice<KaldiWindow> kKaldiWindows[] = {
+    {"povey", KaldiWindow::povey},     {"hanning", KaldiWindow::hanning},
+    {"hamming", KaldiWindow::hamming}, {"blackman", KaldiWindow::blackman},
+    {"sine", KaldiWindow::sine},       {"rectangular", KaldiWindow::rectangular}};
 
 // torch's names, then those that conv1d and numpy.pad have for the same.
 inline constexpr Choice<PaddingMode> kPadModes[] = {

@@ -11,7 +11,9 @@
 #include "ops/convert.h"
 #include "ops/signal/audio.h"
 #include "ops/signal/choices.h"
+#include "ops/signal/lines.h"
 #include "ops/signal/mel.h"
+#include "ops/signal/ragged.h"
 #include "ops/signal/setup.h"
 #include "planish/math.h"
 
@@ -20,20 +22,6 @@ namespace {
 
 using fourier::Reduction;
 using Kind = Reduction::Kind;
-
-// One axis of clips, and then the last `kept` axes.
-Dims with_one_batch_axis(const Dims& shape, int kept) {
-  Dims flat{1};
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    if (axis < shape.size() - kept) flat[0] *= shape[axis];
-    if (axis >= shape.size() - kept) flat.push_back(shape[axis]);
-  }
-  return flat;
-}
-
-Array as_clips(const Array& array, int kept) {
-  return array.reshape(with_one_batch_axis(array.shape(), kept));
-}
 
 // Calls write(clips) to fill `result`: through a dense array, if its batch axes do not merge.
 template <class Write>
@@ -44,16 +32,6 @@ void write_as_clips(const Array& result, int kept, const Write& write) {
   const Array dense = Array::empty(shape, result.dtype(), result.device());
   write(dense);
   convert_into(dense.reshape(result.shape()), result);
-}
-
-// The order of axes that moves one to the end.
-Dims with_last(int axis, int rank) {
-  Dims order;
-  for (int other = 0; other < rank; ++other) {
-    if (other != axis) order.push_back(other);
-  }
-  order.push_back(axis);
-  return order;
 }
 
 // A GPU's group holds too few frames this long to write rows of bins at full speed. On an H100,
@@ -94,19 +72,44 @@ struct Features {
   Levels levels = {};
   std::optional<MelOptions> mel = std::nullopt;
   bool is_whisper = false;  // integers are PCM, and the mels end as Whisper's levels
+  std::optional<MfccOptions> cepstrum = std::nullopt;
 };
 
-// stft, and the spectrograms that are made from it.
+const Array* lengths_in(Operands inputs) { return inputs.size() > 1 ? inputs[1] : nullptr; }
+
+void refuse_lengths(std::string_view function, const StftOptions& options) {
+  if (options.lengths)
+    fail<ValueError>(function, "lengths are only for the features of whole clips");
+}
+
+// stft, and the spectrograms that are made from it. Its inputs are x and any lengths.
 struct Analysis final : Operation {
-  Analysis(std::string_view function, const StftOptions& options, const Features& features)
-      : Operation(function), setup(function, options), features(features) {
-    if (features.mel) check_mel_options(name, *features.mel);
+  Analysis(std::string_view function, const StftOptions& options, const Features& given)
+      : Operation(function), setup(function, options), features(given) {
+    if (features.mel) features.mel = own_mel_options(name, setup.n_fft, *features.mel);
+    if (features.cepstrum) basis = cepstral_basis(name, features.mel->n_mels, *features.cepstrum);
     const Levels& levels = features.levels;
     if (!(levels.power > 0) || !std::isfinite(levels.power)) {
       fail<ValueError>(name, "power must be a positive number, got ", levels.power);
     }
     if (!(levels.floor >= 0))
       fail<ValueError>(name, "floor must be at least 0, got ", levels.floor);
+    if (levels.top_db && (!(*levels.top_db >= 0) || levels.log != Log::decibels)) {
+      fail<ValueError>(name, "top_db must be at least 0, with log 'db', got ", *levels.top_db);
+    }
+  }
+
+  // Whisper keeps eight decades under a clip's peak, and maps them to about [-1, 1].
+  std::optional<planish::spectrogram::Range<double>> range() const {
+    if (features.is_whisper) return {{.depth = 8, .offset = 4, .scale = 0.25}};
+    if (features.levels.top_db)
+      return {{.depth = *features.levels.top_db, .offset = 0, .scale = 1}};
+    return std::nullopt;
+  }
+
+  // One fewer for Whisper than a centred transform has: it drops the last.
+  int64_t frames_in(int64_t samples) const {
+    return features.is_whisper ? samples / setup.hop : setup.frames_in(samples);
   }
 
   bool is_pcm(const Array& x) const {
@@ -128,9 +131,10 @@ struct Analysis final : Operation {
     return kept;
   }
 
-  // Whisper's floor depends on the whole clip, and circular padding on both of its ends.
+  // A range depends on the whole clip, and circular padding on both of its ends.
   std::optional<Sliding> sliding(Operands inputs) const override {
-    if (features.is_whisper || (setup.pad > 0 && setup.pad_mode == PaddingMode::circular))
+    if (range() || lengths_in(inputs) != nullptr ||
+        (setup.pad > 0 && setup.pad_mode == PaddingMode::circular))
       return std::nullopt;
     const Array& x = *inputs[0];
     return Sliding{normalize_axis(name, setup.axis, x.rank()), x.rank(), readable(x)};
@@ -149,17 +153,16 @@ struct Analysis final : Operation {
 
   Setup setup;
   Features features;
+  std::shared_ptr<const Array> basis;  // of the cepstrum
 };
 
 int64_t Analysis::frames_of(std::string_view argument, const Array& x) const {
   const int64_t samples = x.shape()[time_axis(name, argument, x, setup.axis, setup.n_fft / 2)];
-  // One fewer than a centred transform has: Whisper drops the last.
-  if (features.is_whisper) return samples / setup.hop;
-  if (setup.frames_in(samples) == 0) {
+  if (frames_in(samples) == 0 && !features.is_whisper) {
     fail<ValueError>(name, "the signal has ", samples, " samples, too few for a frame of n_fft ",
                      setup.n_fft);
   }
-  return setup.frames_in(samples);
+  return frames_in(samples);
 }
 
 Signature Analysis::infer(Operands inputs, const Stretch& stretch) const {
@@ -177,8 +180,10 @@ Signature Analysis::infer(Operands inputs, const Stretch& stretch) const {
   const int64_t count = stretch.frames ? *stretch.frames : frames_of(argument, x);
   Dims shape = x.shape();
   shape.erase(normalize_axis(name, setup.axis, x.rank()));
+  check_lengths(name, lengths_in(inputs), shape);
   const int64_t all_frames = with_one_batch_axis(shape, 0)[0] * count;
-  shape.push_back(features.mel ? features.mel->n_mels : setup.bins());
+  const int64_t rows = features.mel ? features.mel->n_mels : setup.bins();
+  shape.push_back(basis ? basis->shape()[0] : rows);
   shape.push_back(count);
   const DType dtype =
       (features.kind == Kind::spectrum ? complex_result_of : real_result_of)(readable(x));
@@ -193,9 +198,8 @@ void Analysis::run(Call& call, Operands inputs) const {
   const Array audio = as_clips(call.input(clips, Strides::any, readable(x)), 1);
   const bool by_frames = !on_cpu && x.device() == call.device() && call.out() == nullptr &&
                          !features.mel && setup.n_fft >= kShortestFrameStoredWhole;
-  const Array& result =
-      call.output(features.is_whisper ? Strides::dense : Strides::any, InPlace::unsafe,
-                  by_frames ? with_last(x.rank() - 1, x.rank() + 1) : Dims{});
+  const Array& result = call.output(Strides::any, InPlace::unsafe,
+                                    by_frames ? with_last(x.rank() - 1, x.rank() + 1) : Dims{});
   if (result.size() == 0) return;
 
   const int64_t start =
@@ -215,25 +219,45 @@ void Analysis::run(Call& call, Operands inputs) const {
     reduction.weights = &mel->weights;
   }
 
-  write_as_clips(result, 2, [&](const Array& output) {
+  const auto transform = [&](const Array& samples, const Array& output) {
     (on_cpu ? cpu::signal::analyse : gpu::signal::analyse)(
-        {&audio,
+        {&samples,
          &output,
          {setup.n_fft, setup.hop, start, window.get(), scale, cpu::fft::transform_table},
          static_cast<uint32_t>(setup.pad_mode),
          reduction});
-    if (features.is_whisper) {
-      (on_cpu ? cpu::signal::set_whisper_levels : gpu::signal::set_whisper_levels)(output);
-    }
+  };
+  const Ragged ragged{
+      name, lengths_in(inputs), [&](int64_t samples) { return frames_in(samples); },
+      workload_of(setup, audio.shape()[0] * result.shape().back(), real).cpu_nanoseconds};
+  write_as_clips(result, 2, [&](const Array& all) {
+    analyse_ragged(ragged, audio, all, [&](const Array& samples, const Array& output) {
+      const bool is_apart = basis || (range() && !output.layout().is_dense());
+      const Array mels =
+          is_apart ? Array::empty({output.shape()[0], features.mel->n_mels, output.shape()[2]},
+                                  real, output.device())
+                   : output;
+      transform(samples, mels);
+      if (const auto kept = range()) {
+        (on_cpu ? cpu::signal::limit_range : gpu::signal::limit_range)(mels, *kept);
+      }
+      if (basis) {
+        conv1d(mels, dense_copy(basis->expand(2), real), nullptr, {}, nullptr,
+               {.out = &output, .device = output.device()});
+      } else if (is_apart) {
+        convert_into(mels, output);
+      }
+    });
   });
 }
 
 std::vector<Keyword> Analysis::keywords() const {
   const Keyword::Operand x{0};
+  const Keyword lengths{"lengths", Keyword::Operand{1}};
   if (features.is_whisper)
-    return {{"audio", x}, {"n_mels", features.mel->n_mels}, {"axis", setup.axis}};
+    return {{"audio", x}, {"n_mels", features.mel->n_mels}, {"axis", setup.axis}, lengths};
   std::vector<Keyword> all = setup.keywords();
-  all.insert(all.end(), {{"x", x}, {"pad_mode", name_in(kPadModes, setup.pad_mode)}});
+  all.insert(all.end(), {{"x", x}, lengths, {"pad_mode", name_in(kPadModes, setup.pad_mode)}});
   const Levels& levels = features.levels;
   if (features.kind != Kind::spectrum) all.push_back({"power", levels.power});
   if (!features.mel) return all;
@@ -246,7 +270,12 @@ std::vector<Keyword> Analysis::keywords() const {
               {"htk", mel.htk},
               {"norm", mel.slaney_norm ? "slaney" : Keyword::Value()},
               {"log", levels.log == Log::none ? Keyword::Value() : name_in(kLogs, levels.log)},
-              {"floor", levels.floor}});
+              {"floor", levels.floor},
+              {"top_db", levels.top_db},
+              {"filters", mel.filters}});
+  if (const auto& cepstrum = features.cepstrum) {
+    all.insert(all.end(), {{"n_mfcc", cepstrum->n_mfcc}, {"lifter", cepstrum->lifter}});
+  }
   return all;
 }
 
@@ -255,6 +284,7 @@ struct Synthesis final : Copyable<Synthesis> {
   // `spectrum` gives a missing n_fft.
   Synthesis(std::string_view function, const StftOptions& options, const Array* spectrum)
       : Copyable(function), setup(function, options, spectrum) {
+    refuse_lengths(name, options);
     setup.prepare_inverse();
   }
 
@@ -323,39 +353,52 @@ void Synthesis::run(Call& call, Operands inputs) const {
   });
 }
 
-std::shared_ptr<const Operation> streamed_analysis(const StftOptions& options) {
-  const Analysis analysis("StftStream", options, {});
+std::shared_ptr<const Operation> streamed_analysis(std::string_view function,
+                                                   const StftOptions& options,
+                                                   const Features& features) {
+  const Analysis analysis(function, options, features);
+  refuse_lengths(function, options);
+  if (analysis.range()) fail<ValueError>(function, "top_db cannot stream");
   if (options.center && options.pad_mode == PaddingMode::circular) {
     fail<ValueError>(analysis.name, "pad_mode 'circular' cannot stream");
   }
   return analysis.keep();
 }
 
+Array analyse(const Array& x, std::string_view function, const StftOptions& options,
+              const Features& features, const Placement& placement) {
+  return execute(Analysis(function, options, features), std::array{&x, pointer_to(options.lengths)},
+                 placement);
+}
+
 }  // namespace
 
 Array stft(const Array& x, const StftOptions& options, const Placement& placement) {
-  return execute(Analysis("stft", options, {}), std::array{&x}, placement);
+  return analyse(x, "stft", options, {}, placement);
 }
 
 Array spectrogram(const Array& x, const StftOptions& options, double power,
                   const Placement& placement) {
-  return execute(Analysis("spectrogram", options, {Kind::power, {power}}), std::array{&x},
-                 placement);
+  return analyse(x, "spectrogram", options, {Kind::power, {power}}, placement);
 }
 
 Array mel_spectrogram(const Array& x, const StftOptions& options, const MelOptions& mel,
                       const Levels& levels, const Placement& placement) {
-  return execute(Analysis("mel_spectrogram", options, {Kind::mel, levels, mel}), std::array{&x},
-                 placement);
+  return analyse(x, "mel_spectrogram", options, {Kind::mel, levels, mel}, placement);
+}
+
+Array mfcc(const Array& x, const StftOptions& options, const MelOptions& mel,
+           const MfccOptions& cepstrum, const Placement& placement) {
+  return analyse(x, "mfcc", options, {Kind::mel, cepstrum.levels, mel, false, cepstrum}, placement);
 }
 
 Array whisper_log_mel(const Array& audio, const WhisperOptions& options,
                       const Placement& placement) {
   const MelOptions mel{.sr = 16'000, .n_mels = options.n_mels};
-  const Analysis analysis("whisper_log_mel",
-                          {.n_fft = 400, .hop_length = 160, .axis = options.axis},
-                          {Kind::mel, {.log = Log::log10}, mel, true});
-  return execute(analysis, std::array{&audio}, placement);
+  return analyse(
+      audio, "whisper_log_mel",
+      {.n_fft = 400, .hop_length = 160, .axis = options.axis, .lengths = options.lengths},
+      {Kind::mel, {.log = Log::log10}, mel, true}, placement);
 }
 
 Array istft(const Array& spectrum, const StftOptions& options, std::optional<int64_t> length,
@@ -370,7 +413,11 @@ Array istft_to_length(const Array& spectrum, const StftOptions& options, const A
   return execute(Synthesis("istft", options, &spectrum), std::array{&spectrum, length}, placement);
 }
 
-StftStream::StftStream(const StftOptions& options) : Stream(streamed_analysis(options)) {}
+StftStream::StftStream(const StftOptions& options)
+    : Stream(streamed_analysis("StftStream", options, {})) {}
+
+MelStream::MelStream(const StftOptions& options, const MelOptions& mel, const Levels& levels)
+    : Stream(streamed_analysis("MelStream", options, {Kind::mel, levels, mel})) {}
 
 IstftStream::IstftStream(const StftOptions& options)
     : Stream(std::make_shared<Synthesis>("IstftStream", options, nullptr)) {}
