@@ -173,7 +173,6 @@ def test_two_frames_of_magnitudes_are_not_pairs(rng):
 @pytest.mark.parametrize(
     "window",
     [("kaiser", 4.0), ["tukey", 0.3], ("hann",), "blackmanharris", 4.0, np.hamming, np.ones],
-    ids=str,
 )
 def test_windows_as_scipy_and_librosa_take_them(rng, window, win_length):
     length = win_length or 64
