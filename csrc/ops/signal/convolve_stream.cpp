@@ -147,7 +147,9 @@ Array ConvolveStream::advance(const Array& lines, Device device) {
     for (int64_t done = begin; done < end;) {
       if (!ahead || ahead->size() == 0) {
         const int64_t spare = (part.phase + part.block - end % part.block) % part.block;
-        ahead = outputs_of(part, done, end + spare);
+        // The first block is made whole too, so that the layer prepares for the later ones.
+        const int64_t first = std::min(done, end + spare - part.block);
+        ahead = outputs_of(part, first, end + spare).slice(2, done - first, std::nullopt);
       }
       const int64_t count = std::min(ahead->shape()[2], end - done);
       const Array target = sums.slice(2, done - begin, done - begin + count);
