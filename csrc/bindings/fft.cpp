@@ -1,7 +1,7 @@
 // planish.fft.
 #include "planish/fft.h"
 
-#include "bindings/boundary.h"
+#include "bindings/fields.h"
 #include "bindings/module.h"
 #include "core/fail.h"
 
@@ -75,6 +75,27 @@ void define_transform(nb::module_& module, const char* name, Transform<Options> 
   module.def(name, call, any, any, any, any, any, any);
 }
 
+template <class Options>
+void define_trigonometric(nb::module_& module, const char* name, Transform<Options> transform) {
+  module.def(name, [name, transform](handle arguments) {
+    const Fields given(name, arguments);
+    const Input x = given.input<"x">();
+    Options options{.type = given.get<"type">(to_integer),
+                    .norm = to_norm(name, given.get<"norm">())};
+    if (!given.get<"orthogonalize">().is_none())
+      options.orthogonalize = given.get<"orthogonalize">(to_bool);
+    if constexpr (std::is_same_v<Options, DctOptions>) {
+      options.n = given.get<"n">(to_optional_integer);
+      options.axis = given.get<"axis">(to_integer);
+    } else {
+      options.s = given.get<"s">(to_optional_dims);
+      options.axes = given.get<"axes">(to_optional_dims);
+    }
+    return given.run(
+        x, [&](const Placement& placement) { return transform(x.array(), options, placement); });
+  });
+}
+
 nb::tuple split(handle re, handle im, handle n, handle axis, handle norm, handle inverse,
                 handle device) {
   const Input real({"fft_split", "re"}, re);
@@ -108,6 +129,19 @@ int64_t fast_length(handle target, handle real) {
 }  // namespace
 
 void bind_fft(nb::module_& module) {
+  define_trigonometric(module, "dct", dct);
+  define_trigonometric(module, "idct", idct);
+  define_trigonometric(module, "dst", dst);
+  define_trigonometric(module, "idst", idst);
+  define_trigonometric(module, "dctn", dctn);
+  define_trigonometric(module, "idctn", idctn);
+  define_trigonometric(module, "dstn", dstn);
+  define_trigonometric(module, "idstn", idstn);
+
+  define_transform(module, "hfftn", hfftn);
+  define_transform(module, "ihfftn", ihfftn);
+  define_transform(module, "hfft2", hfft2);
+  define_transform(module, "ihfft2", ihfft2);
   define_transform(module, "fft", fft);
   define_transform(module, "ifft", ifft);
   define_transform(module, "rfft", rfft);

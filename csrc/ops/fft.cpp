@@ -246,6 +246,19 @@ Array irfft2(const Array& a, const FftnOptions& options, const Placement& placem
   return transform_axes({"irfft2", Kind::to_real, true}, a, options, 2, placement);
 }
 
+Array hfftn(const Array& a, const FftnOptions& options, const Placement& placement) {
+  return transform_axes({"hfftn", Kind::to_real, false}, a, options, a.rank(), placement);
+}
+Array ihfftn(const Array& a, const FftnOptions& options, const Placement& placement) {
+  return transform_axes({"ihfftn", Kind::from_real, true}, a, options, a.rank(), placement);
+}
+Array hfft2(const Array& a, const FftnOptions& options, const Placement& placement) {
+  return transform_axes({"hfft2", Kind::to_real, false}, a, options, 2, placement);
+}
+Array ihfft2(const Array& a, const FftnOptions& options, const Placement& placement) {
+  return transform_axes({"ihfft2", Kind::from_real, true}, a, options, 2, placement);
+}
+
 std::pair<Array, Array> fft_split(const Array& re, const Array* im, const FftOptions& options,
                                   bool inverse, const Placement& placement) {
   if (placement.out != nullptr) fail<ValueError>("fft_split", "out is not supported");

@@ -60,8 +60,7 @@ def test_scipy_hands_its_transforms_to_planish(rng, name):
 def test_the_backend_declines_what_it_does_not_implement():
     x = np.ones((2, 4))
     with scipy.fft.set_backend(planish.fft), planish.trace() as calls:
-        assert scipy.fft.dct(x)[0, 0] == 8
-        assert scipy.fft.hfftn(x).shape == (2, 6)
+        assert scipy.fft.dct(x.astype(np.longdouble))[0, 0] == 8
         with pytest.raises(ValueError, match="all axes must be unique"):
             scipy.fft.fftn(x, axes=(0, -2))
         with pytest.raises(NotImplementedError, match="plan"):
@@ -75,7 +74,6 @@ def test_scipy_does_what_its_global_backend_declines():
         lambda: scipy.fft.fht(x, 0.1, 0.5),
         lambda: scipy.fft.fft(x.astype(object)),
         lambda: scipy.fft.rfft(x.astype(np.longdouble)),
-        lambda: scipy.fft.dct(x),
     ]
     expected = [call() for call in declined]
     scipy.fft.set_global_backend(planish.fft)

@@ -46,6 +46,38 @@ PLANISH_API Array ifft2(const Array& a, const FftnOptions& = {}, const Placement
 PLANISH_API Array rfft2(const Array& a, const FftnOptions& = {}, const Placement& = {});
 PLANISH_API Array irfft2(const Array& a, const FftnOptions& = {}, const Placement& = {});
 
+// As in scipy.fft, which has these and numpy.fft has not.
+PLANISH_API Array hfftn(const Array& a, const FftnOptions& = {}, const Placement& = {});
+PLANISH_API Array ihfftn(const Array& a, const FftnOptions& = {}, const Placement& = {});
+PLANISH_API Array hfft2(const Array& a, const FftnOptions& = {}, const Placement& = {});
+PLANISH_API Array ihfft2(const Array& a, const FftnOptions& = {}, const Placement& = {});
+
+// Cosine and sine transforms of types 1 to 4, as in scipy.fft. Real data gives real results.
+struct DctOptions {
+  int64_t type = 2;
+  std::optional<int64_t> n = std::nullopt;
+  int64_t axis = -1;
+  Norm norm = Norm::backward;
+  std::optional<bool> orthogonalize = std::nullopt;  // left out, whether the norm is `ortho`
+};
+
+struct DctnOptions {
+  int64_t type = 2;
+  std::optional<Dims> s = std::nullopt;     // -1 keeps the input's length
+  std::optional<Dims> axes = std::nullopt;  // left out, the last s.size(), or all
+  Norm norm = Norm::backward;
+  std::optional<bool> orthogonalize = std::nullopt;
+};
+
+PLANISH_API Array dct(const Array& x, const DctOptions& = {}, const Placement& = {});
+PLANISH_API Array idct(const Array& x, const DctOptions& = {}, const Placement& = {});
+PLANISH_API Array dst(const Array& x, const DctOptions& = {}, const Placement& = {});
+PLANISH_API Array idst(const Array& x, const DctOptions& = {}, const Placement& = {});
+PLANISH_API Array dctn(const Array& x, const DctnOptions& = {}, const Placement& = {});
+PLANISH_API Array idctn(const Array& x, const DctnOptions& = {}, const Placement& = {});
+PLANISH_API Array dstn(const Array& x, const DctnOptions& = {}, const Placement& = {});
+PLANISH_API Array idstn(const Array& x, const DctnOptions& = {}, const Placement& = {});
+
 // A complex transform of separate real and imaginary planes of float32, float16 or bfloat16, which
 // gives planes of that dtype. A null `im` is zeros. The placement takes no `out`.
 PLANISH_API std::pair<Array, Array> fft_split(const Array& re, const Array* im = nullptr,

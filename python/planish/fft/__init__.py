@@ -2,6 +2,7 @@
 
 from numpy.fft import fftfreq, rfftfreq
 
+from planish.fft._cosine import dct, dctn, dst, dstn, idct, idctn, idst, idstn
 from planish.fft._scipy_backend import __ua_domain__, __ua_function__  # noqa: F401
 from planish.fft._transforms import (
     fft,
@@ -10,11 +11,15 @@ from planish.fft._transforms import (
     fftn,
     fftshift,
     hfft,
+    hfft2,
+    hfftn,
     ifft,
     ifft2,
     ifftn,
     ifftshift,
     ihfft,
+    ihfft2,
+    ihfftn,
     irfft,
     irfft2,
     irfftn,
@@ -25,6 +30,10 @@ from planish.fft._transforms import (
 )
 
 __all__ = [
+    "dct",
+    "dctn",
+    "dst",
+    "dstn",
     "fft",
     "fft2",
     "fft_split",
@@ -32,11 +41,19 @@ __all__ = [
     "fftn",
     "fftshift",
     "hfft",
+    "hfft2",
+    "hfftn",
+    "idct",
+    "idctn",
+    "idst",
+    "idstn",
     "ifft",
     "ifft2",
     "ifftn",
     "ifftshift",
     "ihfft",
+    "ihfft2",
+    "ihfftn",
     "irfft",
     "irfft2",
     "irfftn",

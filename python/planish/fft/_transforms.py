@@ -196,6 +196,58 @@ def irfftn(
     return _core.irfftn(a, s, axes, norm, out, device)
 
 
+def hfftn(
+    a: Data,
+    s: Sequence[int | None] | None = None,
+    axes: Sequence[int | None] | None = None,
+    norm: Norm = None,
+    out: Out | None = None,
+    *,
+    device: str | None = None,
+) -> Result:
+    """`hfft` along the last of `axes`, and `fft` along the others."""
+    return _core.hfftn(a, s, axes, norm, out, device)
+
+
+def ihfftn(
+    a: Data,
+    s: Sequence[int | None] | None = None,
+    axes: Sequence[int | None] | None = None,
+    norm: Norm = None,
+    out: Out | None = None,
+    *,
+    device: str | None = None,
+) -> Result:
+    """The inverse of `hfftn`."""
+    return _core.ihfftn(a, s, axes, norm, out, device)
+
+
+def hfft2(
+    a: Data,
+    s: Sequence[int | None] | None = None,
+    axes: Sequence[int | None] | None = (-2, -1),
+    norm: Norm = None,
+    out: Out | None = None,
+    *,
+    device: str | None = None,
+) -> Result:
+    """`hfftn` over two axes."""
+    return _core.hfft2(a, s, axes, norm, out, device)
+
+
+def ihfft2(
+    a: Data,
+    s: Sequence[int | None] | None = None,
+    axes: Sequence[int | None] | None = (-2, -1),
+    norm: Norm = None,
+    out: Out | None = None,
+    *,
+    device: str | None = None,
+) -> Result:
+    """The inverse of `hfft2`."""
+    return _core.ihfft2(a, s, axes, norm, out, device)
+
+
 def fft_split(
     re: Data,
     im: Data | None = None,
