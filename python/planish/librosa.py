@@ -160,7 +160,7 @@ def mfcc(
     basis = _core.cepstral_basis(
         {"n_mels": n_mels, "n_mfcc": min(n_mfcc, n_mels), "lifter": lifter}
     )
-    return np.asarray(basis.astype(np.result_type(levels, np.float32)) @ levels)
+    return np.asarray(np.asarray(basis, np.result_type(levels, np.float32)) @ levels)
 
 
 def resample(
