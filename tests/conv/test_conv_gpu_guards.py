@@ -22,12 +22,14 @@ FORMS = {
 def correlate(x, taps, device, form):
     """Rows of x, with every output that a tap reaches. Any other channels are silent."""
     _, inputs, last_kernel = FORMS[form]
+    if device == "metal" and form == "large blocks":
+        inputs = 86  # Apple's costs prefer segments until they are more than a group's threads
     x = np.pad(x[:, None], [(0, 0), (inputs - 1, 0), (0, 0)])
     weight = np.tile(taps, (1, inputs, 1))
     with planish.trace() as calls:
         result = planish.conv1d(x, weight, padding=len(taps) - 1, algorithm="fft", device=device)
     assert calls[0].algorithm == "overlap_save"
-    assert calls[0].dispatches[-1].startswith(last_kernel) or device == "metal"  # of other costs
+    assert calls[0].dispatches[-1].startswith(last_kernel)
     return result[:, 0]
 
 
