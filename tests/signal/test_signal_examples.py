@@ -39,7 +39,7 @@ def test_silence_is_drawn_darkest(tmp_path):
     ("example", "arguments", "cause"),
     [
         (mel_picture, ["a.wav", "absent/a.png"], "No such file or directory: 'absent/a.png'"),
-        (hifigan, ["--device", "cuda" if sys.platform == "darwin" else "metal"], "device '"),
+        (hifigan, ["--device", "cuda" if "metal" in planish.devices() else "metal"], "device '"),
         (hifigan, ["--device", "gpu"], "device must be"),
         (hifigan, ["--frames", "0"], "--frames must be at least 1"),
     ],
@@ -62,7 +62,7 @@ class Float64(networks.Layers):
         return exact(x, weight, bias, transposed=True, stride=stride, padding=padding)
 
     def activate(self, x, name, alpha=None):
-        return activate((name, alpha), x)
+        return activate((name, alpha, None), x)
 
 
 def test_the_decoder_is_fused_and_stays_on_its_device(rng, device):
