@@ -57,12 +57,9 @@ def test_hermitian_transforms(rng, device, name, options):
     assert np.allclose(getattr(fft, name)(x, **options, device=device), exact, atol=1e-5)
 
 
-def test_scipy_and_compiled_functions_reach_them(rng):
+def test_compiled_functions_reach_them(rng):
     x = rng.standard_normal((4, 9))
     exact = scipy.fft.dstn(scipy.fft.dct(x, 3, 12, 0, "ortho"))
-    with planish.trace() as trace, scipy.fft.set_backend(fft):
-        assert np.allclose(scipy.fft.dstn(scipy.fft.dct(x, 3, 12, 0, "ortho")), exact)
-    assert {"dct", "dstn"} <= {call.operation for call in trace}
     fast = planish.compile(lambda a: fft.dstn(fft.dct(a, 3, 12, 0, "ortho")))
     assert np.allclose(fast(x), exact)
     assert np.allclose(pickle.loads(pickle.dumps(fast))(x), exact)

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from planish.fft import _cosine, _transforms
+from planish.fft import _transforms
 
 __ua_domain__ = "numpy.scipy.fft"
 
 _ONE_AXIS = {"fft", "ifft", "rfft", "irfft", "hfft", "ihfft"}
 _SEVERAL_AXES = {"fft2", "ifft2", "rfft2", "irfft2", "fftn", "ifftn", "rfftn", "irfftn"}
-_ONE_AXIS |= {"dct", "idct", "dst", "idst"}
-_SEVERAL_AXES |= {"hfft2", "ihfft2", "hfftn", "ihfftn", "dctn", "idctn", "dstn", "idstn"}
+_SEVERAL_AXES |= {"hfft2", "ihfft2", "hfftn", "ihfftn"}
 
 
 def __ua_function__(
@@ -43,9 +42,7 @@ def _transform(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if name not in _ONE_AXIS and name not in _SEVERAL_AXES:
         return NotImplemented
     shape_names = ("n", "axis") if name in _ONE_AXIS else ("s", "axes")
-    module = _cosine if hasattr(_cosine, name) else _transforms
-    leading = ("x", "type") if module is _cosine else ("x",)
-    positional = (*leading, *shape_names, "norm", "overwrite_x", "workers", "orthogonalize")
+    positional = ("x", *shape_names, "norm", "overwrite_x", "workers")
     arguments = dict(zip(positional, args, strict=False), **kwargs)
 
     x = arguments.pop("x")
@@ -58,7 +55,7 @@ def _transform(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     try:
         if _means_something_else(name, np.ndim(x), arguments):
             return NotImplemented
-        return getattr(module, name)(x, **arguments)
+        return getattr(_transforms, name)(x, **arguments)
     except (TypeError, ValueError):
         # Long doubles and the like, or bad arguments, for which callers expect scipy's errors.
         return NotImplemented
