@@ -30,6 +30,10 @@ if(processor MATCHES "^(arm64|aarch64)$")
 elseif(processor MATCHES "^(x86_64|AMD64)$")
   # Lowest first: of an inline function that several builds emit, the linker keeps the first.
   set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2)
+  # These leave a lone chain of sums unfused, so its bits would depend on how work is cut up.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    list(APPEND avx2_flags --param=avoid-fma-max-bits=0)
+  endif()
   planish_add_instruction_set(baseline)
   planish_add_instruction_set(avx2 ${avx2_flags})
   planish_add_instruction_set(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
