@@ -42,6 +42,7 @@ Workload workload_of(const Array& a, std::span<const Step> steps, DType readable
 // What the transforms of one axis and of several share. Each has steps_for(a, room).
 template <class Derived>
 struct Transform : Copyable<Derived> {
+  // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility)
   Transform(const Function& function, Norm norm)
       : Copyable<Derived>(function.name), function(function), norm(norm) {}
 

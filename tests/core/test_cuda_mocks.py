@@ -8,9 +8,12 @@ from pathlib import Path
 
 import pytest
 
+import planish
 from support import run_python
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="cuda is only for Linux")
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or "metal" in planish.devices(), reason="this build has no cuda"
+)
 
 DRIVERS = Path(__file__).parents[2] / "csrc/drivers/cuda"
 

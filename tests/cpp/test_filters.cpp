@@ -28,8 +28,8 @@ TEST_CASE("the streams of filters carry an impulse from chunk to chunk") {
     SosfiltStream recursive(Array::wrap(halving, DType::float64, {1, 6}));
     ConvolveStream finite(Array::wrap(taps, DType::float64, {4}));
     for (int i = 0; i < 4; ++i) {
-      CHECK(recursive(x.slice(0, i, i + 1), {.device = device}).get<double>({0}) == taps[i]);
-      CHECK(finite(x.slice(0, i, i + 1), {.device = device}).get<double>({0}) == taps[i]);
+      CHECK(recursive(x.slice(0, i, i + 1), {.device = device}).get<float>({0}) == taps[i]);
+      CHECK(finite(x.slice(0, i, i + 1), {.device = device}).get<float>({0}) == taps[i]);
     }
     CHECK(recursive.flush().size() == 0);
     CHECK(finite.flush().size() == 3);

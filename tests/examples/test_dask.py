@@ -15,7 +15,8 @@ import planish
 from support import normal, relative_error
 
 EXAMPLE = Path(__file__).parents[2] / "examples/dask_filter.py"
-TRANSFORMS = [name for name in planish.fft.__all__ if name.endswith(("fft", "fft2", "fftn"))]
+# Dask wraps those that numpy has.
+TRANSFORMS = [name for name in np.fft.__all__ if name.endswith(("fft", "fft2", "fftn"))]
 
 
 @pytest.mark.parametrize("module", [planish, planish.fft, planish.math, planish.signal])

@@ -256,7 +256,7 @@ void Fbank::run(Call& call, Operands inputs) const {
   const int64_t first_start =
       start() + call.stretch().first_output * hop - call.stretch().first_input;
   const Ragged ragged{name, inputs[1], [&](int64_t samples) { return frames_in(samples); },
-                      kSampleNanoseconds * static_cast<double>(audio.size() / hop * n_fft)};
+                      kSampleNanoseconds * static_cast<double>(audio.size()) / hop * n_fft};
   analyse_ragged(ragged, audio, as_clips(result, 2).transpose({0, 2, 1}),
                  [&](const Array& part, const Array& output) {
                    const Array dense = part.layout().is_dense() ? part : dense_copy(part, dtype);
