@@ -28,7 +28,7 @@ def seconds(call, least=0.02):
     """The quickest of a few runs."""
     once = timeit.timeit(call, number=1)
     if once > 10 * least:
-        return once
+        return min(once, timeit.timeit(call, number=1))
     number = max(1, int(least / 5 / once))
     return min(timeit.repeat(call, number=number, repeat=5)) / number
 

@@ -31,15 +31,7 @@ int first_gap(uint64_t octaves) {
 }
 
 template <class T>
-bool has_outliers_as(const Array& values) {
-  std::vector<T> copy(round_up(values.size(), OutlierFinder<T>::kRun));
-  std::copy_n(values.data<T>(), values.size(), copy.begin());
-  return !OutlierFinder<T>(copy, 0).take(kMostOutlyingTaps).empty();
-}
-
-template <class T>
-std::vector<Outlier<double>> take_taps(const Array& array) {
-  const std::span taps(array.data<T>(), array.size());
+std::vector<Outlier<double>> take_taps(std::span<T> taps) {
   const auto count_from = [&](Level level) {
     int64_t count = 0;
     for (size_t tap = 0; tap < taps.size() && count <= kMostOutlyingTaps; ++tap) {
@@ -53,7 +45,8 @@ std::vector<Outlier<double>> take_taps(const Array& array) {
   for (Level top = greatest_level<T>(taps); top > 0;) {
     const bool is_finite = top < kInfiniteLevel<T>;
     const Level least = is_finite ? top - kGapOctaves * kOctave : kInfiniteLevel<T>;
-    if ((is_finite && array.size() <= kMostOutlyingTaps) || count_from(least) > kMostOutlyingTaps)
+    if ((is_finite && std::ssize(taps) <= kMostOutlyingTaps) ||
+        count_from(least) > kMostOutlyingTaps)
       break;
     Level rest = 0;
     for (const T tap : taps) rest = std::max(rest, level_of(tap) < least ? level_of(tap) : 0);
@@ -62,10 +55,18 @@ std::vector<Outlier<double>> take_taps(const Array& array) {
   }
 
   std::vector<Outlier<double>> taken;
-  for (int32_t tap = 0; cut < INT32_MAX && tap < array.size(); ++tap) {
+  for (int32_t tap = 0; cut < INT32_MAX && tap < std::ssize(taps); ++tap) {
     if (level_of(taps[tap]) >= cut) taken.push_back({tap, std::exchange(taps[tap], 0)});
   }
   return taken;
+}
+
+template <class T>
+bool can_be_taps_as(const Array& values) {
+  std::vector<T> copy(round_up(values.size(), OutlierFinder<T>::kRun));
+  std::copy_n(values.data<T>(), values.size(), copy.begin());
+  take_taps(std::span(copy).first(values.size()));
+  return OutlierFinder<T>(copy, 0).take(kMostOutlyingTaps).empty();
 }
 
 }  // namespace
@@ -132,13 +133,14 @@ std::vector<Outlier<T>> OutlierFinder<T>::take_above(Level level, int64_t most) 
 template class OutlierFinder<float>;
 template class OutlierFinder<double>;
 
-bool has_outliers(const Array& values) {
-  return values.dtype() == DType::float64 ? has_outliers_as<double>(values)
-                                          : has_outliers_as<float>(values);
+bool can_be_taps(const Array& values) {
+  return values.dtype() == DType::float64 ? can_be_taps_as<double>(values)
+                                          : can_be_taps_as<float>(values);
 }
 
 std::vector<Outlier<double>> take_outlying_taps(const Array& taps) {
-  return taps.dtype() == DType::float64 ? take_taps<double>(taps) : take_taps<float>(taps);
+  if (taps.dtype() == DType::float64) return take_taps(std::span(taps.data<double>(), taps.size()));
+  return take_taps(std::span(taps.data<float>(), taps.size()));
 }
 
 }  // namespace planish::cpu::conv

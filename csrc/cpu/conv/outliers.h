@@ -63,7 +63,8 @@ class OutlierFinder {
 
 // These two take a dense float32 or float64 array on `cpu`.
 
-bool has_outliers(const Array& values);
+// Whether these dense host values have no outliers but those that take_outlying_taps takes.
+bool can_be_taps(const Array& values);
 
 // Puts zeros in place of the few taps that are not finite, or 60 dB above all others, and returns
 // them. Filters are often peaked, so this asks for more than OutlierFinder does.

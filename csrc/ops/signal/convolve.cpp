@@ -247,13 +247,13 @@ void Filter::run(Call& call, Operands inputs) const {
   const Array target = call.output(Strides::any, InPlace::unsafe, stored).transpose(order);
   if (target.size() == 0) return;
 
-  // Convolution commutes, and the shorter of the two makes the better kernel. Outliers are better
-  // left in the signal, and to look for them on a GPU would be to wait for it.
+  // Convolution commutes, and the shorter of the two makes the better kernel. Many outliers are
+  // better left in the signal, and to look for them on a GPU would be to wait for it.
   const bool is_short_line =
       x.size() == samples && samples < taps.size() && mode != Mode::same && !stretch.frames;
   if (dtype == real && is_short_line && x.device() == Device::cpu) {
     const Array kernel = weight_of(x.reshape({-1}), false, x, real, call.device());
-    if (!cpu::conv::has_outliers(kernel)) {
+    if (cpu::conv::can_be_taps(kernel)) {
       signal = reversed(std::exchange(weight, kernel).reshape({-1}));
     }
   }
