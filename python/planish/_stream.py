@@ -46,25 +46,30 @@ class Stream:
     def __deepcopy__(self, memo: object) -> Self:
         return self.copy()
 
-    @untraced
     def _advance(self, step: Callable[[Any], tuple[Result, Any]]) -> Result:
-        pid = os.getpid()
-        before = None
+        earlier: list[Any] = []
         try:
-            with self._locks.get(pid) or self._locks.setdefault(pid, threading.RLock()):
-                if self._is_busy:
-                    raise RuntimeError(
-                        f"{type(self).__name__}: the stream is in the middle of another call, "
-                        "which a signal handler or a fork has interrupted"
-                    )
-                before, self._is_busy = self._state, True
-                try:
-                    result, self._state = step(before)
-                finally:
-                    self._is_busy = False
+            return self._step_alone(step, earlier)
         except BaseException:
-            # Ctrl-C may be raised as late as the release of the lock.
-            if before is not None:
-                self._state = before
+            # Ctrl-C may be raised as late as the release of the lock, or in torch's wrapper.
+            if earlier:
+                self._state = earlier[0]
             raise
+
+    @untraced
+    def _step_alone(self, step: Callable[[Any], tuple[Result, Any]], earlier: list[Any]) -> Result:
+        """Appends the state that it starts from to `earlier`."""
+        pid = os.getpid()
+        with self._locks.get(pid) or self._locks.setdefault(pid, threading.RLock()):
+            if self._is_busy:
+                raise RuntimeError(
+                    f"{type(self).__name__}: the stream is in the middle of another call, "
+                    "which a signal handler or a fork has interrupted"
+                )
+            earlier.append(self._state)
+            self._is_busy = True
+            try:
+                result, self._state = step(self._state)
+            finally:
+                self._is_busy = False
         return result
