@@ -1,4 +1,5 @@
 #include "cpu/conv/simd/moves.h"
+#include "cpu/lane_sum.h"
 #include "cpu/norm/kernels.h"
 
 namespace planish::cpu {
@@ -36,16 +37,6 @@ PLANISH_INLINE Doubles part_of(Vec<float> values) {
 template <int Part>
 PLANISH_INLINE Doubles part_of(Doubles values) {
   return values;
-}
-
-template <int Distance = kLanes<double> / 2>
-PLANISH_INLINE double sum_of_lanes(Doubles values) {
-  if constexpr (Distance == 0) {
-    return values[0];
-  } else {
-    const Doubles other = shuffle(values, values, [](int lane) { return lane ^ Distance; });
-    return sum_of_lanes<Distance / 2>(values + other);
-  }
 }
 
 template <class V>

@@ -1,5 +1,5 @@
+#include "cpu/lane_sum.h"
 #include "cpu/signal/kaldi_frames.h"
-#include "cpu/signal/lane_sum.h"
 
 namespace planish::cpu {
 namespace PLANISH_ISA {

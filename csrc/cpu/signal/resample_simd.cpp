@@ -1,4 +1,4 @@
-#include "cpu/signal/lane_sum.h"
+#include "cpu/lane_sum.h"
 #include "cpu/signal/resample.h"
 
 namespace planish::cpu {

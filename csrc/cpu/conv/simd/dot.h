@@ -2,21 +2,12 @@
 #pragma once
 
 #include "cpu/conv/simd/sums.h"
+#include "cpu/lane_sum.h"
 
 namespace planish::cpu::PLANISH_ISA::conv {
 
 inline constexpr int kDotOutputs = 4;
 inline constexpr int kDotFrames = kVectorRegisters == 32 ? 4 : 2;
-
-template <class V, int Distance = kLanesOf<V> / 2>
-PLANISH_INLINE Element<V> sum_of_lanes(V vector) {
-  if constexpr (Distance == 0) {
-    return vector[0];
-  } else {
-    const V swapped = shuffle(vector, vector, [](int lane) { return lane ^ Distance; });
-    return sum_of_lanes<V, Distance / 2>(vector + swapped);
-  }
-}
 
 // Past the last output, a block repeats that one.
 template <class T, int Frames>
