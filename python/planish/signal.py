@@ -312,7 +312,7 @@ def resample(
     """Change the rate, with no delay. Gives ceil(samples * target_sr / orig_sr) samples.
 
     "high" is flat within 0.02 dB to 0.9 of the lower Nyquist frequency, and 120 dB down above that
-    frequency. "fast" is flat within 0.5 dB to 0.8, and 80 dB down.
+    frequency. "fast" is as far down, but flat only within 0.5 dB to 0.8.
     """
     return _core.resample(locals())
 

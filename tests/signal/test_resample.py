@@ -48,7 +48,7 @@ def test_each_line_is_the_sum(rng, device, orig, target):
 
 @pytest.mark.parametrize(("orig", "target"), RATES)
 @pytest.mark.parametrize(
-    ("quality", "edge", "ripple", "down"), [("high", 0.9, 0.02, 120), ("fast", 0.8, 0.5, 80)]
+    ("quality", "edge", "ripple", "down"), [("high", 0.9, 0.02, 120), ("fast", 0.8, 0.5, 120)]
 )
 def test_a_sweep_keeps_its_level_and_leaves_no_alias(orig, target, quality, edge, ripple, down):
     nyquist = min(orig, target) / 2
@@ -76,6 +76,34 @@ def test_a_stream_equals_one_call(rng, device, orig, target):
     assert realistic.line_errors(joined.T, whole.T).max() < 1e-6
 
 
+@pytest.mark.parametrize(("orig", "target"), RATES)
+@pytest.mark.parametrize("quality", ["high", "fast"])
+def test_long_lines_equal_the_sum_in_float64(rng, orig, target, quality):
+    for lines, length in [(1, 60_013), (5, 12_000), (21, 3001)]:
+        x = realistic.lines(rng, lines, int(length * min(orig / target, 1)))
+        y = signal.resample(x, orig, target, quality=quality, device="cpu")
+        summed = signal.resample(x.astype(np.float64), orig, target, quality=quality)
+        assert realistic.line_errors(y, summed, x * math.sqrt(target / orig)).max() < 5e-7
+
+
+@pytest.mark.parametrize(("orig", "target"), [(3, 1), (147, 160), (47_999, 24_000)])
+@pytest.mark.parametrize(
+    ("value", "count"), [(np.nan, 1), (np.inf, 1), (realistic.FILL_VALUE, 1), (1e4, 1), (1e9, 700)]
+)
+def test_outliers_in_a_long_line_spoil_only_what_they_reach(rng, orig, target, value, count):
+    x = rng.standard_normal(100_000).astype(np.float32)
+    clean = signal.resample(x, orig, target, device="cpu")
+    start = int(rng.integers(len(x) - count))
+    x[start : start + count] = value
+    with planish.trace() as calls:
+        y = signal.resample(x, orig, target, device="cpu")
+    assert calls[0].algorithm.startswith("overlap_save")
+    times, half = np.arange(len(y)) * orig / target, math.ceil(72 * max(orig / target, 1))
+    is_beyond = (times < start - half) | (times >= start + count - 1 + half)
+    assert abs(y - clean)[is_beyond].max() < 5e-6
+    assert np.isfinite(y[~is_beyond]).any() == np.isfinite(value)
+
+
 def test_any_axis_and_precision(rng):
     rows = realistic.lines(rng, 6, 500, np.float64)
     for x, axis, restore in realistic.arrangements(rows):
@@ -94,6 +122,16 @@ def test_a_nan_reaches_only_the_outputs_whose_taps_cover_it(rng, device):
     y = signal.resample(x, 3, 1, device=device)
     assert np.array_equal(np.flatnonzero(np.isnan(y)), np.arange(500 - 72, 500 + 72))
     assert np.allclose(y[~np.isnan(y)], clean[~np.isnan(y)], atol=1e-6)
+
+
+@pytest.mark.parametrize(("orig", "target"), [(44_100, 16_000), (47_999, 24_000), (96_000, 8000)])
+@pytest.mark.parametrize("size", [480, 50_021])
+def test_short_and_long_chunks_equal_one_long_call(rng, orig, target, size):
+    x = realistic.lines(rng, 5, 120_000)
+    stream = signal.ResampleStream(orig, target, device="cpu")
+    parts = [stream(x[:, first : first + size]) for first in range(0, x.shape[1], size)]
+    whole = signal.resample(x, orig, target, device="cpu")
+    assert realistic.line_errors(np.concatenate([*parts, stream.flush()], 1), whole).max() < 1e-6
 
 
 def to_features(x):

@@ -47,20 +47,8 @@ std::pair<int64_t, int64_t> ratio_of(double orig, double target) {
   return {static_cast<int64_t>(best[0]), static_cast<int64_t>(best[1])};
 }
 
-// I0(sqrt(square)), by its series. libc++ has no std::cyl_bessel_i.
-double bessel_i0(double square) {
-  double sum = 1;
-  double term = 1;
-  for (int k = 1; term > 1e-17 * sum; ++k) {
-    term *= square / (4.0 * k * k);
-    sum += term;
-  }
-  return sum;
-}
-
-// The lower rate over the input's.
-double bandwidth_of(const Filter& filter) {
-  return std::min(static_cast<double>(filter.up) / static_cast<double>(filter.down), 1.0);
+int64_t cubic_phases(const Filter& filter) {
+  return static_cast<int64_t>(std::ceil(kCubicPhases * filter.bandwidth()));
 }
 
 // The cubic through Chebyshev's nodes of [0, 1], by Newton's divided differences.
@@ -105,6 +93,17 @@ void fill(const Filter& filter, const PhaseTable& table) {
 
 }  // namespace
 
+// By its series. libc++ has no std::cyl_bessel_i.
+double bessel_i0(double square) {
+  double sum = 1;
+  double term = 1;
+  for (int k = 1; term > 1e-17 * sum; ++k) {
+    term *= square / (4.0 * k * k);
+    sum += term;
+  }
+  return sum;
+}
+
 Filter::Filter(std::string_view function, double orig_sr, double target_sr, const Design& design)
     : design(design) {
   for (const auto& [name, rate] : {std::pair{"orig_sr", orig_sr}, {"target_sr", target_sr}}) {
@@ -117,9 +116,13 @@ Filter::Filter(std::string_view function, double orig_sr, double target_sr, cons
                      kLargestRatio, " times apart: resample in two steps");
   }
   std::tie(up, down) = ratio_of(orig_sr, target_sr);
-  const auto half = static_cast<int64_t>(std::ceil(design.half_width / bandwidth_of(*this)));
+  const auto half = static_cast<int64_t>(std::ceil(design.half_width / bandwidth()));
   lead = up == down ? 0 : half - 1;
   taps = up == down ? 1 : 2 * half;
+}
+
+double Filter::bandwidth() const {
+  return std::min(static_cast<double>(up) / static_cast<double>(down), 1.0);
 }
 
 Position Filter::position_of(int64_t output) const {
@@ -138,9 +141,33 @@ double Filter::weight(double fraction, int64_t tap) const {
   const double place = time / static_cast<double>(lead + 1);
   const double square = design.beta * design.beta;
   const double window = bessel_i0(square * (1 - place * place)) / bessel_i0(square);
-  const double cutoff = design.cutoff * bandwidth_of(*this);
+  const double cutoff = design.cutoff * bandwidth();
   const double angle = std::numbers::pi * cutoff * time;
   return cutoff * window * (angle == 0 ? 1 : std::sin(angle) / angle);
+}
+
+// The filter is even, and is sampled at three times the lower rate, where aliases are under 1e-8.
+std::vector<double> Filter::gains(int64_t count, double spacing) const {
+  const double step = 1 / (3 * bandwidth());
+  std::vector<double> halves;
+  for (int index = 0; index * step < static_cast<double>(lead + 1); ++index) {
+    halves.push_back(weight(index * step, lead) * step * (index == 0 ? 1 : 2));
+  }
+  // Clenshaw's recurrence for a sum of cosines, at all frequencies together.
+  std::vector<double> cosines(count);
+  for (int64_t index = 0; index < count; ++index) {
+    cosines[index] = std::cos(2 * std::numbers::pi * spacing * step * static_cast<double>(index));
+  }
+  std::vector<double> sums(count);
+  std::vector<double> earlier(count);
+  for (auto half = halves.rbegin(); half != halves.rend(); ++half) {
+    for (int64_t index = 0; index < count; ++index) {
+      earlier[index] = *half + 2 * cosines[index] * sums[index] - earlier[index];
+    }
+    std::swap(sums, earlier);
+  }
+  for (int64_t index = 0; index < count; ++index) sums[index] -= cosines[index] * earlier[index];
+  return sums;
 }
 
 std::string Filter::key() const {
@@ -149,11 +176,14 @@ std::string Filter::key() const {
   return std::string(key_of(fields));
 }
 
+bool has_exact_phases(const Filter& filter) {
+  return filter.up <=
+         std::max(kMostExactWeights / filter.taps, cubic_phases(filter) * PhaseTable::kCubicTerms);
+}
+
 PhaseTable phase_table(const Filter& filter, DType dtype) {
-  const auto cubic_phases = static_cast<int64_t>(std::ceil(kCubicPhases * bandwidth_of(filter)));
-  const bool is_exact = filter.up <= std::max(kMostExactWeights / filter.taps,
-                                              cubic_phases * PhaseTable::kCubicTerms);
-  const int64_t phases = is_exact ? filter.up : cubic_phases;
+  const bool is_exact = has_exact_phases(filter);
+  const int64_t phases = is_exact ? filter.up : cubic_phases(filter);
   const int terms = is_exact ? 1 : PhaseTable::kCubicTerms;
   PhaseTable table{Array::empty({phases, terms, filter.taps}, dtype), phases, terms};
   (dtype == DType::float64 ? fill<double> : fill<float>)(filter, table);

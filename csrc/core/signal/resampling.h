@@ -3,12 +3,17 @@
 //   y[k] = sum(x[whole - lead + tap] * weight(fraction, tap) for tap in range(taps))
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "planish/array.h"
 
 namespace planish::resampling {
+
+// I0(sqrt(square)), of which Kaiser's window is made.
+double bessel_i0(double square);
 
 // Frequencies are fractions of the lower Nyquist frequency, and times are samples at that rate.
 struct Design {
@@ -27,12 +32,18 @@ struct Filter {
   // Throws unless the rates make sense.
   Filter(std::string_view function, double orig_sr, double target_sr, const Design& design);
 
+  // The lower rate over the input's.
+  double bandwidth() const;
+
   Position position_of(int64_t output) const;
 
   // How many outputs lie before this input.
   int64_t outputs_before(int64_t input) const;
 
   double weight(double fraction, int64_t tap) const;
+
+  // At the first `count` multiples of a frequency, which is in cycles for each input sample.
+  std::vector<double> gains(int64_t count, double spacing) const;
 
   // Tells this filter's tables from those of others.
   std::string key() const;
@@ -57,6 +68,8 @@ struct PhaseTable {
   size_t bytes() const { return values.size() * bits_of(values.dtype()) / 8; }
 };
 
+bool has_exact_phases(const Filter& filter);
+
 // On `cpu`.
 PhaseTable phase_table(const Filter& filter, DType dtype);
 
@@ -68,6 +81,29 @@ struct Job {
   const Array& output;
   int64_t first_input;
   int64_t first_output;
+
+  // Where `count` samples of a line lie, from this place in its signal, unless some are padding.
+  template <class T>
+  T* find_samples(int64_t line, int64_t first, int64_t count) const {
+    const int64_t length = input.shape()[1];
+    first -= first_input;
+    return first >= 0 && first + count <= length ? input.data<T>() + line * length + first
+                                                 : nullptr;
+  }
+
+  // The same samples, with their padding.
+  template <class T>
+  void copy_samples(int64_t line, int64_t first, int64_t count, T* target) const {
+    const int64_t length = input.shape()[1];
+    first -= first_input;
+    const int64_t begin = std::clamp<int64_t>(-first, 0, count);
+    const int64_t end = std::clamp(length - first, begin, count);
+    std::fill_n(target, begin, T{0});
+    if (begin < end) {
+      std::copy_n(input.data<T>() + line * length + first + begin, end - begin, target + begin);
+    }
+    std::fill(target + end, target + count, T{0});
+  }
 };
 
 }  // namespace planish::resampling

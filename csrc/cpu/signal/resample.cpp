@@ -1,6 +1,7 @@
 // With a simple ratio the weights repeat, and a period of outputs is a banded matrix times its
 // samples: each lane is an output, and several periods share each load of weights. With any other
-// ratio, each output is a sum along its own taps.
+// ratio, each output is a sum along its own taps. All but short float32 signals do better by FFT
+// (resample_blocks.h).
 #include "cpu/signal/resample.h"
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 #include "core/parallel.h"
 #include "core/trace.h"
 #include "cpu/isa.h"
+#include "cpu/signal/resample_blocks.h"
 
 namespace planish::cpu::signal {
 namespace {
@@ -22,13 +24,17 @@ using resampling::Job;
 using resampling::PhaseTable;
 using resampling::Position;
 
-// A band's sums are made in one part, and a longer one would round too much.
+// A longer band's weights would not stay in the cache.
 constexpr int64_t kMostBandTaps = 2048;
 // A piece's samples stay in the first two levels of cache.
 constexpr int64_t kOutputsInPiece = 1280;
 // As many as the kernel takes at once.
 constexpr int64_t kPeriodsInTile = 10;
 constexpr double kTapNanoseconds = 0.01;
+// For a vector of products, by each method, as measured on a Zen 5.
+constexpr double kBandVectorNanoseconds = 0.15;
+constexpr double kSumVectorNanoseconds = 0.35;
+constexpr double kCubicVectorNanoseconds = 1;
 
 template <class T>
 struct Tables {
@@ -81,28 +87,26 @@ class Resampler {
     parallel_for(job_.output.shape()[0] * pieces, kTapNanoseconds * taps * tables_->phases.terms,
                  [&](int64_t begin, int64_t end) {
                    for (int64_t item = begin; item < end; ++item) {
-                     const int64_t line = item / pieces;
                      const int64_t done = item % pieces * piece;
-                     (this->*(period > 0 ? &Resampler::by_bands : &Resampler::by_sums))(
-                         line, job_.first_output + done, std::min(piece, count - done),
-                         job_.output.data<T>() + line * count + done);
+                     make(item / pieces, done, std::min(piece, count - done));
                    }
                  });
+  }
+
+  // `count` outputs of a line, after `done` of the job's.
+  void make(int64_t line, int64_t done, int64_t count) const {
+    T* outputs = job_.output.data<T>() + line * job_.output.shape()[1] + done;
+    if (tables_->period > 0) return by_bands(line, job_.first_output + done, count, outputs);
+    by_sums(line, job_.first_output + done, count, outputs);
   }
 
  private:
   // Calls use(samples) with `count` of them from `first`: where they lie, unless some are padding.
   template <class Use>
   void with_samples(int64_t line, int64_t first, int64_t count, const Use& use) const {
-    const int64_t length = job_.input.shape()[1];
-    const T* row = job_.input.data<T>() + line * length;
-    first -= job_.first_input;
-    if (first >= 0 && first + count <= length) return use(row + first);
+    if (const T* samples = job_.find_samples<T>(line, first, count)) return use(samples);
     const Scratch padded(count * sizeof(T));
-    std::fill_n(padded.as<T>(), count, T{0});
-    const int64_t begin = std::max<int64_t>(first, 0);
-    const int64_t end = std::min(first + count, length);
-    if (begin < end) std::copy(row + begin, row + end, padded.as<T>() + (begin - first));
+    job_.copy_samples(line, first, count, padded.as<T>());
     use(padded.as<T>());
   }
 
@@ -152,11 +156,25 @@ class Resampler {
   std::shared_ptr<const Tables<T>> tables_;
 };
 
+// In float32.
+double nanoseconds_of_sums(const Job& job) {
+  const Filter& filter = job.filter;
+  const bool has_bands = has_exact_phases(filter) && filter.taps <= kMostBandTaps;
+  const double each = has_bands                  ? kBandVectorNanoseconds
+                      : has_exact_phases(filter) ? kSumVectorNanoseconds
+                                                 : kCubicVectorNanoseconds;
+  return each * static_cast<double>(job.output.size()) * static_cast<double>(filter.taps) /
+         kernels<ResampleKernels<float>>().lanes;
+}
+
 }  // namespace
 
 void resample(const Job& job) {
   if (job.output.dtype() == DType::float64) return Resampler<double>(job).run();
-  Resampler<float>(job).run();
+  const auto sum_directly = [&](int64_t line, int64_t done, int64_t count) {
+    Resampler<float>(job).make(line, done, count);
+  };
+  if (!resample_in_blocks(job, nanoseconds_of_sums(job), sum_directly)) Resampler<float>(job).run();
 }
 
 }  // namespace planish::cpu::signal

@@ -8,25 +8,30 @@ namespace {
 using signal::BandProduct;
 using signal::PhaseSums;
 
-// A long sum is made in parts of this many taps, which keeps its rounding error from growing.
+// A long sum is made in parts of these lengths, which keeps its rounding error from growing.
 constexpr int64_t kTapsInPart = 1024;
+constexpr int64_t kSamplesInBandPart = 128;
 
 // Takes `Rows` periods at a time while there are that many. `probe` becomes NaN if an output is not
 // finite.
 template <int Rows, class T>
 PLANISH_INLINE void multiply_rows(BandProduct<T>& band, Vec<T>& probe) {
   for (; band.periods >= Rows; band.periods -= Rows) {
-    Vec<T> sums[Rows] = {};
-    for (int64_t index = 0; index < band.width; ++index) {
-      const Vec<T> weights = keep_in_register(load<Vec<T>>(band.weights + index * kLanes<T>));
+    for (int64_t first = 0; first < band.width; first += kSamplesInBandPart) {
+      const int64_t end = std::min(first + kSamplesInBandPart, band.width);
+      Vec<T> sums[Rows] = {};
+      for (int64_t index = first; index < end; ++index) {
+        const Vec<T> weights = keep_in_register(load<Vec<T>>(band.weights + index * kLanes<T>));
+        unrolled<Rows>([&](auto row) __attribute__((always_inline)) {
+          sums[row] += weights * band.samples[row * band.sample_step + index];
+        });
+      }
       unrolled<Rows>([&](auto row) __attribute__((always_inline)) {
-        sums[row] += weights * band.samples[row * band.sample_step + index];
+        T* outputs = band.outputs + row * band.output_step;
+        store(outputs, first > 0 ? load<Vec<T>>(outputs) + sums[row] : sums[row]);
+        probe += sums[row] * T{0};
       });
     }
-    unrolled<Rows>([&](auto row) __attribute__((always_inline)) {
-      store(band.outputs + row * band.output_step, sums[row]);
-      probe += sums[row] * T{0};
-    });
     band.samples += Rows * band.sample_step;
     band.outputs += Rows * band.output_step;
   }

@@ -136,7 +136,7 @@ PLANISH_API Array correlate(const Array& x, const Array& taps, Mode = Mode::full
                             const Placement& = {});
 
 // Of the lower Nyquist frequency, `high` is flat within 0.02 dB to 0.9, and 120 dB down from 1.
-// `fast` is flat within 0.5 dB to 0.8, and 80 dB down from 1.
+// `fast` is as far down, but flat only within 0.5 dB to 0.8.
 enum class Quality : uint8_t { high, fast };
 
 struct ResampleOptions {

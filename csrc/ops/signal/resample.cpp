@@ -10,9 +10,10 @@
 namespace planish::signal {
 namespace {
 
-// The shortest Kaiser windows, found by search, that keep each promise with 2 dB to spare.
+// The shortest Kaiser windows, found by search, that keep each promise with 2 dB to spare. Both
+// stop bands are as low as float32's rounding, since the CPU's FFT drops what the sum lets through.
 constexpr resampling::Design kHigh{.cutoff = 0.9425, .half_width = 72, .beta = 12.8};
-constexpr resampling::Design kFast{.cutoff = 0.875, .half_width = 21, .beta = 8.2};
+constexpr resampling::Design kFast{.cutoff = 0.8625, .half_width = 30, .beta = 12.8};
 
 constexpr double kTapNanoseconds = 0.01;
 constexpr int64_t kMostChannels = 8;
