@@ -39,6 +39,6 @@ kernel void prepare_frames(device const float* audio [[buffer(0)]],
   }
   energy = metal::simd_sum(energy);
   if (thread_index == 0) {
-    energies[group] = metal::log(energy < framing.least_energy ? framing.least_energy : energy);
+    energies[frame] = metal::log(energy < framing.least_energy ? framing.least_energy : energy);
   }
 }

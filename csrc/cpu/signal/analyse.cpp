@@ -8,6 +8,7 @@
 #include "core/trace.h"
 #include "cpu/fft/transform.h"
 #include "cpu/signal/clips.h"
+#include "cpu/signal/kaldi_frames.h"
 #include "cpu/signal/kernels.h"
 #include "cpu/signal/signal.h"
 
@@ -26,8 +27,9 @@ constexpr int64_t kSamplesInCall = 4096;
 template <class T>
 class Analyser {
  public:
-  explicit Analyser(const Analysis& job)
+  Analyser(const Analysis& job, const KaldiFraming<T>* kaldi)
       : job_(job),
+        kaldi_(kaldi),
         framing_(job.framing),
         clips_(job),
         kernels_(kernels<Kernels<T>>()),
@@ -45,7 +47,9 @@ class Analyser {
     trace_algorithm(transform_->name());
     const double nanoseconds = transform_->nanoseconds() * lanes_ / transform_->lines_at_once();
     parallel_for(ceil_div(all_frames_, lanes_), nanoseconds, [&](int64_t begin, int64_t end) {
-      run_frames(begin * lanes_, std::min(end * lanes_, all_frames_));
+      const int64_t last = std::min(end * lanes_, all_frames_);
+      if (kaldi_ != nullptr) return run_kaldi_frames(begin * lanes_, last);
+      run_frames(begin * lanes_, last);
     });
   }
 
@@ -69,6 +73,19 @@ class Analyser {
         transform(rows, nullptr, first);
       }
       first += count;
+    }
+  }
+
+  // The transform pads these to its own length.
+  void run_kaldi_frames(int64_t first, int64_t end) const {
+    kaldi::Frames<T> frames = kaldi_->frames;
+    frames.row_length = static_cast<int32_t>(round_up(frames.length, lanes_));
+    const Scratch rows((lanes_ + 1) * frames.row_length * sizeof(T));
+    for (; first < end; first += lanes_) {
+      const auto count = static_cast<int>(std::min<int64_t>(lanes_, end - first));
+      kernels<KaldiKernels<T>>().prepare(frames, job_.audio->data<T>(), framing_.window->data<T>(),
+                                         first, count, rows.as<T>(), kaldi_->energies + first);
+      transform({rows.as<T>(), frames.row_length, frames.length, count}, nullptr, first);
     }
   }
 
@@ -125,6 +142,7 @@ class Analyser {
   }
 
   const Analysis& job_;
+  const KaldiFraming<T>* kaldi_;  // or null
   const fourier::Framing& framing_;
   Clips<T> clips_;
   const Kernels<T>& kernels_;
@@ -152,9 +170,19 @@ void limit_range_in(const Array& mels, const spectrogram::Range<double>& range) 
 }  // namespace
 
 void analyse(const Analysis& analysis) {
-  if (analysis.framing.window->dtype() == DType::float64) return Analyser<double>(analysis).run();
-  Analyser<float>(analysis).run();
+  if (analysis.framing.window->dtype() == DType::float64) {
+    return Analyser<double>(analysis, nullptr).run();
+  }
+  Analyser<float>(analysis, nullptr).run();
 }
+
+template <class T>
+void analyse_as_kaldi(const Analysis& analysis, const KaldiFraming<T>& kaldi) {
+  Analyser<T>(analysis, &kaldi).run();
+}
+
+template void analyse_as_kaldi(const Analysis&, const KaldiFraming<float>&);
+template void analyse_as_kaldi(const Analysis&, const KaldiFraming<double>&);
 
 void limit_range(const Array& mels, const spectrogram::Range<double>& range) {
   if (mels.dtype() == DType::float64) return limit_range_in<double>(mels, range);

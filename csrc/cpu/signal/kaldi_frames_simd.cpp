@@ -1,5 +1,6 @@
 #include "cpu/lane_sum.h"
 #include "cpu/signal/kaldi_frames.h"
+#include "cpu/signal/kernels.h"
 
 namespace planish::cpu {
 namespace PLANISH_ISA {
@@ -28,33 +29,60 @@ T energy_of(const T* values, int64_t length, T mean) {
 }
 
 template <class T>
+PLANISH_INLINE T mean_of(const T* samples, int64_t length) {
+  Vec<T> sums{};
+  along<T>(length, [&](int64_t, int64_t, auto read) { sums += read(samples); });
+  return sum_of_lanes(sums) / static_cast<T>(length);
+}
+
+// The first sample stands in for the one before it.
+template <class T>
+PLANISH_INLINE void emphasise(const T* samples, int64_t length, T mean, T emphasis, const T* window,
+                              T* row) {
+  const auto write = [&](int64_t index, Vec<T> now, Vec<T> before, Vec<T> weights) {
+    store(row + index, ((now - mean) - emphasis * (before - mean)) * weights);
+  };
+  const int64_t head = std::min<int64_t>(length, kLanes<T>);
+  const auto first = load_first<Vec<T>>(samples, head);
+  write(0, first, shuffle(first, first, [](int lane) { return lane > 0 ? lane - 1 : 0; }),
+        load_first<Vec<T>>(window, head));
+  along<T>(length - head, [&](int64_t index, int64_t count, auto read) {
+    if (count == 0) return;
+    write(head + index, read(samples + head), read(samples + head - 1), read(window + head));
+  });
+}
+
+template <class T>
 void prepare(const kaldi::Frames<T>& given, const T* audio, const T* window, int64_t first,
              int64_t count, T* rows, T* energies) {
   const kaldi::Frames<T> framing = given;
   const int64_t length = framing.length;
+
+  // The means come first, since the processor can overlap their sums only with one another.
+  const T* frames[signal::kMostLanes];
+  T means[signal::kMostLanes];
+  const T* clip = audio + first / framing.frames * framing.samples;
+  int64_t in_clip = first % framing.frames;
   for (int64_t frame = 0; frame < count; ++frame) {
-    const T* clip = audio + (first + frame) / framing.frames * framing.samples;
-    const int64_t start = framing.start + (first + frame) % framing.frames * framing.hop;
-    T* row = rows + frame * framing.row_length;
-    // A frame that passes an end is gathered in the spare row after the last.
-    T* gathered = rows + count * framing.row_length;
+    const int64_t start = framing.start + in_clip * framing.hop;
+    // A frame that passes an end is gathered in the row after its own.
+    T* gathered = rows + (frame + 1) * framing.row_length;
     const bool is_inside = start >= 0 && start + length <= framing.samples;
     for (int64_t index = 0; !is_inside && index < length; ++index) {
       gathered[index] = clip[kaldi::mirrored(start + index, framing.samples)];
     }
-    const T* samples = is_inside ? clip + start : gathered;
+    frames[frame] = is_inside ? clip + start : gathered;
+    means[frame] = framing.removes_mean != 0 ? mean_of(frames[frame], length) : 0;
+    if (++in_clip < framing.frames) continue;
+    in_clip = 0;
+    clip += framing.samples;
+  }
 
-    Vec<T> sums{};
-    along<T>(length, [&](int64_t, int64_t, auto read) { sums += read(samples); });
-    const T mean = framing.removes_mean != 0 ? sum_of_lanes(sums) / static_cast<T>(length) : 0;
-    row[0] = window[0] * (samples[0] - mean) * (1 - framing.emphasis);
-    along<T>(length - 1, [&](int64_t index, int64_t lanes, auto read) {
-      const Vec<T> emphasised =
-          (read(samples + 1) - mean) - framing.emphasis * (read(samples) - mean);
-      store_first(row + 1 + index, emphasised * read(window + 1), lanes);
-    });
-    std::memset(row + length, 0, (framing.row_length - length) * sizeof(T));
-
+  for (int64_t frame = 0; frame < count; ++frame) {
+    const T* samples = frames[frame];
+    const T mean = means[frame];
+    T* row = rows + frame * framing.row_length;
+    emphasise(samples, length, mean, framing.emphasis, window, row);
     if (framing.energy == kaldi::kNoEnergy) continue;
     const T energy = framing.energy == kaldi::kEnergyOfCentred ? energy_of(samples, length, mean)
                                                                : energy_of(row, length, T{0});

@@ -45,17 +45,37 @@ void write_spectra(const Spectra<T>& spectra, const Columns<T>& output) {
   }
 }
 
+// Up to a vector's width of rows from `first`, for an output that keeps each frame's values
+// together.
+template <class T>
+void write_by_frames(const Vec<T>* rows, int64_t first, int64_t count, const Columns<T>& output) {
+  Vec<T> tile[kLanes<T>];
+  unrolled<kLanes<T>>([&](auto row) __attribute__((always_inline)) { tile[row] = rows[row]; });
+  transpose(tile);
+  unrolled<kLanes<T>>([&](auto lane) __attribute__((always_inline)) {
+    if (lane >= output.frames) return;
+    store_some(output.first + first + output.offsets[lane], 1, count, tile[lane]);
+  });
+}
+
 template <class T>
 void reduce(const Spectra<T>& from, const fourier::Reduction& reduction, const Columns<T>& where) {
   const Spectra<T> spectra = from;
   static_assert(kLanes<T> <= signal::kMostLanes);
   const Columns<T> output = where;
   if (reduction.kind == fourier::Reduction::Kind::spectrum) return write_spectra(spectra, output);
+  Vec<T> waiting[kLanes<T>] = {};
   const auto write_row = [&](int64_t row, Vec<T> values) __attribute__((always_inline)) {
     T* target = output.first + row * output.row_step;
     if (output.are_consecutive) {
       __builtin_prefetch(target + output.offsets[0] + 2 * kLanes<T>, 0, kSecondLevel);
       return store_some(target + output.offsets[0], 1, output.frames, values);
+    }
+    if (output.row_step == 1) {
+      const int64_t place = row & (kLanes<T> - 1);
+      waiting[place] = values;
+      if (place + 1 < kLanes<T> && row + 1 < output.rows) return;
+      return write_by_frames(waiting, row - place, place + 1, output);
     }
     for (int lane = 0; lane < output.frames; ++lane) target[output.offsets[lane]] = values[lane];
   };

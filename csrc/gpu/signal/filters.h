@@ -4,6 +4,7 @@
 #include "common/kaldi_frames.h"
 #include "core/signal/cascade.h"
 #include "core/signal/resampling.h"
+#include "core/signal/stages.h"
 
 namespace planish::gpu::signal {
 
@@ -12,9 +13,9 @@ void resample(const resampling::Job& job);
 // Waits for the GPU if the final states are wanted.
 void run_cascade(const cascade::Pass& pass);
 
-// Prepares a frame for each of `energies`, from `first`. All but `audio` start their buffers.
-void prepare_kaldi_frames(const kaldi::Frames<float>& framing, const Array& audio,
-                          const Array& window, int64_t first, const Array& rows,
-                          const Array& energies);
+// As analyse(), of dense audio. Its frames are Kaldi's, and the window is as long as they are.
+// `ones` is as long as the transform, and `energies` is (clips, frames).
+void analyse_as_kaldi(const fourier::Analysis& analysis, const kaldi::Frames<float>& framing,
+                      const Array& ones, const Array& energies);
 
 }  // namespace planish::gpu::signal

@@ -23,7 +23,6 @@ using fourier::Synthesis;
 constexpr std::string_view kShortTime = "signal/short_time";
 
 constexpr int64_t kScratchWords = int64_t{10} << 20;  // 40 MiB
-constexpr int64_t kMostClipsInDispatch = 65535;
 constexpr uint32_t kMostFramesInGroup = 64;
 
 FrameArguments frames_of(const fourier::Framing& framing, int64_t samples) {
@@ -42,18 +41,6 @@ uint16_t frames_in_group(int64_t length) {
 Loop<2> batch_of(const Array& output, const Array& input, int64_t frames) {
   const auto outer = [](const Dims& dims) { return Dims{dims[0], dims[1]}; };
   return {{output.shape()[0], frames}, {outer(output.strides()), outer(input.strides())}};
-}
-
-// Calls body(first clip, clips, first frame, frames) for blocks of about `room` frames in all.
-template <class Body>
-void for_each_block(int64_t clips, int64_t frames, int64_t room, const Body& body) {
-  const int64_t step = std::clamp<int64_t>(room, 1, frames);
-  const int64_t clip_step = std::clamp<int64_t>(room / frames, 1, kMostClipsInDispatch);
-  for (int64_t clip = 0; clip < clips; clip += clip_step) {
-    for (int64_t frame = 0; frame < frames; frame += step) {
-      body(clip, std::min(clip_step, clips - clip), frame, std::min(step, frames - frame));
-    }
-  }
 }
 
 void dispatch(Device device, std::string_view entry, Size3 groups,

@@ -1,19 +1,13 @@
-// kaldi_fbank. A block of frames is prepared as Kaldi does, and then analysed as a signal whose
-// frames do not overlap. On the CPU a block stays in the cache.
+// kaldi_fbank: a mel spectrogram whose frames are prepared as Kaldi does.
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
 #include <numbers>
 
-#include "core/arithmetic.h"
-#include "core/parallel.h"
 #include "cpu/fft/fft.h"
-#include "cpu/isa.h"
 #include "cpu/signal/kaldi_frames.h"
-#include "cpu/signal/signal.h"
 #include "gpu/signal/filters.h"
-#include "gpu/signal/signal.h"
 #include "ops/signal/audio.h"
 #include "ops/signal/choices.h"
 #include "ops/signal/lines.h"
@@ -26,9 +20,7 @@ namespace {
 constexpr double kLeastEnergy = std::numeric_limits<float>::epsilon();
 constexpr int64_t kLongestFrame = 1 << 20;
 constexpr int64_t kMostMels = 1 << 12;
-constexpr int64_t kSamplesInCpuBlock = 1 << 15;
-constexpr int64_t kSamplesInGpuBlock = 1 << 23;
-constexpr double kSampleNanoseconds = 0.4;
+constexpr double kSampleNanoseconds = 0.35;
 
 double window_at(const KaldiOptions& options, double angle) {
   const double hann = 0.5 - 0.5 * std::cos(angle);
@@ -200,43 +192,20 @@ void Fbank::analyse(const Tables& tables, int64_t first_start, const Array& audi
                                      .log_scale = options.use_log_fbank ? 1.0 : 0.0,
                                      .floor = kLeastEnergy};
   const int64_t first_mel = options.use_energy && !options.htk_compat ? 1 : 0;
-
-  // A block is some frames of one clip, or some whole clips.
-  const int64_t most =
-      ceil_div(device == Device::cpu ? kSamplesInCpuBlock : kSamplesInGpuBlock, n_fft);
-  const int64_t clips_each = std::max<int64_t>(most / frames, 1);
-  const int64_t in_clip = ceil_div(frames, most);
-  const auto run_blocks = [&](int64_t begin, int64_t end) {
-    for (int64_t block = begin; block < end; ++block) {
-      const int64_t clip = block / in_clip * clips_each;
-      const int64_t frame = block % in_clip * most;
-      const Array part = output.slice(0, clip, clip + clips_each).slice(2, frame, frame + most);
-      const int64_t count = part.shape()[0] * part.shape()[2];
-      const Array rows = Array::empty({count + 1, n_fft}, audio.dtype(), device);
-      const Array energies =
-          Array::empty({part.shape()[0], part.shape()[2]}, audio.dtype(), device);
-      if (device == Device::cpu) {
-        cpu::kernels<cpu::signal::KaldiKernels<T>>().prepare(
-            framing, audio.data<T>(), tables.window.data<T>(), clip * frames + frame, count,
-            rows.data<T>(), energies.data<T>());
-      } else if constexpr (std::is_same_v<T, float>) {
-        gpu::signal::prepare_kaldi_frames(framing, audio, tables.window, clip * frames + frame,
-                                          rows, energies);
-      }
-      const Array prepared = rows.slice(0, 0, count).reshape({part.shape()[0], -1});
-      const Array mels = part.slice(1, first_mel, first_mel + options.n_mels);
-      (device == Device::cpu ? cpu::signal::analyse : gpu::signal::analyse)(
-          {&prepared,
-           &mels,
-           {n_fft, n_fft, 0, &tables.ones, 1, cpu::fft::transform_table},
-           static_cast<uint32_t>(PaddingMode::zeros),
-           reduction});
-      if (options.use_energy) convert_into(energies, part.select(1, options.htk_compat ? -1 : 0));
-    }
-  };
-  const int64_t blocks = ceil_div(output.shape()[0], clips_each) * in_clip;
-  if (device != Device::cpu) return run_blocks(0, blocks);
-  parallel_for(blocks, kSampleNanoseconds * static_cast<double>(most * n_fft), run_blocks);
+  const Array mels = output.slice(1, first_mel, first_mel + options.n_mels);
+  const Array energies = Array::empty({output.shape()[0], frames}, audio.dtype(), device);
+  const fourier::Analysis analysis{
+      &audio,
+      &mels,
+      {n_fft, hop, first_start, &tables.window, 1, cpu::fft::transform_table},
+      static_cast<uint32_t>(PaddingMode::zeros),
+      reduction};
+  if (device == Device::cpu) {
+    cpu::signal::analyse_as_kaldi<T>(analysis, {framing, energies.data<T>()});
+  } else if constexpr (std::is_same_v<T, float>) {
+    gpu::signal::analyse_as_kaldi(analysis, framing, tables.ones, energies);
+  }
+  if (options.use_energy) convert_into(energies, output.select(1, options.htk_compat ? -1 : 0));
 }
 
 void Fbank::run(Call& call, Operands inputs) const {
