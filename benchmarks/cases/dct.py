@@ -1,4 +1,4 @@
-"""Cosine and sine transforms, beside scipy and ducc0."""
+"""Cosine and sine transforms, beside scipy, ducc0 and FFTW."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,7 +9,21 @@ import planish
 from benchmarks.layouts import label
 from planish._bench import peers
 from planish._bench.harness import Call, Case, Planned, Race, Setting, check_relative_error
-from planish._bench.operands import Operand, log_uniform, noise, pick
+from planish._bench.operands import Operand, aligned_copy, log_uniform, noise, pick
+
+
+def fftw_call(name: str, kind: int, x: np.ndarray, setting: Setting) -> Call:
+    """A measured plan, on aligned arrays of its own."""
+    family = "REDFT" if name == "dct" else "RODFT"
+    plan = peers.installed("pyfftw").FFTW(
+        aligned_copy(x),
+        aligned_copy(x),
+        direction=[f"FFTW_{family}{['00', '10', '01', '11'][kind - 1]}"],
+        threads=setting.threads,
+        planning_timelimit=setting.planning_seconds,
+    )
+    plan.input_array[...] = x  # which planning overwrote
+    return lambda: plan.execute() or plan.output_array
 
 
 def case_of(name: str, kind: int, shape: tuple[int, int], setting: Setting) -> Case:
@@ -23,6 +37,8 @@ def case_of(name: str, kind: int, shape: tuple[int, int], setting: Setting) -> C
             theirs["ducc0"] = partial(
                 getattr(ducc.fft, name), x, kind, (1,), nthreads=setting.threads
             )
+        if setting.data_is_on_host and peers.installed("pyfftw"):
+            theirs["FFTW"] = Planned(partial(fftw_call, name, kind, x, setting))
         ours = partial(getattr(planish.fft, name), Operand(x).for_planish(setting), kind)
         return Race(ours, theirs, lambda name, result: check(name, result[-1]))
 

@@ -24,6 +24,27 @@ def test_each_line_is_scipys(rng, device, name, kind):
         assert realistic.line_errors(y, exact).max() < 1e-6
 
 
+@pytest.mark.parametrize("name", ["dct", "dst"])
+@pytest.mark.parametrize("kind", [1, 2, 3, 4])
+@pytest.mark.parametrize(("dtype", "bound"), [(np.float32, 1e-6), (np.float64, 4e-15)])
+def test_any_batch_and_layout(rng, name, kind, dtype, bound):
+    """Few lines go one at a time, and many have a lane each."""
+    lengths = [*rng.integers(2, 200, 12), *(8 * rng.integers(30, 200) + np.arange(8)), 33_000]
+    for length, count in itertools.product(map(int, lengths), [1, 3, 37]):
+        if count * length > 100_000:
+            continue
+        x = rng.standard_normal((count, length)).astype(dtype)
+        n = length + int(rng.choice([0, 0, 5, -1])) * (length > 2)
+        exact = getattr(scipy.fft, name)(x.astype(np.longdouble), kind, n)
+        for given, out in [
+            (x, None),
+            (np.asfortranarray(x), np.empty((n, count), dtype).T),
+            (np.repeat(x, 2, 1)[:, ::2], np.empty((count, n), dtype)[::-1, ::-1]),
+        ]:
+            y = getattr(fft, name)(given, kind, n, out=out)
+            assert np.linalg.norm(y - exact) < bound * np.linalg.norm(exact), (length, n, count)
+
+
 @pytest.mark.parametrize("name", ["dctn", "idctn", "dstn", "idstn"])
 def test_any_axes_lengths_and_scaling(rng, name):
     x = rng.standard_normal((5, 6, 7)) + 1j * rng.standard_normal((5, 6, 7))
@@ -32,12 +53,7 @@ def test_any_axes_lengths_and_scaling(rng, name):
         [1, 2, 3, 4], shapes, [None, "ortho"], [None, True, False], [x, x.real.T]
     ):
         y = getattr(fft, name)(data, kind, s, axes, norm, orthogonalize=orthogonalize)
-        # By parts, since scipy ignores `orthogonalize` for complex data.
-        re, im = (
-            getattr(scipy.fft, name)(part, kind, s, axes, norm, orthogonalize=orthogonalize)
-            for part in (data.real, data.imag)
-        )
-        exact = re + 1j * im if np.iscomplexobj(data) else re
+        exact = getattr(scipy.fft, name)(data, kind, s, axes, norm, orthogonalize=orthogonalize)
         assert (y.shape, y.dtype) == (exact.shape, exact.dtype)
         assert realistic.line_errors(y.ravel(), exact.ravel()) < 1e-14
 

@@ -16,7 +16,13 @@ from support import relative_error
 
 SUITES = {
     "numpy": ["numpy.fft.tests"],
-    "scipy": [f"scipy.fft.tests.test_{name}" for name in ("basic", "multithreading", "fftlog")],
+    "scipy": [
+        *(
+            f"scipy.fft.tests.test_{name}"
+            for name in ("basic", "multithreading", "fftlog", "real_transforms")
+        ),
+        "scipy.fft._pocketfft.tests.test_real_transforms",
+    ],
 }
 
 # docs/fft.md gives the reason for each.
@@ -55,6 +61,16 @@ def test_scipy_hands_its_transforms_to_planish(rng, name):
         result = getattr(scipy.fft, name)(x, norm="ortho", workers=2, overwrite_x=True)
     assert [call.operation for call in calls] == [name]
     assert relative_error(result, reference(name, x, norm="ortho")) <= 6e-7
+
+
+@pytest.mark.parametrize("name", ["dct", "idct", "dst", "idst", "dctn", "idctn", "dstn", "idstn"])
+def test_scipy_hands_its_cosine_transforms_to_planish(rng, name):
+    x = rng.standard_normal((6, 10))
+    arguments = (x, 3, 8, 0, "ortho", False, 2)
+    with scipy.fft.set_backend(planish.fft, only=True), planish.trace() as calls:
+        result = getattr(scipy.fft, name)(*arguments, orthogonalize=False)
+    assert [call.operation for call in calls] == [name]
+    assert relative_error(result, getattr(scipy.fft, name)(*arguments, orthogonalize=False)) < 3e-15
 
 
 def test_the_backend_declines_what_it_does_not_implement():

@@ -29,15 +29,21 @@ int blocks_for(size_t work_bytes, bool is_strided) {
 }  // namespace
 
 template <class T>
-BatchTransform<T>::BatchTransform(const LanePlan& plan, bool inverse,
+BatchTransform<T>::BatchTransform(const LanePlan& plan, Kind kind, bool inverse,
                                   const std::optional<Postprocess<T>>& postprocess, bool is_strided)
-    : lanes_(plan, inverse),
+    : lanes_(plan, inverse && (kind == Kind::complex || postprocess),
+             kind != Kind::complex && !postprocess),
       blocks_(blocks_for(lanes_.work_bytes(), is_strided)),
       load_{kernels<StagingKernels<T>>().read_lines, {}, lanes_.can_read_interleaved()},
       store_{kernels<StagingKernels<T>>().write_lines, {}, lanes_.can_write_interleaved()} {
   if (postprocess) (postprocess->comes_first() ? load_ : store_).postprocess = postprocess;
+  const bool is_odd_real = kind != Kind::complex && !postprocess;
+  const std::vector<int32_t> outputs =
+      is_odd_real ? prepare_odd_real(kind, inverse) : std::vector<int32_t>{};
   const auto place = [&](Stage& stage, const int32_t* positions) {
-    stage.points = lanes_.length() + stage.postprocess.has_value();
+    const bool is_half = is_odd_real && !stage.is_real;
+    stage.points =
+        is_half ? lanes_.length() / 2 + 1 : lanes_.length() + stage.postprocess.has_value();
     stage.positions.resize(blocks_ * stage.points);
     for (int index = 0; index < blocks_ * stage.points; ++index) {
       stage.positions[index] =
@@ -45,12 +51,62 @@ BatchTransform<T>::BatchTransform(const LanePlan& plan, bool inverse,
     }
   };
   place(load_, lanes_.input_positions());
-  place(store_, lanes_.output_positions());
+  place(store_, is_odd_real ? outputs.data() : lanes_.output_positions());
+}
+
+// Returns where each output will be.
+template <class T>
+std::vector<int32_t> BatchTransform<T>::prepare_odd_real(Kind kind, bool inverse) {
+  (kind == Kind::from_real ? load_ : store_).is_real = true;
+  load_.pass_can_interleave = store_.pass_can_interleave = false;
+  const int length = lanes_.length();
+  const int32_t* inputs = lanes_.input_positions();
+  std::vector<int32_t> outputs(lanes_.output_positions(), lanes_.output_positions() + length);
+  for (int bin = 1; 2 * bin < length; ++bin) {
+    // The passes run forwards, and leave one of each two conjugate bins.
+    const int made = 2 * outputs[lanes_.makes(bin) ? bin : length - bin];
+    const T sign = lanes_.makes(bin) == inverse ? -1 : 1;
+    if (kind == Kind::from_real) {
+      outputs[bin] = made / 2;
+      if (sign < 0)
+        store_.rotations.push_back(
+            {{made + 1, made + 1}, {made + 1, made + 1}, {{-1, 0}, {-1, 0}}});
+      continue;
+    }
+    const int given = 2 * inputs[bin];
+    load_.rotations.push_back(
+        {{given, given + 1}, {given, 2 * inputs[length - bin]}, {{0.5, -0.5}, {0.5, 0.5}}});
+    store_.rotations.push_back(
+        {{made, made + 1}, {2 * outputs[bin], 2 * outputs[length - bin]}, {{1, sign}, {1, -sign}}});
+  }
+  return outputs;
+}
+
+template <class T>
+void BatchTransform<T>::rotate(const Stage& stage, int blocks, T* work) const {
+  if (stage.rotations.empty()) return;
+  const Vectors<T> vectors{work, lanes(), block_parts()};
+  kernels<RotationKernels<T>>().rotate(stage.rotations, vectors, vectors, blocks);
+}
+
+template <class T>
+void BatchTransform<T>::run_in_work(T* work, int blocks) const {
+  const auto postprocess = [&](const Stage& stage) {
+    rotate(stage, blocks, work);
+    for (int block = 0; stage.postprocess && block < blocks; ++block) {
+      stage.postprocess->run({work, &stage.positions[block * stage.points], stage.points, lanes()},
+                             nullptr);
+    }
+  };
+  postprocess(load_);
+  lanes_.run({}, work, {}, blocks);
+  postprocess(store_);
 }
 
 template <class T>
 size_t BatchTransform<T>::bytes() const {
-  return lanes_.bytes() + (load_.positions.size() + store_.positions.size()) * sizeof(int32_t);
+  return lanes_.bytes() + (load_.positions.size() + store_.positions.size()) * sizeof(int32_t) +
+         (load_.rotations.capacity() + store_.rotations.capacity()) * sizeof(Rotation<T>);
 }
 
 template <class T>
@@ -134,6 +190,7 @@ void BatchTransform<T>::move(const Side& side, int blocks, int lanes, T* work) c
 template <class T>
 void BatchTransform<T>::postprocess(const Side& side, int blocks, int lanes, T* work) const {
   const Stage& stage = side.stage;
+  rotate(stage, blocks, work);
   for (int block = 0; stage.postprocess && block < blocks; ++block) {
     const Signal<T> spectra = side.lines.from(block * lanes).signal;
     stage.postprocess->run({work, &stage.positions[block * stage.points], stage.points, lanes},

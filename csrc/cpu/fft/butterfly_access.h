@@ -42,6 +42,7 @@ class Reader {
   PLANISH_INLINE ComplexVec<T> operator()(int point) {
     prefetch_vec(std::exchange(ahead_, ahead_ + opaque(ahead_step_)));
     const T* source = first_ + point * step_;
+    if (Source == Form::real) return {load<Vec<T>>(source), Vec<T>{}};
     const ComplexVec<T> value =
         Source == Form::split ? load_split(source, to_imaginary_) : load_interleaved(source);
     return Twiddled && point > 0 ? value * twiddles_[point - 1] : value;

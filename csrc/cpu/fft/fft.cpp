@@ -7,6 +7,7 @@
 #include "core/parallel.h"
 #include "core/trace.h"
 #include "cpu/elements/elements.h"
+#include "cpu/fft/runs.h"
 #include "cpu/fft/transform.h"
 
 namespace planish::cpu::fft {
@@ -25,27 +26,16 @@ constexpr int64_t kFullWidth = 16;
 
 constexpr double kPointNanoseconds = 2;
 
-// The batch axis whose lines are done together: the innermost, unless it is too short to fill
-// the lanes and another is longer.
-int run_axis_of(const Loop<2>& batch, int lanes) {
-  if (2 * batch.shape.back() >= lanes) return batch.shape.size() - 1;
-  return static_cast<int>(std::ranges::max_element(batch.shape) - batch.shape.begin());
-}
-
 bool is_strided(const Operand& operand, int axis) {
   return operand.array->strides()[axis] != 1 && operand.array->shape()[axis] > 1;
 }
 
 template <class T>
 void run_lines(const Problem& problem) {
-  const int lanes = Machine::here<T>().lanes;
-  Loop<2> runs = problem.batch();
-  const int run_axis = run_axis_of(runs, lanes);
-  const int64_t run_length = std::exchange(runs.shape[run_axis], 1);
-  const int output_parts = problem.output.parts_per_element();
-  const int input_parts = problem.input.parts_per_element();
-  const int64_t output_step = runs.strides[0][run_axis] * output_parts;
-  const int64_t input_step = runs.strides[1][run_axis] * input_parts;
+  Loop<2> batch = problem.batch();
+  for (int64_t& stride : batch.strides[0]) stride *= problem.output.parts_per_element();
+  for (int64_t& stride : batch.strides[1]) stride *= problem.input.parts_per_element();
+  const Runs runs(batch, Machine::here<T>().lanes);
 
   Signal<T> input = signal_of<T>(problem.input, problem.axis, problem.points_in());
   Signal<T> output = signal_of<T>(problem.output, problem.axis, problem.points_out());
@@ -54,27 +44,9 @@ void run_lines(const Problem& problem) {
   const int strided_sides =
       is_strided(problem.input, problem.axis) + is_strided(problem.output, problem.axis);
   const auto transform = Transform<T>::get(
-      key_for<T>(problem.kind, problem.inverse, problem.length, run_length, strided_sides));
+      key_for<T>(problem.kind, problem.inverse, problem.length, runs.length(), strided_sides));
   trace_algorithm(transform->name());
-
-  const int group = transform->lines_at_once();
-  const int64_t groups_in_run = ceil_div(run_length, group);
-  const auto run_groups = [&](int64_t begin, int64_t end) {
-    while (begin < end) {
-      const int64_t run = begin / groups_in_run;
-      const int64_t stop = std::min(end, (run + 1) * groups_in_run);
-      const int64_t line = (begin - run * groups_in_run) * group;
-      const auto [to, from] = runs.offsets_at(run);
-      transform->run({input.moved(from * input_parts + line * input_step), input_step},
-                     {output.moved(to * output_parts + line * output_step), output_step},
-                     std::min((stop - begin) * group, run_length - line));
-      begin = stop;
-    }
-  };
-
-  const int64_t groups = runs.size() * groups_in_run;
-  if (group > 1) return parallel_for(groups, transform->nanoseconds(), run_groups);
-  parallel_for_nested(groups, transform->nanoseconds(), run_groups);
+  runs.run(*transform, input, output);
 }
 
 struct Buffered {

@@ -2,11 +2,13 @@
 
 #include <bitset>
 
+#include "core/fft/cosine.h"
 #include "core/fft/problem.h"
 
 namespace planish::cpu::fft {
 
 void run(const fourier::Problem& problem);
+void run(const fourier::CosineProblem& problem);
 
 // A fourier::TableFft.
 void transform_table(std::span<Complex<double>> table);

@@ -46,10 +46,11 @@ std::vector<Complex<T>> summed_roots(int prime) {
 }  // namespace
 
 template <class T>
-LaneTransform<T>::LaneTransform(const LanePlan& plan, bool inverse)
+LaneTransform<T>::LaneTransform(const LanePlan& plan, bool inverse, bool is_real)
     : kernels_(&kernels<PassKernels<T>>()),
       length_(static_cast<int>(plan.length)),
-      inverse_(inverse) {
+      inverse_(inverse),
+      is_real_(is_real) {
   // A gap after each first butterfly keeps later passes from striding by a power of two, which
   // would put all of a butterfly's points in one set of the cache.
   const int first_radix = plan.radices.front();
@@ -71,6 +72,16 @@ LaneTransform<T>::LaneTransform(const LanePlan& plan, bool inverse)
   }
 }
 
+// It goes by the lowest digit of the bin that is not 0, among those of the passes made so far.
+template <class T>
+bool LaneTransform<T>::makes(int bin) const {
+  for (const Pass& pass : passes_) {
+    if (bin % pass.radix != 0) return 2 * (bin % pass.radix) < pass.radix;
+    bin /= pass.radix;
+  }
+  return true;
+}
+
 // A pass that joins transforms of `span` points, `radix` at a time.
 template <class T>
 auto LaneTransform<T>::make_pass(int radix, int span) const -> Pass {
@@ -85,11 +96,13 @@ auto LaneTransform<T>::make_pass(int radix, int span) const -> Pass {
   pass.twiddles.reserve(pass.butterflies * (radix - 1));
   for (int butterfly = 0; butterfly < pass.butterflies; ++butterfly) {
     const int bin = butterfly % span;
+    if (is_real_ && !makes(bin)) continue;
     pass.starts.push_back(output_positions_[butterfly / span * span * radix + bin]);
     for (int point = 1; point < radix; ++point) {
       pass.twiddles.push_back(rounded<T>(roots.at(point * bin)));
     }
   }
+  pass.butterflies = static_cast<int>(pass.starts.size());
   return pass;
 }
 
@@ -169,6 +182,7 @@ void LaneTransform<T>::run(const Endpoint<T>& source, T* work, const Endpoint<T>
         .butterflies = pass.butterflies,
         .blocks = blocks,
         .inverse = inverse_,
+        .is_real = is_real_ && is_first,
         .twiddles = is_first ? nullptr : pass.twiddles.data(),
         .source = enters ? outside(source) : in_work,
         .target = leaves ? outside(target) : in_work,
@@ -180,6 +194,8 @@ void LaneTransform<T>::run(const Endpoint<T>& source, T* work, const Endpoint<T>
     const bool writes_interleaved = leaves && target.form == Form::interleaved;
     if (!pass.factors.empty()) {
       run_prime(pass, arguments);
+    } else if (arguments.is_real) {
+      kernels_->radices[pass.radix].real(arguments);
     } else if (is_first) {
       kernels_->radices[pass.radix].first[reads_interleaved][writes_interleaved](arguments);
     } else {

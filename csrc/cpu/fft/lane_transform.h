@@ -4,6 +4,9 @@
 //       twiddles = exp(-2j * pi * outer(range(radix), range(span)) / (radix * span))
 //       work = dft(work.reshape(-1, radix, span) * twiddles, axis=1); span *= radix
 // A complex vector is whole cache lines or near it, so the digit reversal is only a table.
+//
+// On real data of odd length, each of those transforms has its bins in conjugate pairs. A pass then
+// runs only the butterflies of one bin from each pair, which is half of the work.
 #pragma once
 
 #include <memory>
@@ -46,7 +49,8 @@ struct Endpoint {
 template <class T>
 class LaneTransform {
  public:
-  LaneTransform(const LanePlan& plan, bool inverse);
+  // A transform of real data is a forward one, and runs only in work space.
+  LaneTransform(const LanePlan& plan, bool inverse, bool is_real = false);
 
   int length() const { return length_; }
   int lanes() const { return kernels_->lanes; }
@@ -58,6 +62,9 @@ class LaneTransform {
   // The position of each point before and after, and one more, for a real spectrum's last bin.
   const int32_t* input_positions() const { return input_positions_.data(); }
   const int32_t* output_positions() const { return output_positions_.data(); }
+
+  // Whether a transform of real data makes this bin, or else its mirror image.
+  bool makes(int bin) const;
 
   bool has_one_pass() const { return passes_.size() == 1; }
   bool can_read_interleaved() const { return has_kernel(passes_.front().radix); }
@@ -88,6 +95,7 @@ class LaneTransform {
   const PassKernels<T>* kernels_;
   int length_;
   bool inverse_;
+  bool is_real_;
   std::vector<int32_t> input_positions_;
   std::vector<int32_t> output_positions_;
   std::vector<int32_t> counting_;  // 0, 1, 2, ...

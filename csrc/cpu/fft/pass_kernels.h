@@ -13,8 +13,8 @@
 namespace planish::cpu::fft {
 
 // How a complex vector is stored: as a vector of real parts and one of imaginary parts, as it is in
-// work space, or as whole numbers, one after another.
-enum class Form : uint8_t { split, interleaved };
+// work space, as whole numbers, one after another, or as real parts alone.
+enum class Form : uint8_t { split, interleaved, real };
 
 // Radices with a kernel of their own. Those above kLargestTwiddledRadix serve only as a first pass.
 inline constexpr std::array kRadices = {1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11,
@@ -81,6 +81,7 @@ struct PassArguments {
   int butterflies;
   int blocks;  // independent transforms, which spread the cost of a call
   bool inverse;
+  bool is_real;                // of a first pass: the imaginary parts are zero, and are not stored
   const Complex<T>* twiddles;  // radix - 1 for each butterfly; null in a first pass
   ButterflyLayout<T> source;
   ButterflyLayout<T> target;
@@ -130,6 +131,7 @@ struct PassKernels {
   struct Radix {
     Pass first[2][2];
     Pass later[2];
+    Pass real;  // a first pass of odd radix in work space, which gives bins 0 to radix / 2
     void (*fused_step)(const FusedStepArguments<T>&);
   };
 

@@ -23,6 +23,19 @@ void radix_pass(const PassArguments<T>& arguments) {
   });
 }
 
+template <class T, int Radix>
+void real_pass(const PassArguments<T>& arguments) {
+  PassArguments<T> pass = arguments;  // a copy, which stores cannot alias
+  pass.inverse = false;
+  for_each_butterfly(pass, [&](Place place) __attribute__((always_inline)) {
+    const Writer<T, Form::split> write(pass, place);
+    Dft<Radix, T>::run(Reader<T, Form::real, false>(pass, place),
+                       [&](int bin, ComplexVec<T> value) __attribute__((always_inline)) {
+                         if (2 * bin < Radix) write(bin, value);
+                       });
+  });
+}
+
 // Stores the first `columns` columns of a tile of complex vectors, `step` apart.
 template <class T>
 PLANISH_INLINE void store_transposed(const ComplexVec<T>* tile, T* target, int64_t step,
@@ -139,6 +152,7 @@ constexpr typename PassKernels<T>::Radix radix_kernels() {
     passes.later[0] = radix_pass<T, Radix, split, true, split>;
     passes.later[1] = radix_pass<T, Radix, split, true, interleaved>;
   }
+  if constexpr (Radix % 2 != 0) passes.real = real_pass<T, Radix>;
   if constexpr (can_fuse(Radix, kLanes<T>)) passes.fused_step = fused_step<T, Radix>;
   return passes;
 }

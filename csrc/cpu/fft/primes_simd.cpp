@@ -14,6 +14,7 @@ template <class T, class Body>
 PLANISH_INLINE void for_each_prime_butterfly(const PassArguments<T>& pass, const Body& body) {
   for_each_butterfly(pass, [&](Place place) {
     const Writer<T, Form::split> write(pass, place);
+    if (pass.is_real) return body(Reader<T, Form::real, false>(pass, place), write);
     if (pass.twiddles == nullptr) return body(Reader<T, Form::split, false>(pass, place), write);
     body(Reader<T, Form::split, true>(pass, place), write);
   });

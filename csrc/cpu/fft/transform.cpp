@@ -20,6 +20,12 @@ constexpr size_t kConflictingBytes = 64 << 10;
 // cache that is worth it only for strided lines, and only up to this size.
 constexpr int64_t kLargestWorkBytes = 16 << 20;
 
+// What is left of a plan's cost on real data of odd length. A large prime saves nothing.
+double real_share(const LanePlan& plan) {
+  constexpr double kPrunedShare = 0.65;
+  return plan.radices.size() == 1 && !has_kernel(plan.length) ? 1 : kPrunedShare;
+}
+
 }  // namespace
 
 template <class T>
@@ -71,9 +77,11 @@ Transform<T>::Transform(const TransformKey& key) {
     const bool conflicts = points_ * sizeof(Complex<T>) * machine.lanes % kConflictingBytes == 0;
     const double transposed = cycles.transposed * (conflicts ? 2 : 1);
     const double moves = key.strided_sides * cycles.copied + (2 - key.strided_sides) * transposed;
-    const double across_cost = lanes.cost + cycles.block + postprocess_cost + points * moves;
+    const double share = bins == points_ ? 1 : real_share(lanes);
+    const double across_cost =
+        share * lanes.cost + cycles.block + postprocess_cost + points * moves;
     if (across_cost < along_cost * key.lines_at_once) {
-      across_.emplace(lanes, key.inverse, postprocess_, key.strided_sides > 0);
+      across_.emplace(lanes, key.kind, key.inverse, postprocess_, key.strided_sides > 0);
       nanoseconds_ = across_cost * cycles.nanoseconds_each;
       return;
     }

@@ -72,6 +72,7 @@ class Transform {
   double nanoseconds() const { return nanoseconds_; }
   std::string_view name() const { return across_ ? "lanes" : along_->name(); }
   size_t bytes() const;
+  const std::optional<BatchTransform<T>>& across() const { return across_; }
 
   void run(const Lines<T>& input, const Lines<T>& output, int64_t count) const;
 

@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from planish.fft import _transforms
+from planish.fft import _cosine, _transforms
 
 __ua_domain__ = "numpy.scipy.fft"
 
-_ONE_AXIS = {"fft", "ifft", "rfft", "irfft", "hfft", "ihfft"}
-_SEVERAL_AXES = {"fft2", "ifft2", "rfft2", "irfft2", "fftn", "ifftn", "rfftn", "irfftn"}
-_SEVERAL_AXES |= {"hfft2", "ihfft2", "hfftn", "ihfftn"}
+_FOURIER = {
+    name + axes
+    for name in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft")
+    for axes in ("", "2", "n")
+}
+_COSINE = {"dct", "idct", "dst", "idst", "dctn", "idctn", "dstn", "idstn"}
 
 
 def __ua_function__(
@@ -39,10 +42,12 @@ def _is_last_backend() -> bool:
 
 
 def _transform(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if name not in _ONE_AXIS and name not in _SEVERAL_AXES:
+    if name not in _FOURIER and name not in _COSINE:
         return NotImplemented
-    shape_names = ("n", "axis") if name in _ONE_AXIS else ("s", "axes")
-    positional = ("x", *shape_names, "norm", "overwrite_x", "workers")
+    shape_names = ("s", "axes") if _has_several_axes(name) else ("n", "axis")
+    positional: tuple[str, ...] = ("x", *shape_names, "norm", "overwrite_x", "workers")
+    if name in _COSINE:
+        positional = ("x", "type", *positional[1:], "orthogonalize")
     arguments = dict(zip(positional, args, strict=False), **kwargs)
 
     x = arguments.pop("x")
@@ -55,10 +60,14 @@ def _transform(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     try:
         if _means_something_else(name, np.ndim(x), arguments):
             return NotImplemented
-        return getattr(_transforms, name)(x, **arguments)
+        return getattr(_cosine if name in _COSINE else _transforms, name)(x, **arguments)
     except (TypeError, ValueError):
         # Long doubles and the like, or bad arguments, for which callers expect scipy's errors.
         return NotImplemented
+
+
+def _has_several_axes(name: str) -> bool:
+    return name.endswith(("2", "n"))
 
 
 def _is_valid_worker_count(workers: Any) -> bool:
@@ -67,7 +76,7 @@ def _is_valid_worker_count(workers: Any) -> bool:
 
 def _means_something_else(name: str, rank: int, arguments: dict[str, Any]) -> bool:
     """Whether scipy and numpy, whose rules we follow, read these axes and lengths differently."""
-    if name in _ONE_AXIS:
+    if not _has_several_axes(name):
         return False
     axes = arguments.get("axes", (-2, -1) if name.endswith("2") else None)
     if axes is None:
