@@ -44,7 +44,10 @@ PLANISH_INLINE T activate(uint32_t code, T x, ActivationParameters<T> parameters
   const T zero = every_lane<T>(0);
   if (code == kRelu) return choose(x < zero, zero, x);
   if (code == kLeakyRelu) return choose(x < zero, x * parameters.alpha, x);
-  if (code == kElu) return choose(x < zero, elementary::expm1(x) * parameters.alpha, x);
+  if (code == kElu) {
+    const T bounded = at_least(at_most(x, 0), -SeriesOf<T>::expm1_limit());
+    return choose(x < zero, elementary::expm1_bounded(bounded) * parameters.alpha, x);
+  }
   if (code == kGelu) {
     const T half_x = x * Scalar(0.5);
     return half_x + half_x * elementary::erf(x * Scalar(0.70710678118654752440));
@@ -60,8 +63,7 @@ PLANISH_INLINE T activate(uint32_t code, T x, ActivationParameters<T> parameters
   if (code == kTanh) return elementary::tanh(x);
   if (code == kSnake) {
     // Where alpha and beta are 0 the gain is infinite, and the limit is x.
-    const T sine = elementary::sin(x * parameters.alpha);
-    const T square = sine * sine;
+    const T square = elementary::sin_squared(x * parameters.alpha);
     return choose(square == zero, x, x + square * parameters.gain);
   }
   return x;

@@ -37,6 +37,17 @@ PLANISH_INLINE T sin(T x) {
   return Lanes<T>::any_lane(is_far) ? choose(is_far, Lanes<T>::slow_sin(x), result) : result;
 }
 
+// Its period is pi, so it needs no sign.
+template <class T>
+PLANISH_INLINE T sin_squared(T x) {
+  const T r = reduce_angle(x, nearest_integer(x * SeriesOf<T>::inverse_pi()));
+  const T z = r * r;
+  T sine = r * z * SeriesOf<T>::sin(z) + r;
+  const auto is_far = magnitude_of(x) > SeriesOf<T>::angle_limit();
+  if (Lanes<T>::any_lane(is_far)) sine = choose(is_far, Lanes<T>::slow_sin(x), sine);
+  return sine * sine;
+}
+
 template <class T>
 PLANISH_INLINE T cos(T x) {
   const T angle = magnitude_of(x);

@@ -4,13 +4,15 @@
 #include "common/activations.h"
 #include "cpu/conv/simd/sums.h"
 #include "cpu/elements/series.h"
-#include "cpu/lanes.h"
+#include "cpu/elements/vector_tuple.h"
 
 namespace planish::cpu::PLANISH_ISA::conv {
 
 template <class T, uint32_t Code>
 void activate_as(const BlockActivation<T>& activation, const Block<T>& block) {
   using V = Vec<T>;
+  using Tuple = VectorTuple<V>;
+  constexpr int64_t kTupleValues = kTupleSize * kLanes<T>;
   const T* alphas = activation.alphas;
   const T* gains = activation.gains;
   const bool varies = takes_alpha(Code) && activation.is_by_channel;
@@ -22,13 +24,12 @@ void activate_as(const BlockActivation<T>& activation, const Block<T>& block) {
     T* values = block.data + row * pitch;
     const int64_t channel = varies && !varies_in_row ? row : 0;
     ActivationParameters<V> parameters{splat<V>(alphas[channel]), splat<V>(gains[channel])};
+    ActivationParameters<Tuple> for_tuples{every_lane<Tuple>(alphas[channel]),
+                                           every_lane<Tuple>(gains[channel])};
     int64_t column = 0;
-    // These take less time than the tests of the loop below.
-    if constexpr (Code == kRelu || Code == kLeakyRelu) {
-      const int64_t whole = varies_in_row ? 0 : columns / kLanes<T> * kLanes<T>;
-      _Pragma("GCC unroll 4") for (; column < whole; column += kLanes<T>) {
-        store(values + column, planish::activate(Code, load<V>(source + column), parameters));
-      }
+    for (; column + kTupleValues <= columns; column += kTupleValues) {
+      if (varies_in_row) for_tuples = {load<Tuple>(alphas + column), load<Tuple>(gains + column)};
+      store(values + column, planish::activate(Code, load<Tuple>(source + column), for_tuples));
     }
     for (; column < columns; column += kLanes<T>) {
       const int64_t count = columns - column;
