@@ -4,7 +4,7 @@
 //   d = x * unit - pivot
 //   mean, variance = pivot + d.mean(), (d**2).mean() - d.mean() ** 2
 //
-// At first the unit is 1 and the pivot 0, which suits most data. Where the subtraction cancels, the
+// At first the unit is 1, and the pivot 0 or a sample's mean. Where the subtraction cancels, the
 // mean becomes the pivot, and where the squares leave T's range the unit changes; the lines are
 // then summed again. They are taken in batches, which are normalized while they are still in the
 // cache.
@@ -77,6 +77,7 @@ class Normalizer {
     const int64_t groups = lines / shape_.group;
     std::fill_n(units(), sums_room_, 1);
     std::fill_n(pivots(), sums_room_, 0);
+    if (!shape_.has_rows() && pieces_ > 2) guess_pivots(tile, groups);
     // A huge constant takes them all: one for its unit, two for its pivot, and one to go back.
     constexpr int kRounds = 5;
     for (int round = 1; round <= kRounds; ++round) {
@@ -139,6 +140,20 @@ class Normalizer {
   void set_pivot(int64_t group, T unit, T pivot) const {
     std::fill_n(units() + group * sums_in_group_, sums_in_group_, unit);
     std::fill_n(pivots() + group * sums_in_group_, sums_in_group_, pivot);
+  }
+
+  // Long columns leave the cache, and one with a large mean would have all of them read again.
+  void guess_pivots(const Tile& tile, int64_t groups) const {
+    constexpr int64_t kSamples = 32;
+    Tile samples = tile;
+    samples.rows = kSamples;
+    samples.pitch *= tile.rows / kSamples;
+    kernels_.sum(samples, sums_of(0));
+    const double to_sample = static_cast<double>(tile.rows) / kSamples;
+    for (int64_t group = 0; group < groups; ++group) {
+      const auto mean = static_cast<T>(moments_of(group).offset * to_sample);
+      if (std::isfinite(mean)) set_pivot(group, 1, mean);
+    }
   }
 
   // The rows of a group lie one after another, and are summed as one.
