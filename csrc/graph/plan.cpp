@@ -27,15 +27,19 @@ constexpr int64_t kStageBlocks = 8;
 constexpr double kStartFrames = 16;
 
 // Dense layers multiply along the channels, so those stay fastest in memory from layer to layer.
-// What keeps the shape and dtype of an input keeps its order too.
+// What keeps the shape and dtype of an input keeps its order too, as does a slice.
 Dims order_for(const Node& node, const Values& shapes, const std::map<Id, Dims>& orders) {
   const Array& result = *shapes[node.outputs[0]];
   const auto* layer = as<conv::Convolution>(node);
+  if (const auto* view = as<View>(node)) {
+    const bool keeps_order = view->kind == View::Kind::slice && orders.contains(node.inputs[0]);
+    return keeps_order ? orders.at(node.inputs[0]) : Dims{};
+  }
   if (layer == nullptr) {
     for (const Id input : node.inputs) {
       const bool is_alike = orders.contains(input) && shapes[input]->shape() == result.shape() &&
                             shapes[input]->dtype() == result.dtype();
-      if (is_alike && as<View>(node) == nullptr) return orders.at(input);
+      if (is_alike) return orders.at(input);
     }
     return {};
   }
