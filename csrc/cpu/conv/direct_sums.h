@@ -38,8 +38,8 @@ class DirectSums {
     input_ = window_.data();
     input_pitch_ = pitch_;
     tap_distance_ = window.tap_distance;
-    // The library copies its operands itself.
-    if (sgemm_ != nullptr && task.items == 1 && window.runs == 1) {
+    // The library copies its operands itself, and a single tap reads each frame once.
+    if ((sgemm_ != nullptr || pass_.taps == 1) && task.items == 1 && window.runs == 1) {
       if (const auto x = stages_.input_in_place(place, inputs_, window.frames(), true)) {
         input_ = x->data;
         input_pitch_ = x->frame_stride;
@@ -54,6 +54,28 @@ class DirectSums {
       for (int64_t row = 0; row < rows; ++row) offsets[row] = base + row * row_stride;
     }
   }
+
+  // Aims the look-ahead at this task's stores and the next one's loads. `product_rows` are those of
+  // all its products with one panel.
+  void look_ahead(const Task& task, int64_t product_rows) {
+    ahead_ = {};
+    if (!is_one_run(task) || job_.filter.shape.groups > 1) return;
+    const int64_t item = task.first_item;
+    const int64_t rows = rows_of(task);
+    const int64_t next = pass_.input_start + (task.frames.first + rows) * pass_.stride;
+    const int64_t first = place_of(task).start;
+    const int64_t results = rows * pass_.output_step;
+    ahead_.runs = {frames_in_memory(job_.x, item, next + pass_.span(), rows * pass_.stride),
+                   frames_in_memory(job_.y, item, first, results)};
+    if (job_.residual) ahead_.runs.back() = frames_in_memory(*job_.residual, item, first, results);
+
+    const int64_t blocks = task.blocks * ceil_div(columns_.block_columns, columns_.panel_columns) *
+                           ceil_div(product_rows, stages_.kernels().registers.rows);
+    for (const auto& [begin, end] : ahead_.runs)
+      ahead_.step = std::max<int64_t>(ahead_.step, ceil_div(end - begin, blocks));
+  }
+
+  Lookahead* ahead() { return ahead_.step > 0 ? &ahead_ : nullptr; }
 
   // Makes `block` the channel block that the functions below work on.
   void select(int64_t group, int64_t block) {
@@ -74,24 +96,28 @@ class DirectSums {
   const T* bias() const { return bias_.data(); }
 
   Place place_of(const Task& task) const {
-    return {task.first_item, channel_, pass_.output_start + task.frames.first};
+    return {task.first_item, channel_, pass_.output_start + task.frames.first * pass_.output_step};
   }
 
-  // Columns by rows: in y itself, if they are one plain block of it.
+  // The task's results, if they are one plain block of y that kernels can write.
+  std::optional<Block<T>> results_in_y(const Task& task) const {
+    if (pass_.phases != pass_.output_step || !is_one_run(task)) return std::nullopt;
+    return stages_.result_in_place(place_of(task), channels_, rows_of(task) * pass_.phases, true);
+  }
+
+  // Columns by rows: in y itself, if it has them in that order.
   Block<T> sums_for(const Task& task) const {
     const int64_t row_pitch = pass_.phases * channels_;
     const Block<T> in_scratch{sums_.data(), row_pitch, rows_of(task), 1, row_pitch};
-    const bool is_one_run = task.frames.steps == 1 || task.frames.width == pass_.dilation;
-    if (pass_.output_step > 1 || task.items > 1 || !is_one_run) return in_scratch;
-    if (sgemm_ != nullptr && (job_.y.frame_stride < channels_ || job_.y.frame_stride > INT32_MAX)) {
+    const int64_t y_pitch = job_.y.frame_stride;
+    if (pass_.phases > 1 || (sgemm_ != nullptr && (y_pitch < channels_ || y_pitch > INT32_MAX))) {
       return in_scratch;
     }
-    return stages_.result_in_place(place_of(task), channels_, rows_of(task), true)
-        .value_or(in_scratch);
+    return results_in_y(task).value_or(in_scratch);
   }
 
   // Rows [first, last) of the task that was loaded.
-  void multiply(const Panels<T>& panels, const Block<T>& sums, int64_t first, int64_t last) const {
+  void multiply(const Panels<T>& panels, const Block<T>& sums, int64_t first, int64_t last) {
     const bool taps_adjoin = pass_.dilation == 1 && pitch_ == inputs_ && sgemm_ == nullptr;
     columns_.for_each_panel(block_, [&](int64_t column, int64_t count, int64_t weight_pitch) {
       conv::multiply(stages_.kernels(),
@@ -106,7 +132,8 @@ class DirectSums {
                       .columns = count,
                       .bias = bias() + column,
                       .out = sums.data + first * sums.frame_stride + column,
-                      .out_pitch = sums.frame_stride},
+                      .out_pitch = sums.frame_stride,
+                      .ahead = ahead()},
                      sgemm_);
     });
   }
@@ -128,6 +155,10 @@ class DirectSums {
   }
 
  private:
+  bool is_one_run(const Task& task) const {
+    return task.items == 1 && (task.frames.steps == 1 || task.frames.width == pass_.dilation);
+  }
+
   Window window_of(const Task& task) const {
     return {pass_, tile_, task.frames.width, task.frames.steps};
   }
@@ -145,6 +176,7 @@ class DirectSums {
   Buffer<T> bias_;
   Buffer<int64_t> offsets_;  // of each row's first tap, from input_
 
+  Lookahead ahead_;
   const T* input_ = nullptr;  // the window, or x itself
   int64_t input_pitch_ = 0;
   int64_t tap_distance_ = 0;

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "core/combine.h"
+#include "cpu/conv/lookahead.h"
 #include "planish/dtype.h"
 
 namespace planish::cpu::conv {
@@ -84,6 +85,7 @@ struct Product {
   const T* bias;    // may be null
   T* out;
   int64_t out_pitch;
+  Lookahead* ahead;  // may be null
 };
 
 // One filter for each channel, with vectors running across channels:

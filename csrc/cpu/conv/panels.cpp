@@ -28,6 +28,7 @@ void run_panels(const Work& work) {
     for (int64_t index = begin; index < end; ++index) {
       const Task task = blocking.task(index);
       direct.load(task);
+      direct.look_ahead(task, rows_of(task));
       for (int64_t block = task.first_block; block < task.first_block + task.blocks; ++block) {
         direct.select(task.group, block);
         const Block<T> sums = direct.sums_for(task);

@@ -28,6 +28,9 @@ constexpr int64_t kLeastUsualFrames = 256;
 constexpr int64_t kMostUsualFrames = 4096;
 constexpr int64_t kMostFewFrames = 64;
 
+// A second form of the weights costs memory, and time at its first use.
+constexpr double kLeastGainToPackAgain = 1.3;
+
 constexpr std::string_view kMatrixSuffix = "_matrix";
 
 // Calls offer(plan, steps) for each way to run a part that the caller's `algorithm` allows.
@@ -120,9 +123,11 @@ Plan best_plan(const Problem& problem, const Part& part, const CpuProfile& profi
     return !is_smallest || problem.y.frames > kMostFewFrames * part.output_step;
   };
   const auto rank = [&](const Plan& plan) {
+    const bool packs_again = !steady.empty() && plan.is_dense() && plan.name() != steady;
     const bool is_transformed = plan.method == Method::tiles || plan.method == Method::overlap_save;
     return std::tuple(!profile.forced_plan.empty() && plan.name() != profile.forced_plan,
-                      !is_automatic && !is_transformed, packs_needlessly(plan), plan.nanoseconds);
+                      !is_automatic && !is_transformed, packs_needlessly(plan),
+                      plan.nanoseconds * (packs_again ? kLeastGainToPackAgain : 1));
   };
   std::optional<Plan> best;
   list_plans(problem, part, profile, [&](const Plan& plan, const Steps& /*steps*/) {

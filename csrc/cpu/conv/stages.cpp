@@ -33,6 +33,15 @@ void fill(const Block<T>& block, T value) {
 
 }  // namespace
 
+Lookahead::Run frames_in_memory(const Signal& signal, int64_t item, int64_t first, int64_t count) {
+  if (signal.channel_stride != 1 || signal.frame_stride != signal.channels) return {};
+  const auto address = [&](int64_t frame) {
+    const Grid grid = grid_at(signal, {item}, std::clamp<int64_t>(frame, 0, signal.frames));
+    return static_cast<const char*>(grid.data);
+  };
+  return {address(first), address(first + count)};
+}
+
 template <class T>
 void Stages<T>::fetch(const Signal& signal, const Place& place, const Block<T>& block,
                       T zero) const {

@@ -18,6 +18,9 @@ using planish::conv::Signal;
 template <class T>
 inline constexpr DType kDTypeOf = sizeof(T) == 4 ? DType::float32 : DType::float64;
 
+// The bytes of some frames of one item, if they are one run.
+Lookahead::Run frames_in_memory(const Signal& signal, int64_t item, int64_t first, int64_t count);
+
 // Where a block lies in a signal: its frame i is the signal's frame `start + i * step`.
 struct Place {
   int64_t item;

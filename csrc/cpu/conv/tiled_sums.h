@@ -41,6 +41,7 @@ class TiledSums {
     const int64_t width = task.frames.width;
     for (int64_t item = 0; item < task.items; ++item) transform(task, item, strips);
     const bool has_uneven_tiles = guard_.judge(task);
+    direct_.look_ahead(task, tile_.planes * strips * width);
 
     for (int64_t block = task.first_block; block < task.first_block + task.blocks; ++block) {
       direct_.select(task.group, block);
@@ -102,7 +103,19 @@ class TiledSums {
                    {data + (step - first) * width * depth_, inputs,
                     run_steps * width * pass_.stride, 1, inputs});
     }
-    guard_.measure(data, (last - first) * width);
+  }
+
+  // All of one item's input where it lies in x, if that is as load_steps() would give it.
+  T* steps_in_x(const Task& task, int64_t item, int64_t steps) const {
+    const int64_t inputs = job_.filter.shape.inputs;
+    if (task.frames.width != pass_.dilation || job_.x.frame_stride != inputs) return nullptr;
+    const Place place{task.first_item + item, task.group * inputs,
+                      pass_.input_start + task.frames.first * pass_.stride};
+    // The transforms read whole vectors, so a frame must follow the last one.
+    const int64_t frames =
+        steps * task.frames.width * pass_.stride + ceil_div(columns_.lanes, inputs);
+    const std::optional<Block<T>> x = stages_.input_in_place(place, inputs, frames, true);
+    return x ? x->data : nullptr;
   }
 
   void transform(const Task& task, int64_t item, int64_t strips) {
@@ -111,14 +124,19 @@ class TiledSums {
     const int64_t overlap = tile_.length - tile_.outputs;  // steps that neighbouring tiles share
     const int64_t staged = strips + tile_.segments - 1;
     const int64_t first_tile = item * staged * width;
-    T* window = direct_.window();
+    T* in_x = steps_in_x(task, item, staged * tile_.outputs + overlap);
     for (int64_t strip = 0; strip < staged; strip += input_strips_) {
       const int64_t count = std::min(input_strips_, staged - strip);
       const int64_t kept = strip > 0 ? overlap : 0;
-      const T* shared = window + input_strips_ * tile_.outputs * step_values;
-      std::copy(shared, shared + kept * step_values, window);
-      load_steps(task, item, strip * tile_.outputs + kept,
-                 (strip + count) * tile_.outputs + overlap, window + kept * step_values);
+      const int64_t first = strip * tile_.outputs;
+      const int64_t steps = count * tile_.outputs + overlap;
+      T* window = in_x != nullptr ? in_x + first * step_values : direct_.window();
+      if (in_x == nullptr) {
+        const T* shared = window + input_strips_ * tile_.outputs * step_values;
+        std::copy(shared, shared + kept * step_values, window);
+        load_steps(task, item, first + kept, first + steps, window + kept * step_values);
+      }
+      guard_.measure(window + kept * step_values, (steps - kept) * width);
       stages_.kernels().tiles[tile_.kind].to_planes(
           {.frames = window,
            .line_stride = depth_,
@@ -137,7 +155,7 @@ class TiledSums {
 
   T* products() const { return is_in_place_ ? planes_.data() : products_.data(); }
 
-  void multiply(int64_t group, int64_t block, int64_t tiles, int64_t width) const {
+  void multiply(int64_t group, int64_t block, int64_t tiles, int64_t width) {
     // Toom-Cook's last plane has only the last tap, which some frames of a stride lack.
     const int64_t last_taps = pass_.taps - (tile_.taps - 1) * pass_.stride;
     const int64_t last_depth = tile_.is_toom_cook() ? last_taps * job_.filter.shape.inputs : depth_;
@@ -156,35 +174,53 @@ class TiledSums {
                         .weight_pitch = weight_pitch,
                         .columns = weight_pitch,
                         .out = products() + plane * product_stride_ + column,
-                        .out_pitch = product_pitch_},
+                        .out_pitch = product_pitch_,
+                        .ahead = direct_.ahead()},
                        direct_.sgemm());
       });
     }
   }
 
-  void finish(const Task& piece, int64_t first_tile, bool has_uneven_tiles) {
-    const Block<T> sums = direct_.sums_for(piece);
-    const auto transform_back = [&](const T* residual) {
-      return stages_.kernels().tiles[tile_.kind].from_planes(
-          {.frames = sums.data,
-           .line_stride = sums.frame_stride,
-           .lines = piece.frames.width,
-           .strips = piece.frames.steps / tile_.outputs,
-           .planes = products() + first_tile * product_pitch_,
-           .plane_stride = product_stride_,
-           .tile_stride = product_pitch_,
-           .channels = sums.channels,
-           .outputs = tile_.outputs,
-           .bias = direct_.bias(),
-           .residual = residual});
-    };
-    // Mostly the transform can add the residual as it writes y.
-    const T* residual =
-        has_uneven_tiles ? nullptr : stages_.residual_in_place(direct_.place_of(piece), sums);
-    if (residual != nullptr && transform_back(residual)) {
-      return Stages<T>(without_residual_).store(direct_.place_of(piece), sums);
+  // For the columns from `column` on. Returns false if a result may be NaN or infinite.
+  bool transform_back(const Task& piece, int64_t first_tile, int64_t column, const Block<T>& sums,
+                      const T* residual = nullptr) const {
+    return stages_.kernels().tiles[tile_.kind].from_planes(
+        {.frames = sums.data,
+         .line_stride = sums.frame_stride,
+         .lines = piece.frames.width,
+         .strips = piece.frames.steps / tile_.outputs,
+         .planes = products() + first_tile * product_pitch_ + column,
+         .plane_stride = product_stride_,
+         .tile_stride = product_pitch_,
+         .channels = sums.channels,
+         .outputs = tile_.outputs,
+         .bias = direct_.bias() + column,
+         .residual = residual});
+  }
+
+  // Mostly the transform can write y itself, a phase at a time, and add the residual as it goes.
+  bool finish_in_y(const Task& piece, int64_t first_tile) const {
+    const std::optional<Block<T>> y = direct_.results_in_y(piece);
+    if (!y) return false;
+    const Place place = direct_.place_of(piece);
+    const T* residual = stages_.residual_in_place(place, *y);
+    for (int64_t phase = 0; phase < pass_.phases; ++phase) {
+      const int64_t start = phase * y->frame_stride;
+      const Block<T> sums{y->data + start, y->channels, rows_of(piece), 1,
+                          pass_.phases * y->frame_stride};
+      if (!transform_back(piece, first_tile, phase * y->channels, sums,
+                          residual != nullptr ? residual + start : nullptr)) {
+        return false;
+      }
     }
-    if (!transform_back(nullptr) || has_uneven_tiles)
+    Stages<T>(residual != nullptr ? without_residual_ : job_).store(place, *y);
+    return true;
+  }
+
+  void finish(const Task& piece, int64_t first_tile, bool has_uneven_tiles) {
+    if (!has_uneven_tiles && finish_in_y(piece, first_tile)) return;
+    const Block<T> sums = direct_.sums_for(piece);
+    if (!transform_back(piece, first_tile, 0, sums) || has_uneven_tiles)
       repair(piece, first_tile * tile_.outputs, sums);
     direct_.store(piece, sums);
   }

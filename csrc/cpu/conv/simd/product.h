@@ -29,9 +29,12 @@ PLANISH_INLINE void load_weights(const T* weights, Vec<T>* vectors) {
 
 // Only the first block of rows waits for weights that come from far away, and the memory would then
 // be idle. So each block fetches a share of the weights that follow its own, a little in each step.
+// There are at least two blocks, so a share is at most half of a row.
 struct NextWeights {
+  template <int Vectors>
   PLANISH_INLINE void fetch() {
     __builtin_prefetch(address, 0, 2);
+    if (Vectors * kVectorBytes > 128) __builtin_prefetch(address + 64, 0, 2);
     address += step;
   }
 
@@ -40,6 +43,7 @@ struct NextWeights {
 };
 
 struct NoNextWeights {
+  template <int Vectors>
   void fetch() {}
 };
 
@@ -75,7 +79,7 @@ PLANISH_INLINE void multiply_block(const Product<T>& product, int64_t first_row,
         PLANISH_UNROLL
         for (int lane = 0; lane < kLanes<T>; ++lane, weights += pitch) {
           load_weights<T, Vectors>(weights, factors);
-          next.fetch();
+          next.template fetch<Vectors>();
           sums.each([&](int row, int vector) {
             sums.at[row][vector] += factors[vector] * inputs[row][lane];
           });
@@ -84,7 +88,7 @@ PLANISH_INLINE void multiply_block(const Product<T>& product, int64_t first_row,
     }
     for (; k < end; ++k, weights += pitch) {
       load_weights<T, Vectors>(weights, factors);
-      next.fetch();
+      next.template fetch<Vectors>();
       sums.each(
           [&](int row, int vector) { sums.at[row][vector] += factors[vector] * rows[row][k]; });
     }
@@ -94,19 +98,20 @@ PLANISH_INLINE void multiply_block(const Product<T>& product, int64_t first_row,
 
 // With few inputs a block is so short that the cost of a call would show.
 template <class T, int Rows, int Vectors>
-void multiply_blocks(const Product<T>& job, int64_t first_row, int64_t end, bool adds) {
+void multiply_blocks(const Product<T>& job, int64_t first_row, int64_t end, bool adds,
+                     NextWeights& next) {
   const Product<T> product = job;
-  const auto run = [&](auto next) __attribute__((always_inline)) {
+  const auto run = [&](auto own) __attribute__((always_inline)) {
     for (int64_t row = first_row; row < end; row += Rows) {
-      multiply_block<T, Rows, Vectors>(product, row, adds, next);
+      if (product.ahead != nullptr) product.ahead->fetch();
+      multiply_block<T, Rows, Vectors>(product, row, adds, own);
     }
+    return own;
   };
-  if constexpr (Rows == rows_for(Vectors)) {
-    const int64_t depth = product.taps * product.depth;
-    if (product.rows > Rows && depth >= kLeastFetchingDepth) {
-      const int64_t share = product.weight_pitch * sizeof(T) / ((end - first_row) / Rows);
-      const T* next = product.weights + depth * product.weight_pitch;
-      return run(NextWeights{reinterpret_cast<const char*>(next), std::min<int64_t>(share, 64)});
+  if constexpr (2 * Rows >= rows_for(Vectors)) {
+    if (next.address != nullptr) {
+      next = run(next);
+      return;
     }
   }
   run(NoNextWeights{});
@@ -119,14 +124,22 @@ void multiply_panel(const Product<T>& product, bool adds) {
     return std::array{multiply_blocks<T, I + 1, Vectors>...};
   }(std::make_integer_sequence<int, kMost>{});
 
+  NextWeights next{};
+  const int64_t depth = product.taps * product.depth;
+  if (product.rows > kMost && depth >= kLeastFetchingDepth) {
+    const int64_t blocks = (product.rows + kMost - 1) / kMost;
+    next = {reinterpret_cast<const char*>(product.weights + depth * product.weight_pitch),
+            static_cast<int64_t>(product.weight_pitch * sizeof(T) + blocks - 1) / blocks};
+  }
+
   // The last two blocks share their rows, since a thin block waits on its own sums.
   const int64_t thin = product.rows % kMost;
   int64_t row = thin == 0 ? product.rows : std::max<int64_t>(product.rows - thin - kMost, 0);
-  if (row > 0) by_rows[kMost - 1](product, 0, row, adds);
+  if (row > 0) by_rows[kMost - 1](product, 0, row, adds, next);
   while (row < product.rows) {
     const int64_t left = product.rows - row;
     const int64_t rows = left > kMost ? (left + 1) / 2 : left;
-    by_rows[rows - 1](product, row, row + rows, adds);
+    by_rows[rows - 1](product, row, row + rows, adds, next);
     row += rows;
   }
 }
