@@ -56,9 +56,8 @@ def prepare(name, seconds):
     torch.manual_seed(0)
     model, x = MODELS[name](seconds)
     accelerated = planish.torch.accelerate(copy.deepcopy(model.eval()))
-    forms = {"eager": model, "accelerate": accelerated}
-    if name != "mimi":  # whose padding depends on tensors, so that Dynamo cuts it at every layer
-        forms["backend"] = torch.compile(model, backend=backend, dynamic=True)
+    compiled = torch.compile(model, backend=backend, dynamic=True)
+    forms = {"eager": model, "accelerate": accelerated, "backend": compiled}
     results = {form: samples_of(function(x)) for form, function in forms.items()}
     eager = results["eager"]
     errors = {form: ((y - eager).abs().max() / eager.abs().max()) for form, y in results.items()}

@@ -2,7 +2,7 @@
 
 import copyreg as _copyreg
 
-from planish import _operators, _threadpoolctl, fft, formats, math, mlx, signal
+from planish import _dynamo, _operators, _threadpoolctl, fft, formats, math, mlx, signal
 from planish._array import asarray, frombuffer
 from planish._compile import Compiled, CompiledStream, compile
 from planish._conv import Activation, activate, conv1d, conv_transpose1d
@@ -32,6 +32,7 @@ __version__: str = _version()
 
 _threadpoolctl.register()
 _operators.install()
+_dynamo.install()
 
 # Lets the extension's functions pickle by name, as Dask needs. No other extension shares the type.
 _copyreg.pickle(type(cast), lambda function: function.__name__)

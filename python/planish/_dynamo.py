@@ -10,6 +10,8 @@ import functools
 import sys
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from planish import _core
+
 if TYPE_CHECKING:
     from collections.abc import Callable
 
@@ -28,3 +30,18 @@ def untraced(function: Function) -> Function:
         return (function if disabled is None else disabled)(*args, **kwargs)
 
     return cast("Function", call)
+
+
+def _in_python(method: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return method(self, *args, **kwargs)
+
+    return call
+
+
+def install() -> None:
+    """Make the named methods of `Array` Python functions, which Dynamo binds rightly."""
+    for name, method in list(vars(_core.Array).items()):
+        if callable(method) and not name.startswith("_"):
+            setattr(_core.Array, name, _in_python(method))

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import pickle
 
 import pytest
 import torch
@@ -11,7 +12,7 @@ from torch.nn import functional as F
 from torch.nn.utils import parametrizations, parametrize
 from torch_support import error, in_float64, traced
 
-from planish.torch import accelerate
+from planish.torch import _functional, accelerate
 
 
 class Causal(nn.Conv1d):
@@ -66,6 +67,96 @@ def test_a_large_elu(model):
     with torch.no_grad():
         assert "activate" in traced(model, x)[1]
     check(model, x)
+
+
+@pytest.mark.parametrize(
+    ("layer", "operation"),
+    [(nn.GELU(), "activate"), (nn.GELU("tanh"), "activate"), (nn.GroupNorm(4, 8), "group_norm")],
+)
+def test_other_large_layers(layer, operation):
+    for each in layer.parameters():
+        nn.init.normal_(each)
+    x = torch.randn(2, 8, 1 << 16)
+    with torch.no_grad():
+        y, calls = traced(accelerate(layer), x)
+        assert traced(layer, x[..., :9].contiguous())[1] == []
+    assert calls == [operation]
+    assert error(y, in_float64(layer, x)) < 1e-5
+
+
+@pytest.mark.parametrize("bias", [True, False])
+def test_a_linear_layer_reads_its_weight_in_place(monkeypatch, bias):
+    monkeypatch.setattr(_functional, "has_slow_products", lambda: True)
+    layer = accelerate(nn.Linear(700, 200, bias))
+    for x in (torch.randn(700), torch.randn(2, 700, 25).mT, torch.randn(300, 700)):
+        layer.weight.data.neg_()
+        check(layer, x, 1)
+        with torch.no_grad():
+            assert layer(x).is_contiguous()
+    assert traced(layer, x)[1] == []  # for the gradient
+    with torch.no_grad(), pytest.raises(RuntimeError, match="cannot be multiplied"):
+        layer(x[:, 1:])
+
+
+class Snake(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.alpha = nn.Parameter(torch.rand(4) + 0.5)
+        self.is_logarithmic = False
+
+    def forward(self, x):
+        alpha = self.alpha.unsqueeze(0).unsqueeze(-1)
+        alpha = torch.exp(alpha) if self.is_logarithmic else alpha
+        return (x + (1 / (alpha + 1e-9)) * torch.sin(alpha * x).pow(2)).reshape(x.shape)
+
+
+def test_a_snake_of_the_models_own():
+    snake, x = accelerate(Snake()), torch.randn(2, 4, 4000)
+    for change in [
+        lambda: None,
+        lambda: snake.alpha.data.mul_(2),
+        lambda: setattr(snake, "alpha", nn.Parameter(torch.rand(4) + 1)),
+        lambda: setattr(snake, "is_logarithmic", True),
+    ]:
+        change()
+        for each in (snake, snake, pickle.loads(pickle.dumps(snake))):
+            with torch.no_grad():
+                y, calls = traced(each, x)
+            assert calls == ["activate"]
+            assert error(y, in_float64(snake, x)) < 1e-5
+    assert snake(x).grad_fn is not None
+
+
+class SnakeThatCounts(Snake):
+    calls = 0
+
+    def forward(self, x):
+        self.calls += 1
+        return super().forward(x) * self.calls
+
+
+class SnakeThatLooks(Snake):
+    def forward(self, x):
+        return super().forward(x) * (2 if isinstance(x, torch.Tensor) else 1)
+
+
+class SnakeThatBranches(Snake):
+    def forward(self, x):
+        return super().forward(x) if x.sum() > 0 else x
+
+
+class SnakeInName(Snake):
+    def forward(self, x):
+        return x + torch.cos(x) ** 2
+
+
+@pytest.mark.parametrize("kind", [SnakeThatCounts, SnakeThatLooks, SnakeThatBranches, SnakeInName])
+def test_what_only_looks_like_a_snake_is_left_alone(kind):
+    plain, x = kind(), torch.rand(2, 4, 4000)
+    ours = accelerate(copy.deepcopy(plain))
+    with torch.no_grad():
+        for each in (x, -x, x):
+            assert torch.equal(ours(each), plain(each))
 
 
 def test_every_change_of_a_weight_is_noticed(model, x):

@@ -301,3 +301,24 @@ def test_plain_planish_runs_inside_a_compiled_function(kind):
         lambda x: torch.from_numpy(call(x + 1)) * layer.out_channels, backend="eager"
     )(x)
     assert error(y, F.conv1d(x.double() + 1, weight.double()) * 2) < 1e-5
+
+
+@pytest.mark.filterwarnings("ignore:Dynamo does not know how to trace")
+def test_methods_of_an_array_run_inside_a_compiled_function():
+    x = torch.randn(2, 3)
+    array = planish.asarray(x)
+
+    def function(x):
+        view = array.transpose().reshape(-1).window(0, 2, step=2).to("cpu")[: len(array) + 1]
+        return x.T + torch.from_dlpack(view * array[0, 0].item())
+
+    assert error(torch.compile(function, backend="eager")(x), x.T.double() * (1 + x[0, 0])) < 1e-6
+
+
+def test_a_linear_layer_goes_to_planish_where_torchs_is_slow(monkeypatch):
+    monkeypatch.setattr("planish.torch._functional.has_slow_products", lambda: True)
+    layer, x = nn.Linear(700, 200), torch.randn(30, 700)
+    with torch.no_grad():
+        y, calls = traced(torch.compile(lambda x: layer(x) * 2, backend=backend), x)
+    assert calls == ["conv1d"]
+    assert error(y, in_float64(layer, x) * 2) < 1e-5

@@ -8,6 +8,7 @@ from torch_support import error, traced
 
 import planish
 import planish.torch as pt
+from planish.torch._tensors import _Exported, to_tensor
 
 ops = torch.ops.planish
 KINDS = ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
@@ -125,6 +126,28 @@ def test_mel_spectrogram(power):
     check(ours, theirs, leaf(2, 200))
 
 
+@pytest.mark.parametrize("quality", ["high", "fast"])
+@pytest.mark.parametrize("rates", [(48_000, 16_000), (44_100, 16_000), (8000, 22_050), (3, 3)])
+def test_resample(rates, quality):
+    """The matrix is made of what planish.signal answers to impulses, which its own tests check."""
+    answers = planish.signal.resample(torch.eye(500).double().numpy(), *rates, quality=quality)
+    matrix = torch.from_numpy(answers)
+    check(lambda x: pt.resample(x, *rates, quality=quality), lambda x: x @ matrix, leaf(2, 500))
+    x, grad = leaf(500), torch.randn(matrix.shape[1], dtype=torch.float64)
+    pt.resample(x, *rates, quality=quality).backward(grad)
+    assert error(x.grad, matrix @ grad) < 1e-12
+
+
+@pytest.mark.parametrize("rates", [(44_100, 44_101), (16_000, 16_000 / 2 ** (1 / 12))])
+def test_resample_between_rates_with_no_short_period(rates):
+    answers = planish.signal.resample(torch.eye(300).double().numpy(), *rates)
+    x, grad = leaf(300), torch.randn(answers.shape[1], dtype=torch.float64)
+    y = pt.resample(x, *rates)
+    y.backward(grad)
+    assert error(y, x @ torch.from_numpy(answers)) < 1e-6
+    assert error(x.grad, torch.from_numpy(answers) @ grad) < 1e-6
+
+
 def test_silence_has_a_finite_gradient():
     x = torch.zeros(400, requires_grad=True)
     pt.mel_spectrogram(x, 8000, 64, n_mels=6, power=1.0, log=True).sum().backward()
@@ -141,6 +164,7 @@ SAMPLES = {
     "stft": lambda: (leaf(2, 50), window(16), 4, True, "reflect"),
     "istft": lambda: (spectrum(2, 9, 10), window(16), 4, True, 36),
     "mel_spectrogram": lambda: (leaf(2, 99), window(32), 8, True, "reflect", *MELS),
+    "resample": lambda: (leaf(2, 99), 3.0, 2.0, "fast"),
 }
 
 
@@ -152,12 +176,29 @@ def test_opcheck(name):
 def test_the_functions_compile_as_one_graph():
     def function(x, weight):
         y = pt.istft(pt.stft(pt.conv1d(x, weight, padding="same"), 16), 16)
+        y = pt.resample(y, 44_100, 48_000)
         return pt.fft.irfft(pt.fft.rfft(y)), pt.mel_spectrogram(y, 8000, 32, n_mels=4, log=True)
 
     inputs = leaf(1, 2, 64), leaf(3, 2, 3)
     results = torch.compile(function, backend="aot_eager", fullgraph=True)(*inputs)
     for result, eager in zip(results, function(*inputs), strict=True):
         assert error(result, eager) < 1e-12
+
+
+def test_a_call_with_no_gradient_gives_the_same_and_shows_in_a_profile():
+    z = spectrum(3, 8)
+    with torch.no_grad():
+        for x in (z, z.conj(), z.conj().imag):
+            assert error(pt.fft.fft(x), torch.fft.fft(x)) < 1e-12
+        with torch.profiler.profile() as profile:
+            pt.fft.fft(z)
+    assert "planish::fftn" in [event.name for event in profile.events()]
+
+
+def test_the_passage_that_tensors_on_a_gpu_take():
+    x = spectrum(3, 8).T[::2]
+    assert to_tensor(planish.asarray(_Exported(x))).data_ptr() == x.data_ptr()
+    assert torch.equal(to_tensor(planish.asarray(_Exported(x.conj()))), x.conj())
 
 
 def test_other_tensors_go_to_torch():
@@ -167,6 +208,8 @@ def test_other_tensors_go_to_torch():
     assert pt.conv1d(x.bfloat16(), weight.bfloat16()).dtype == torch.bfloat16
     assert pt.conv1d(x[:0], weight).shape == (0, 3, 30)
     assert pt.stft(x.to("meta"), 16).shape == (1, 2, 9, 9)
+    assert pt.resample(x.to("meta"), 3, 2).shape == (1, 2, 22)
+    assert pt.resample(x[..., :0], 3, 2).shape == (1, 2, 0)
     assert error(torch.vmap(pt.fft.rfft)(x), torch.fft.rfft(x.double())) < 1e-5
 
 
@@ -179,6 +222,8 @@ def test_other_tensors_go_to_torch():
         (lambda x: pt.fft.fftn(x, dim=(0, -2)), "distinct"),
         (lambda x: pt.stft(x, 16, window=torch.ones(8)), "window must have shape"),
         (lambda x: pt.stft(x, 16, onesided=False), "one-sided"),
+        (lambda x: pt.resample(x, 0, 1), "must be positive"),
+        (lambda x: pt.resample(x, 2, 1, quality="best"), "quality must be"),
         (lambda x: pt.conv1d(x, torch.ones(1, 2, 3), None, 2, "same"), "stride of 1"),
     ],
 )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from planish.torch import _conv
+from planish.torch import _conv, _functional
 from planish.torch._nodes import has_true_values, is_host_float, is_pure, made_from, name_of
 from planish.torch._patterns import simplify
 from planish.torch._regions import Region
@@ -101,5 +101,7 @@ def backend(module: torch.fx.GraphModule, example_inputs: list[Any]) -> Callable
         is_convolution = name_of(node) in ("conv1d", "conv_transpose1d") and len(node.args) > 1
         if is_convolution and is_host_float(node):
             node.target = _through_operator(name_of(node))
+        elif name_of(node) == "linear" and is_host_float(node):
+            node.target = _functional.linear
     module.recompile()
     return module.forward  # type: ignore[no-any-return]

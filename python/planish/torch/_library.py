@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from planish.torch._tensors import is_transformed, to_array, to_tensor
+from planish.torch._tensors import (
+    is_ordinary,
+    is_transformed,
+    is_watched,
+    needs_gradient,
+    to_array,
+    to_tensor,
+)
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -16,22 +23,31 @@ if TYPE_CHECKING:
 _library = torch.library.Library("planish", "DEF")
 
 _DTYPES = {
-    "cpu": (torch.float32, torch.float64, torch.complex64, torch.complex128),
-    "cuda": (torch.float32, torch.complex64),
+    torch.device("cpu"): (torch.float32, torch.float64, torch.complex64, torch.complex128),
+    torch.device("cuda:0"): (torch.float32, torch.complex64),
 }
 
 
 def _are_ours(tensors: Sequence[torch.Tensor]) -> bool:
     device = tensors[0].device
-    dtypes = _DTYPES.get(device.type, ())
-    if not all(each.device == device and each.dtype in dtypes and each.numel() for each in tensors):
-        return False
-    if device.type == "cpu":
+    dtypes = _DTYPES.get(device, ())
+    for each in tensors:
+        if each.dtype not in dtypes or each.device != device or not each.numel():
+            return False
+    if tensors[0].is_cpu:
         return True
     # We work on device 0's default stream, which a CUDA graph cannot capture. So torch gets the
     # other streams: both a capture and its warm-up, which must make torch's own plans.
-    is_first = device.index == 0 == torch.cuda.current_device() and torch.version.hip is None
+    is_first = torch.cuda.current_device() == 0 and torch.version.hip is None
     return is_first and torch.cuda.current_stream() == torch.cuda.default_stream()
+
+
+def _needs_dispatch(tensors: Sequence[torch.Tensor]) -> bool:
+    """Whether torch has more to do than call our kernel, which takes it longer than a small one."""
+    for each in tensors:
+        if not is_ordinary(each) or each.is_conj() or each.is_neg():
+            return True
+    return needs_gradient(tensors) or bool(torch.autograd._profiler_enabled())
 
 
 def _differentiate(formula: Function) -> Callable[..., Any]:
@@ -60,20 +76,26 @@ def define(
 ) -> Function:
     """Register an operator, and return a function that calls it.
 
+    Its tensors come first.
     `run` computes it on arrays. `formula` says the same in other operators: it gives the shape,
     and serves the tensors that we do not. `backward(needs, grad, *args)` returns the gradients of
     the leading arguments, and is by default the formula's. If `is_linear`, it gets no tensors.
     """
     name = schema.partition("(")[0]
+    leading = schema.partition("->")[0].count("Tensor")
     gradients = backward or _differentiate(formula)
 
     def dense_formula(*args: Any) -> torch.Tensor:
         return formula(*args).contiguous()
 
-    def kernel(*args: Any) -> torch.Tensor:
-        if not _are_ours([arg for arg in args if isinstance(arg, torch.Tensor)]):
+    def compute(tensors: list[torch.Tensor], args: Sequence[Any]) -> torch.Tensor:
+        if not _are_ours(tensors):
             return dense_formula(*args)
-        return to_tensor(run(*map(to_array, args))).contiguous()
+        arrays = map(to_array, args[:leading])
+        return to_tensor(run(*arrays, *args[leading:])).contiguous()
+
+    def kernel(*args: Any) -> torch.Tensor:
+        return compute([arg for arg in args[:leading] if arg is not None], args)
 
     def save(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
         ctx.settings = [None if isinstance(arg, torch.Tensor) else arg for arg in inputs]
@@ -94,6 +116,9 @@ def define(
     operator = getattr(torch.ops.planish, name).default
 
     def call(*args: Any) -> torch.Tensor:
-        return formula(*args) if is_transformed() else operator(*args)
+        if is_watched():
+            return formula(*args) if is_transformed() else operator(*args)
+        tensors = [arg for arg in args[:leading] if arg is not None]
+        return operator(*args) if _needs_dispatch(tensors) else compute(tensors, args)
 
     return call

@@ -16,8 +16,15 @@ from torch.nn.utils import parametrize
 from torch.utils.weak import WeakIdKeyDictionary
 
 import planish
-from planish.torch import _conv
-from planish.torch._tensors import are_plain, fingerprint, needs_gradient, to_array, to_tensor
+from planish.torch import _conv, _functional, _spelled_out
+from planish.torch._tensors import (
+    are_for_inference,
+    are_plain,
+    fingerprint,
+    needs_gradient,
+    to_array,
+    to_tensor,
+)
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -110,28 +117,63 @@ class _ConvTranspose1d(nn.ConvTranspose1d):  # type: ignore[misc]
         return torch.conv_transpose1d(input, weight, bias, *settings)
 
 
-class _ELU(nn.ELU):  # type: ignore[misc]
-    # Values under which torch's slower exponential costs less than our call.
-    _LEAST_SIZE = 16_384
-
+class _Linear(nn.Linear):  # type: ignore[misc]
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        is_ours = not self.inplace and are_plain([input]) and not needs_gradient([input])
-        if is_ours and input.numel() >= self._LEAST_SIZE and input.is_contiguous():
-            return to_tensor(
-                planish.activate(to_array(input), planish.Activation("elu", self.alpha))
-            )
-        return super().forward(input)
+        return _functional.linear(input, self.weight, self.bias)
 
 
-_FASTER = {nn.Conv1d: _Conv1d, nn.ConvTranspose1d: _ConvTranspose1d, nn.ELU: _ELU}
+class _GroupNorm(nn.GroupNorm):  # type: ignore[misc]
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return _functional.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
+
+
+class _ELU(nn.ELU):  # type: ignore[misc]
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return super().forward(input) if self.inplace else _functional.elu(input, self.alpha)
+
+
+class _GELU(nn.GELU):  # type: ignore[misc]
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return _functional.gelu(input, self.approximate)
+
+
+class _SpelledOut(_Accelerated):
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        is_ours = len(args) == 1 and not kwargs and are_for_inference(*args, *self.parameters())
+        if is_ours and args[0].numel() >= _functional.LEAST_VALUES:
+            return _spelled_out.run(self, self._class_before, *args)
+        return super().forward(*args, **kwargs)
+
+
+_FASTER = {
+    nn.Conv1d: _Conv1d,
+    nn.ConvTranspose1d: _ConvTranspose1d,
+    nn.Linear: _Linear,
+    nn.GroupNorm: _GroupNorm,
+    nn.ELU: _ELU,
+    nn.GELU: _GELU,
+}
 
 
 @functools.cache
 def _accelerated(original: type) -> type:
     """Ours goes between a user's subclass and torch's class, where `super()` finds it."""
-    (faster,) = (ours for theirs, ours in _FASTER.items() if issubclass(original, theirs))
-    bases = (faster,) if original in _FASTER else (original, faster)
-    return type(original.__name__, (_Accelerated, *bases), {"_class_before": original})
+    faster = [ours for theirs, ours in _FASTER.items() if issubclass(original, theirs)]
+    if original in _FASTER:
+        bases = _Accelerated, *faster
+    else:
+        bases = (_Accelerated, original, *faster) if faster else (_SpelledOut, original)
+    return type(original.__name__, bases, {"_class_before": original})
+
+
+def _may_gain(module: nn.Module) -> bool:
+    if isinstance(module, _Accelerated | nn.modules.lazy.LazyModuleMixin):
+        return False
+    if isinstance(module, nn.Linear):
+        return _functional.has_slow_products()
+    if isinstance(module, tuple(_FASTER)):
+        return True
+    return _spelled_out.may_be_activation(type(module)) and not module._modules
 
 
 def _with_parametrizations(module: nn.Module, base: type) -> type:
@@ -142,15 +184,14 @@ def _with_parametrizations(module: nn.Module, base: type) -> type:
 
 
 def accelerate(model: nn.Module) -> nn.Module:
-    """Make the 1-D convolutions of `model` run on planish, in place, and return it.
+    """Make the 1-D convolutions of `model`, and layers around them, run on planish. Return it.
 
     A call that we cannot serve, or would serve more slowly, goes to torch as before.
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"accelerate: model must be a torch.nn.Module, got {type(model).__name__}")
     for module in model.modules():
-        is_left = isinstance(module, _Accelerated | nn.modules.lazy.LazyModuleMixin)
-        if isinstance(module, tuple(_FASTER)) and not is_left:
+        if _may_gain(module):
             original = parametrize.type_before_parametrizations(module)
             # torch's quantization tells its own subclasses apart by their exact type.
             if not original.__module__.startswith("torch.ao."):

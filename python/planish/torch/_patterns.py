@@ -69,15 +69,21 @@ def _angle_of_squared_sine(node: Any) -> Any:
     return sine[0] if sine else None
 
 
-def _find_snake(node: Node) -> None:
+def find_snake(node: Node) -> tuple[Any, ...]:
+    """Return the arguments of `snake`, if that is the sum which `node` makes, and else ()."""
     for x, term in _both_orders(() if node.kwargs else node.args):
         for scale, squared in _both_orders(_operands(term, "mul")):
             angle = _angle_of_squared_sine(squared)
             for alpha, other in _both_orders(_operands(angle, "mul")):
-                is_snake = other is x and _is_by_channel(alpha, x) and _is_by_channel(scale, x)
-                if is_snake and _nothing_changes_between(angle, node):
-                    _become(node, snake, x, alpha, scale)
-                    return
+                if other is x and _nothing_changes_between(angle, node):
+                    return x, alpha, scale
+    return ()
+
+
+def _join_snake(node: Node) -> None:
+    operands = find_snake(node)
+    if operands and all(_is_by_channel(each, operands[0]) for each in operands[1:]):
+        _become(node, snake, *operands)
 
 
 def _find_padding(node: Node) -> None:
@@ -121,7 +127,7 @@ def _count_slice_from_end(node: Node) -> None:
 
 
 _REWRITES = {
-    "add": _find_snake,
+    "add": _join_snake,
     "conv1d": _find_padding,
     "getitem": _count_slice_from_end,
     "reshape": _drop_same_shape,
@@ -133,6 +139,10 @@ def simplify(graph: torch.fx.Graph) -> None:
     for node in graph.nodes:
         if name_of(node) in _REWRITES and is_host_float(node) and not value_of(node).requires_grad:
             _REWRITES[name_of(node)](node)
+    drop_unused(graph)
+
+
+def drop_unused(graph: torch.fx.Graph) -> None:
     for node in reversed(graph.nodes):
         if name_of(node) and is_pure(node) and not node.users:
             graph.erase_node(node)

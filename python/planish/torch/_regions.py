@@ -13,7 +13,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 import planish
 from planish.torch._nodes import hint_of, is_host_float, value_of
 from planish.torch._steps import nodes_in
-from planish.torch._tensors import are_plain, fingerprint, needs_gradient, to_array, to_tensor
+from planish.torch._tensors import are_for_inference, fingerprint, to_array, to_tensor
 
 if TYPE_CHECKING:
     from planish.torch._steps import Step
@@ -86,7 +86,7 @@ class Region(torch.nn.Module):  # type: ignore[misc]
 
     def forward(self, owner: torch.Tensor, *args: Any) -> Any:
         tensors = [arg for arg in args if isinstance(arg, torch.Tensor)]
-        if not are_plain(tensors) or needs_gradient(tensors):
+        if not are_for_inference(*tensors):
             return self._in_torch(*args)
         data, constants = args[: len(self._data)], args[len(self._data) :]
         key = list(map(fingerprint, constants))

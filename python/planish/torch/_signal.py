@@ -93,7 +93,7 @@ _mel_spectrogram = define(
 )
 
 
-def _samples(function: str, x: torch.Tensor) -> torch.Tensor:
+def float_samples(function: str, x: torch.Tensor) -> torch.Tensor:
     if not x.is_floating_point():
         raise TypeError(f"{function}: input must be of a real float dtype, got {x.dtype}")
     return x.to(torch.promote_types(x.dtype, torch.float32))
@@ -140,7 +140,7 @@ def stft(
 ) -> torch.Tensor:
     """`planish.signal.stft` along the last axis: `torch.stft`, with a Hann window by default."""
     _check_form("stft", onesided is not False and return_complex is not False)
-    x = _samples("stft", input)
+    x = float_samples("stft", input)
     full = _full_window("stft", window, n_fft, win_length, x)
     full = full / n_fft**0.5 if normalized else full
     return _stft(x, full, _hop(hop_length, n_fft), center, pad_mode)
@@ -194,7 +194,7 @@ def mel_spectrogram(
     """`planish.signal.mel_spectrogram` along the last axis."""
     if log not in (None, False, True, "ln", "log10", "db"):
         raise ValueError(f"mel_spectrogram: log must be 'ln', 'log10' or 'db', got {log!r}")
-    x = _samples("mel_spectrogram", input)
+    x = float_samples("mel_spectrogram", input)
     full = _full_window("mel_spectrogram", window, n_fft, win_length, x)
     full = full / n_fft**0.5 if normalized else full
     framing = full, _hop(hop_length, n_fft), center, pad_mode

@@ -85,12 +85,15 @@ def _gelu(input: Any, approximate: str = "none") -> Step | None:
     return _activation("gelu_tanh" if approximate == "tanh" else "gelu", input, False)
 
 
-def _snake(x: Any, alpha: Any, scale: Any) -> Step:
-    def run(x: Any, alpha: np.ndarray, scale: np.ndarray) -> Any:
-        with np.errstate(divide="ignore", over="ignore"):
-            return activate(x, Activation("snake", alpha.ravel(), 1 / scale.ravel()))
+def snake_activation(alpha: np.ndarray, scale: np.ndarray) -> Activation:
+    with np.errstate(divide="ignore", over="ignore"):
+        return Activation("snake", alpha.ravel(), 1 / scale.ravel())
 
-    return Step(run, (x,), (alpha, scale), gains=True)
+
+def _snake(x: Any, alpha: Any, scale: Any) -> Step:
+    return Step(
+        lambda x, *fixed: activate(x, snake_activation(*fixed)), (x,), (alpha, scale), gains=True
+    )
 
 
 def _arithmetic(function: Callable[..., Any]) -> Rule:

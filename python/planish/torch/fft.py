@@ -107,12 +107,12 @@ def _axes(name: str, rank: int, s: Any, dim: Any) -> tuple[list[int], list[int]]
     s = [s] if isinstance(s, int) else s
     if dim is None:
         dim = range(rank) if s is None else range(-len(s), 0)
-    dims = [dim] if isinstance(dim, int) else list(dim)
-    if not dims or not all(-rank <= each < rank for each in dims):
-        raise IndexError(f"{name}: dim {dims} is out of range for {rank} dimensions")
-    dims = [each % rank for each in dims]
+    given = [dim] if isinstance(dim, int) else list(dim)
+    dims = [each % rank for each in given if -rank <= each < rank]
+    if not dims or len(dims) != len(given):
+        raise IndexError(f"{name}: dim {given} is out of range for {rank} dimensions")
     lengths = [-1] * len(dims) if s is None else list(s)
-    if len(set(dims)) != len(lengths) or len(dims) != len(lengths):
+    if not len(set(dims)) == len(dims) == len(lengths):
         raise ValueError(f"{name}: dim must be distinct and match s, got {dims} and {lengths}")
     return dims, lengths
 
@@ -134,14 +134,15 @@ def _transform(kind: str, x: torch.Tensor, s: Any, dim: Axes, norm: str | None) 
         raise TypeError(f"{kind}: input must be real, got {x.dtype}")
 
     dims, lengths = _axes(kind, x.ndim, s, dim)
+    shape = x.shape
     if gives_real and lengths[-1] == -1:
-        lengths[-1] = 2 * (x.shape[dims[-1]] - 1)
+        lengths[-1] = 2 * (shape[dims[-1]] - 1)
     for axis, length in zip(dims, lengths, strict=True):
-        if length < 1 and (length != -1 or x.shape[axis] == 0):
+        if length < 1 and (length != -1 or shape[axis] == 0):
             raise ValueError(f"{kind}: the length along dim {axis} must be at least 1")
         if length != -1:
             x = _resize(x, axis, length // 2 + 1 if gives_real and axis == dims[-1] else length)
-    if not takes_real:
+    if not takes_real and not x.is_complex():
         x = x.to(torch.promote_types(x.dtype, torch.complex32))
 
     if kind == "rfft":

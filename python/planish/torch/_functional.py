@@ -1,0 +1,105 @@
+"""Single operations for inference: planish runs each where it is faster, and torch elsewhere.
+
+They keep nothing between calls, and read the weights where those lie.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch.nn import functional
+
+import planish
+from planish.torch import _patterns
+from planish.torch._steps import snake_activation
+from planish.torch._tensors import are_for_inference, to_array, to_tensor
+
+if TYPE_CHECKING:
+    import numpy as np
+
+# With fewer values, or fewer weights, our call costs more than it saves. Measured on a Zen 5.
+LEAST_VALUES = 16_384
+_LEAST_VALUES_OF_A_NORM = 1 << 18
+_LEAST_VALUES_OF_A_GELU = 1 << 20  # which gains only from our pool of memory
+_LEAST_WEIGHTS = 1 << 17
+
+# Fewer rows than this do not fill a vector.
+_LEAST_PACKED_ROWS = 16
+
+
+def _takes(least: int, x: torch.Tensor, *others: torch.Tensor | None) -> bool:
+    """Our result is contiguous, and torch's would have the strides of `x`."""
+    return are_for_inference(x, *others) and x.numel() >= least and bool(x.is_contiguous())
+
+
+def elu(input: torch.Tensor, alpha: float) -> torch.Tensor:
+    if not _takes(LEAST_VALUES, input):
+        return functional.elu(input, alpha)
+    return to_tensor(planish.activate(to_array(input), planish.Activation("elu", alpha)))
+
+
+def gelu(input: torch.Tensor, approximate: str = "none") -> torch.Tensor:
+    name = {"none": "gelu", "tanh": "gelu_tanh"}.get(approximate)
+    if name is None or not _takes(_LEAST_VALUES_OF_A_GELU, input):
+        return functional.gelu(input, approximate=approximate)
+    return to_tensor(planish.activate(to_array(input), name))
+
+
+def snake(x: torch.Tensor, alpha: Any, scale: Any) -> torch.Tensor:
+    if _takes(LEAST_VALUES, x, alpha, scale) and x.ndim == 3:
+        columns = (1, x.shape[1], 1), (x.shape[1], 1)
+        if alpha.shape in columns and scale.shape in columns:
+            activation = snake_activation(to_array(alpha), to_array(scale))
+            return to_tensor(planish.activate(to_array(x), activation))
+    return _patterns.snake(x, alpha, scale)
+
+
+def group_norm(
+    input: torch.Tensor,
+    groups: int,
+    weight: torch.Tensor | None,
+    bias: torch.Tensor | None,
+    eps: float,
+) -> torch.Tensor:
+    if not _takes(_LEAST_VALUES_OF_A_NORM, input, weight, bias) or input.ndim != 3:
+        return functional.group_norm(input, groups, weight, bias, eps)
+    arrays = to_array(weight), to_array(bias)
+    return to_tensor(planish.group_norm(to_array(input), groups, *arrays, eps))
+
+
+@functools.cache
+def has_slow_products() -> bool:
+    """Whether torch multiplies matrices with MKL on AMD, where that leaves AVX-512 unused."""
+    has_amd_instructions = getattr(torch.cpu, "get_capabilities", dict)().get("sse4a", False)
+    has_vectors = planish.instruction_set() in ("avx2", "avx512")
+    return bool(has_amd_instructions and has_vectors and torch.backends.mkl.is_available())
+
+
+def _product(rows: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> Any:
+    """A convolution of one tap packs its filter, so the smaller operand takes that role."""
+    if not _LEAST_PACKED_ROWS <= len(rows) < len(weight):
+        return planish.conv1d(rows, weight[..., None], bias, layout="NLC")
+    shape = len(rows), len(weight)
+    biases = None if bias is None else planish.asarray(bias).broadcast_to(shape)
+    return planish.conv1d(weight.T, rows[..., None], residual=biases)
+
+
+def linear(
+    input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None
+) -> torch.Tensor:
+    is_ours = (
+        are_for_inference(input, weight, bias)
+        and weight.numel() >= _LEAST_WEIGHTS
+        and weight.dtype == torch.float32
+        and weight.is_contiguous()
+        and input.shape[-1:] == weight.shape[1:]
+        and (bias is None or bias.shape == weight.shape[:1])
+        and has_slow_products()
+    )
+    if not is_ours:
+        return functional.linear(input, weight, bias)
+    outputs, inputs = weight.shape
+    product = _product(to_array(input).reshape(-1, inputs), to_array(weight), to_array(bias))
+    return to_tensor(product.reshape(*input.shape[:-1], outputs))
