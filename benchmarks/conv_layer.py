@@ -134,11 +134,26 @@ def mlx_peer(
     return peers.mlx_call(setting, call, x)
 
 
-def onnx_peer(
+def product_peer(
     layer: Layer, x: Operand, weight: np.ndarray, bias: np.ndarray, setting: Setting
 ) -> Call:
+    """A layer that is one matrix product, by torch's BLAS: MKL on x86."""
+    torch = peers.torch_for(setting)
+    matrix, added = (
+        peers.to_torch(Operand(each), setting.device) for each in (weight[..., 0].copy(), bias)
+    )
+    if layer.layout == "NLC":
+        return peers.torch_call(
+            setting, lambda data: torch.addmm(added, data[0], matrix.T)[None], x
+        )
+    return peers.torch_call(
+        setting, lambda data: torch.addmm(added[:, None], matrix, data[0])[None], x
+    )
+
+
+def onnx_model(layer: Layer, x: Operand, weight: np.ndarray, bias: np.ndarray) -> bytes:
     """For float32 and zero padding."""
-    onnx, runtime = peers.installed("onnx"), peers.installed("onnxruntime")
+    onnx = peers.installed("onnx")
     nodes: list[Any] = []
 
     def apply(operator: str, *inputs: str, **attributes: Any) -> str:
@@ -160,20 +175,42 @@ def onnx_peer(
     sums = apply(operator, data, "weight", "bias", pads=[layer.padding] * 2, **steps)
     result = relaid(activate(layer.post, sums))
 
-    describe, array = onnx.helper.make_tensor_value_info, x.numpy
+    describe = onnx.helper.make_tensor_value_info
     graph = onnx.helper.make_graph(
         nodes,
         "layer",
-        [describe("x", onnx.TensorProto.FLOAT, array.shape)],
+        [describe("x", onnx.TensorProto.FLOAT, x.numpy.shape)],
         [describe(result, onnx.TensorProto.FLOAT, None)],
         [onnx.numpy_helper.from_array(*each) for each in ((weight, "weight"), (bias, "bias"))],
     )
     opsets = [onnx.helper.make_opsetid("", 17)]
-    model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=8)
+    return onnx.helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
+
+
+def onnx_peer(
+    layer: Layer, x: Operand, weight: np.ndarray, bias: np.ndarray, setting: Setting
+) -> Call:
+    runtime, array = peers.installed("onnxruntime"), x.numpy
     options = runtime.SessionOptions()
     options.intra_op_num_threads = setting.threads
     options.log_severity_level = 3
     # Its workers would otherwise spin through the other contenders' turns.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = runtime.InferenceSession(model.SerializeToString(), options)
+    session = runtime.InferenceSession(onnx_model(layer, x, weight, bias), options)
     return lambda: session.run(None, {"x": array.copy() if layer.use == "stream" else array})[0]
+
+
+def openvino_peer(
+    layer: Layer, x: Operand, weight: np.ndarray, bias: np.ndarray, setting: Setting
+) -> Call:
+    core, array = peers.installed("openvino").Core(), x.numpy
+    # It would otherwise compute in bfloat16 where the CPU has that, and pin the caller's thread.
+    options = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": setting.threads,
+        "ENABLE_CPU_PINNING": False,
+    }
+    model = core.read_model(onnx_model(layer, x, weight, bias))
+    request = core.compile_model(model, "CPU", options).create_infer_request()
+    infer = partial(request.infer, share_inputs=True, share_outputs=True)
+    return lambda: infer([array.copy() if layer.use == "stream" else array])[0]

@@ -1,4 +1,4 @@
-"""conv1d, conv_transpose1d, their layers and streams, beside torch, ONNX Runtime and MLX."""
+"""conv1d, conv_transpose1d, their layers and streams, beside the inference libraries."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 
 import planish
-from benchmarks.conv_layer import Layer, exact_frames, mlx_peer, onnx_peer, torch_peer
+from benchmarks.conv_layer import (
+    Layer,
+    exact_frames,
+    mlx_peer,
+    onnx_peer,
+    openvino_peer,
+    product_peer,
+    torch_peer,
+)
 from benchmarks.layouts import ARRANGEMENTS, arrange
 from planish._bench import peers
 from planish._bench.harness import Call, Case, Planned, Race, Setting, check_relative_error
@@ -30,6 +38,13 @@ CPU_LAYERS = [
     Layer(2048, 2048, 2048, 4, groups=2048, padding=3, model="Mamba"),
     Layer(512, 512, 1000, 31, groups=512, padding=15, model="Conformer"),
     Layer(8, 4, 64, 3),
+    Layer(512, 512, 1500, 1),
+    Layer(512, 512, 1500, 1, layout="NLC"),
+    Layer(192, 768, 300, 1),
+    Layer(64, 64, 16000, 1),
+    Layer(32, 32, 20000, 3, padding=1),
+    Layer(32, 32, 20000, 7, padding=3),
+    Layer(256, 256, 3000, 7, groups=256, padding=3),
 ]
 
 GPU_LAYERS = [
@@ -141,17 +156,22 @@ def our_call(
 def peer_calls(
     layer: Layer, x: Operand, parameters: list[np.ndarray], setting: Setting
 ) -> dict[str, Call | Planned]:
-    """A session of ONNX Runtime is prepared, so it races only layers and streams."""
+    """ONNX Runtime and OpenVINO prepare a model, so they race only layers and streams."""
     arguments = (layer, x, parameters[0], parameters[1], setting)
     found: dict[str, Call | Planned] = {}
     if peers.torch_for(setting):
         found["torch"] = torch_peer(*arguments)
+        product = Layer(layer.inputs, layer.outputs, layer.frames, 1, layout=layer.layout)
+        if replace(layer, use=product.use, dtype=product.dtype, model=product.model) == product:
+            found["matrix product"] = product_peer(*arguments)
     if layer.padding_mode == "zeros" and layer.dtype != "float64" and peers.mlx_for(setting):
         found["MLX"] = mlx_peer(*arguments)
     is_plain = (layer.padding_mode, layer.dtype) == ("zeros", "float32")
-    has_onnx = setting.data_is_on_host and all(map(peers.installed, ("onnx", "onnxruntime")))
-    if has_onnx and is_plain and layer.use != "function":
-        found["ONNX Runtime"] = Planned(partial(onnx_peer, *arguments))
+    if setting.data_is_on_host and peers.installed("onnx") and is_plain and layer.use != "function":
+        if peers.installed("onnxruntime"):
+            found["ONNX Runtime"] = Planned(partial(onnx_peer, *arguments))
+        if peers.installed("openvino"):
+            found["OpenVINO"] = Planned(partial(openvino_peer, *arguments))
     return found
 
 
