@@ -95,11 +95,18 @@ StreamPlan plan_stream(const Compiled& compiled, const Array& chunk, int axis,
   return stream;
 }
 
-// One chunk's way through the steps. `frames` starts as the stream's, and ends as its successor.
+using Carried = std::map<Id, std::shared_ptr<const void>>;
+
+// One chunk's way through the steps. `frames` and `carried` start as the stream's, and end as its
+// successor's.
 class Advance {
  public:
-  Advance(const StreamPlan& stream, std::vector<History>& frames)
-      : stream_(stream), plan_(*stream.plan), frames_(frames), kept_(frames.size(), INT64_MAX) {
+  Advance(const StreamPlan& stream, std::vector<History>& frames, Carried& carried)
+      : stream_(stream),
+        plan_(*stream.plan),
+        frames_(frames),
+        carried_(carried),
+        kept_(frames.size(), INT64_MAX) {
     for (const Id id : plan_.graph->outputs) delivered_.push_back(frames[id].end());
   }
 
@@ -148,10 +155,12 @@ class Advance {
     if (totals != nullptr) made.end = (*totals)[node.outputs[0]]->shape()[timing.axis];
     made.end = std::max(made.end, made.begin);
 
+    const auto kept = carried_.find(node.outputs[0]);
+    Carry carry(kept != carried_.end() ? kept->second : nullptr);
     Stretch stretch;
     if (timing.slides)
       stretch = {std::max<int64_t>(operation.first_needed(seen, made.begin), 0), made.begin,
-                 made.count()};
+                 made.count(), &carry};
     std::forward_list<Array> slices;
     std::vector<const Array*> inputs = operands_of(node, plan_.known);
     for (int input = 0; input < std::ssize(inputs); ++input) {
@@ -176,12 +185,14 @@ class Advance {
         run_step(step, inputs, rooms[0].shape(), stretch, plan_.device, rooms.data());
     for (size_t index = 1; index < results.size(); ++index)
       convert_into(results[index], rooms[index]);
+    if (carry.after != carry.before) carried_[node.outputs[0]] = std::move(carry.after);
     check_interrupt();
   }
 
   const StreamPlan& stream_;
   const Plan& plan_;
   std::vector<History>& frames_;
+  Carried& carried_;
   std::vector<int64_t> delivered_;  // of each output, before this chunk
   std::vector<int64_t> kept_;       // the first frame of each value that a later chunk may need
 };
@@ -229,7 +240,7 @@ std::vector<Array> ProgramStream::operator()(const Array& chunk, const Placement
   const graph::Plan& plan = *next.plan_->plan;
   const CallRecord record("compile", plan.device);
   History& input = next.frames_[plan.graph->inputs[0]];
-  graph::Advance advance(*next.plan_, next.frames_);
+  graph::Advance advance(*next.plan_, next.frames_, next.carried_);
   input = input.followed_by("stream", chunk, axis_, chunk.dtype(), {.device = plan.device});
   std::vector<Array> results = graph::deliver(advance.run(nullptr), chunk.device(), placement);
   *this = std::move(next);
@@ -247,9 +258,11 @@ std::vector<Array> ProgramStream::flush(const Placement& placement) {
     // A signal that one call would refuse as too short has no frames beyond those already made.
   }
   std::vector<History> frames = frames_;
+  graph::Carried carried = carried_;
   const CallRecord record("compile", plan.device);
-  std::vector<Array> results = graph::deliver(
-      graph::Advance(*plan_, frames).run(totals ? &*totals : nullptr), plan.device, placement);
+  std::vector<Array> results =
+      graph::deliver(graph::Advance(*plan_, frames, carried).run(totals ? &*totals : nullptr),
+                     plan.device, placement);
   reset();
   return results;
 }

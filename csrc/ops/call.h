@@ -43,11 +43,21 @@ struct Signature {
   std::vector<Spec> other_results = {};
 };
 
+// What an operation in a stream keeps from one piece of its result for the next, in a type of its
+// own. That never changes, so a stream that has not yet taken `after` is as it was.
+struct Carry {
+  explicit Carry(const std::shared_ptr<const void>& kept) : before(kept), after(kept) {}
+
+  std::shared_ptr<const void> before;  // null at the start of a signal
+  std::shared_ptr<const void> after;
+};
+
 // The part of its result that a sliding operation makes, in frames from the signal's start.
 struct Stretch {
   int64_t first_input = 0;  // where the frames that it is given begin
   int64_t first_output = 0;
   std::optional<int64_t> frames = std::nullopt;  // left out, all that the input gives
+  Carry* carry = nullptr;                        // only in a stream, whose pieces come in order
 };
 
 class Call {

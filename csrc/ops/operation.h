@@ -75,6 +75,9 @@ class Operation {
   // The first of those `seen` that the result reads from frame `made` on, through its padding too.
   virtual int64_t first_needed(int64_t /*seen*/, int64_t made) const { return made; }
 
+  // Whether a piece needs the Carry of the one before, so that only a stream can make it in pieces.
+  virtual bool needs_carry() const { return false; }
+
   std::string_view name;
 };
 

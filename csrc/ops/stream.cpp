@@ -23,9 +23,11 @@ int64_t frames_in_all(const Operation& operation, const Array& held, int64_t see
 
 }  // namespace
 
-Array Stream::make(const History& input, int64_t until, const Placement& placement) const {
+Array Stream::make(const History& input, int64_t until, Carry& carry,
+                   const Placement& placement) const {
   const Array held = input.frames(operation_->name);
-  return execute(*operation_, std::array{&held}, placement, {input.first(), made_, until - made_});
+  return execute(*operation_, std::array{&held}, placement,
+                 {input.first(), made_, until - made_, &carry});
 }
 
 Array Stream::operator()(const Array& chunk, const Placement& placement) {
@@ -35,10 +37,12 @@ Array Stream::operator()(const Array& chunk, const Placement& placement) {
   const History input =
       input_.followed_by(operation_->name, chunk, sliding.input_axis, sliding.dtype, placement);
   const int64_t ready = operation_->frames_ready(input.end());
-  Array result = make(input, ready, placement);
+  Carry carry(carried_);
+  Array result = make(input, ready, carry, placement);
 
   input_ = input.from(operation_->first_needed(input.end(), ready));
   made_ = ready;
+  carried_ = std::move(carry.after);
   return result;
 }
 
@@ -48,8 +52,9 @@ Array Stream::finish(std::optional<int64_t> length, const Placement& placement) 
                      ", but the stream has already returned ", made_, " samples");
   }
   const Array held = input_.frames(operation_->name);
-  Array result = make(
-      input_, length ? *length : frames_in_all(*operation_, held, input_.end(), made_), placement);
+  const int64_t until = length ? *length : frames_in_all(*operation_, held, input_.end(), made_);
+  Carry carry(carried_);
+  Array result = make(input_, until, carry, placement);
   reset();
   return result;
 }

@@ -76,3 +76,12 @@ def test_filters_that_fit_no_channels_are_refused():
         signal.convolve(np.ones((2, 50)), np.ones((3, 5)))
     with pytest.raises(ValueError, match="a filter for each channel"):
         signal.ConvolveStream(np.ones((2, 5)))(np.ones(50))
+
+
+def test_lines_that_take_turns_keep_their_own_filters(rng):
+    taps = rng.standard_normal((2, 17_000))
+    stream = signal.ConvolveStream(taps)
+    for shape in [(2, 19_000), (3, 2, 19_000), (1, 19_000), (9, 2, 19_000)]:
+        x = rng.standard_normal(shape, np.float32)
+        y = streamed(rng, stream, x, cuts=30)
+        assert realistic.line_errors(y, exact(x, taps, x.ndim - 1)).max() < 5e-6

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -31,6 +32,7 @@ class PLANISH_API ProgramStream {
   void reset() {
     plan_ = nullptr;
     frames_.clear();
+    carried_.clear();
   }
 
  private:
@@ -41,7 +43,8 @@ class PLANISH_API ProgramStream {
   std::shared_ptr<const graph::Compiled> compiled_;
   int axis_;
   std::shared_ptr<const graph::StreamPlan> plan_;
-  std::vector<History> frames_;  // of each value that changes with time
+  std::vector<History> frames_;                         // of each value that changes with time
+  std::map<int, std::shared_ptr<const void>> carried_;  // by steps, under their first results
 };
 
 // Copies share the weights and plans, and any number of threads may call one at once.

@@ -15,6 +15,10 @@
 #include "planish/array.h"
 #include "planish/conv.h"
 
+namespace planish::conv {
+class Ahead;
+}
+
 namespace planish::signal {
 
 // Its values, or else a periodic window by name: "hann", "hamming", "blackman", "bartlett" or
@@ -37,6 +41,8 @@ struct StftOptions {
   // The samples in each clip, with the shape of the batch or of its first axes. A clip then gives
   // the frames that it gives alone, followed by zeros. Not for an inverse or a stream.
   std::optional<Array> lengths = std::nullopt;
+  // Only for an inverse: the spectrum has all n_fft bins, and the samples are complex.
+  bool return_complex = false;
 };
 
 // As librosa.filters.mel takes them.
@@ -101,7 +107,8 @@ struct WhisperOptions {
   std::optional<Array> lengths;  // as in StftOptions
 };
 
-// These four give the batch's axes, followed by (bins, mels or coefficients, frames).
+// These four give the batch's axes, followed by (bins, mels or coefficients, frames). Only
+// stft takes complex samples, and gives all n_fft bins of those.
 PLANISH_API Array stft(const Array& x, const StftOptions&, const Placement& = {});
 PLANISH_API Array spectrogram(const Array& x, const StftOptions&, double power = 2,
                               const Placement& = {});
@@ -218,6 +225,7 @@ class PLANISH_API SosfiltStream {
 // The full convolution, of real samples and taps.
 class PLANISH_API ConvolveStream {
  public:
+  // Prepares for float32 chunks. A first chunk of another kind takes milliseconds.
   explicit ConvolveStream(const Array& taps, int64_t axis = -1);
 
   Array operator()(const Array& chunk, const Placement& placement = {});
@@ -227,14 +235,14 @@ class PLANISH_API ConvolveStream {
     form_ = {};
     input_ = {};
     pages_ = nullptr;
-    ahead_.clear();
+    ahead_ = nullptr;
   }
 
  private:
   struct Plan;
 
   Array advance(const Array& lines, Device device);
-  Array samples(int64_t first, int64_t end) const;
+  Array samples(int64_t first, int64_t end, int64_t line) const;
   void forget(int64_t begin, int64_t end);
 
   Array taps_;
@@ -243,7 +251,7 @@ class PLANISH_API ConvolveStream {
   std::shared_ptr<const Plan> plan_;
   History input_;                                          // the latest samples
   std::shared_ptr<const std::map<int64_t, Array>> pages_;  // older ones, by their first
-  std::vector<std::optional<Array>> ahead_;  // what each partition has made of the next outputs
+  std::shared_ptr<const conv::Ahead> ahead_;
 };
 
 }  // namespace planish::signal

@@ -5,6 +5,7 @@
 namespace planish {
 
 class Operation;
+struct Carry;
 
 // Runs an operation over a signal that arrives in chunks of any length. The results, joined, are
 // those of one call. A call that throws leaves the stream as it was. For one thread at a time; a
@@ -21,6 +22,7 @@ class PLANISH_API Stream {
   void reset() {
     input_ = {};
     made_ = 0;
+    carried_ = nullptr;
   }
 
  protected:
@@ -30,11 +32,12 @@ class PLANISH_API Stream {
   Array finish(std::optional<int64_t> length, const Placement& placement);
 
  private:
-  Array make(const History& input, int64_t until, const Placement& placement) const;
+  Array make(const History& input, int64_t until, Carry& carry, const Placement& placement) const;
 
   std::shared_ptr<const Operation> operation_;
   History input_;
   int64_t made_ = 0;
+  std::shared_ptr<const void> carried_;
 };
 
 }  // namespace planish

@@ -95,6 +95,10 @@ Layer::Layer(const Setup& setup, const Array& weight, const Array* bias, const C
       options(with_own_alphas(options)) {}
 
 void Layer::run(Call& call, Operands inputs) const {
+  if (Carry* carry = call.stretch().carry; carry != nullptr && call.result().size() > 0) {
+    if (suits_partitions(call, inputs)) return run_in_partitions(call, *inputs[0]);
+    carry->after = nullptr;
+  }
   run_filter(call, inputs, filter_for(call.device(), call.result().dtype));
 }
 

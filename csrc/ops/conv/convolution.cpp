@@ -84,7 +84,7 @@ void Convolution::run_filter(Call& call, Operands inputs, const Filter& filter,
 
   const Array& output = call.output();
   if (output.size() == 0) return;
-  const auto& [first_input, first_output, frames] = call.stretch();
+  const auto& [first_input, first_output, frames, carry] = call.stretch();
   const int64_t stride = setup.shape.stride;
   const int64_t lead = setup.left + (setup.shape.transposed ? first_output - first_input * stride
                                                             : first_input - first_output * stride);

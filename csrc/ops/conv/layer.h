@@ -65,7 +65,14 @@ class Layer final : public Convolution, public std::enable_shared_from_this<Laye
         bias(std::move(bias)),
         options(std::move(options)) {}
 
-  // Guarded by tables_mutex(). An entry never changes or leaves.
+  // For streams (layer_stream.cpp).
+  struct Partitioned;
+  bool suits_partitions(const Call& call, Operands inputs) const;
+  const Partitioned& partitioned() const;
+  void run_in_partitions(Call& call, const Array& frames) const;
+
+  // Guarded by tables_mutex(). Once made, they never change or leave.
+  mutable std::shared_ptr<const Partitioned> partitioned_;
   mutable std::map<std::pair<Device, DType>, std::shared_ptr<const Filter>> filters_;
 };
 

@@ -1,16 +1,11 @@
-// ConvolveStream, by non-uniform partitions (Gardner, 1995).
-//
-// The taps from `delay` on meet only samples that are at least that old. So their share of the next
-// `delay` outputs can be made ahead, by one convolution that is long enough to repay an FFT. Later
-// taps are taken in ever longer partitions, each a prepared layer, and only the first few are
-// summed for each chunk. Partitions of one length start their blocks at different times, so that no
-// chunk pays for them all.
+// ConvolveStream. Each partition of the taps (ops/conv/partitions.h) is a prepared layer.
 #include <vector>
 
+#include "ops/conv/partitions.h"
+#include "ops/operation.h"
 #include "ops/signal/audio.h"
 #include "ops/signal/bank.h"
 #include "ops/signal/lines.h"
-#include "planish/math.h"
 #include "planish/signal.h"
 
 namespace planish::signal {
@@ -18,64 +13,83 @@ namespace {
 
 constexpr std::string_view kName = "ConvolveStream";
 
-// Where the first partitions end. Each is eight times as far as the one before, which balances the
-// number of partitions against the length of their FFTs.
-constexpr int64_t kEnds[] = {256, 2048, 16'384};
-// The rest are this long, so that a block's FFT has 2^16 points and takes well under a millisecond.
-constexpr int64_t kLongestBlock = 16'384;
-constexpr int64_t kLongestPartition = 3 * kLongestBlock;
+using conv::Partition;
+
+// Up to this many lines take their longest partitions in turn. More would add too much to each
+// chunk.
+constexpr int64_t kMostLinesInTurn = 16;
 
 // Older samples are kept in pages, since to move one long history would stall a chunk.
-constexpr int64_t kPage = kLongestBlock;
+constexpr int64_t kPage = conv::kLongestBlock;
 
-struct Partition {
-  Conv1d layer;
-  int64_t delay;
-  int64_t taps;
-  int64_t block;  // at most the delay, or 1
-  int64_t phase;  // blocks end at this, modulo their length
-};
+// (filters, 1, taps), in the order of a layer's weights.
+Array weight_of(const Array& bank, const Dims& batch, int axis) {
+  const Array rows = time_last(bank, axis);
+  const int64_t taps = rows.shape().back();
+  Dims shape = batch;
+  shape.push_back(taps);
+  return (rows.size() == taps ? rows : rows.broadcast_to(shape))
+      .reshape({-1, 1, taps})
+      .slice(2, std::nullopt, std::nullopt, -1);
+}
 
 }  // namespace
 
 // Signals are (batch, filters, samples): one filter for all lines, or one for each.
 struct ConvolveStream::Plan {
-  Plan(const Array& given, const Array& chunk, int axis)
-      : dtype(real_result_of(float_holding(chunk.dtype()))) {
+  // `earlier` may be null. Its layers are kept if they fit.
+  Plan(const Array& given, const Array& chunk, int axis, Device device, const Plan* earlier)
+      : dtype(real_result_of(float_holding(chunk.dtype()))), device(device) {
     const Array bank = aligned_taps(kName, given, chunk, axis);
+    taps = bank.shape()[axis];
     shape = filtered_shape(chunk, bank, axis);
-    const Array rows = time_last(bank, axis);
-    taps = rows.shape().back();
-    const Array weight =
-        dense_copy(rows.size() == taps ? rows : rows.broadcast_to(lines_of(axis, taps)), dtype)
-            .reshape({-1, 1, taps});
+    shape[axis] = 0;
+    Dims batch = shape;
+    batch.erase(axis);
+    const int64_t lines = with_one_batch_axis(batch, 0)[0];
+    if (lines == 0) return;
+    const Array weight = weight_of(bank, batch, axis);
     filters = weight.shape()[0];
+    partitions =
+        conv::partitions_of(taps, device == Device::cpu && lines <= kMostLinesInTurn ? lines : 1);
 
-    const int64_t long_ones = std::max<int64_t>((taps - kLongestBlock) / kLongestPartition, 0) + 1;
-    for (int64_t delay = 0, index = 0; delay < taps; ++index) {
-      const int64_t far = index - std::ssize(kEnds);
-      const int64_t end = std::min(far < 0 ? kEnds[index] : delay + kLongestPartition, taps);
-      const int64_t block = std::clamp<int64_t>(delay, 1, kLongestBlock);
-      const Array part = weight.slice(2, delay, end).slice(2, std::nullopt, std::nullopt, -1);
-      partitions.push_back({Conv1d(part, nullptr, {.groups = filters}), delay, end - delay, block,
-                            far < 0 ? 0 : (2 * far + 1) * block / (2 * long_ones)});
-      delay = end;
+    const bool fits = earlier != nullptr && earlier->dtype == dtype && earlier->device == device &&
+                      earlier->filters == filters && earlier->taps == taps &&
+                      (filters == 1 || earlier->shape == shape);
+    if (fits) layers = earlier->layers;
+    for (const Partition& part : partitions) {
+      if (!layers.contains(key_of(part))) layers.emplace(key_of(part), prepared(weight, part));
     }
   }
 
-  // The result's shape, with time last.
-  Dims lines_of(int axis, int64_t samples) const {
-    Dims lines = shape;
-    lines.erase(axis);
-    lines.push_back(samples);
-    return lines;
+  // The delay, and the filter if it is one of several.
+  using Key = std::pair<int64_t, int64_t>;
+  Key key_of(const Partition& part) const {
+    return {part.delay, filters == 1 ? Partition::kAllLines : part.line};
+  }
+
+  // On `cpu` it runs once, so that no chunk pays for packing its weights.
+  Conv1d prepared(const Array& weight, const Partition& part) const {
+    Array own = weight.slice(2, taps - part.delay - part.taps, taps - part.delay);
+    if (const int64_t line = key_of(part).second; line != Partition::kAllLines) {
+      own = own.slice(0, line, line + 1);
+    }
+    own = dense_copy(own, dtype);
+    Conv1d layer(own, nullptr, {.groups = own.shape()[0]});
+    if (device == Device::cpu) {
+      const Array silence = zeros_like(own.transpose({1, 0, 2}), 2, part.taps - 1 + part.block);
+      layer(dense_copy(silence, dtype), nullptr, {.device = device});
+    }
+    return layer;
   }
 
   DType dtype;
-  Dims shape;
+  Device device;
+  Dims shape;  // of a result with no samples
   int64_t taps;
-  int64_t filters;
+  int64_t filters = 0;
   std::vector<Partition> partitions;
+  std::map<Key, Conv1d> layers;
 };
 
 ConvolveStream::ConvolveStream(const Array& taps, int64_t axis)
@@ -84,11 +98,22 @@ ConvolveStream::ConvolveStream(const Array& taps, int64_t axis)
   if (taps.rank() == 0 || taps.size() == 0) {
     fail<ValueError>(kName, "taps must have an axis and a value, but has the shape ", taps.shape());
   }
+  const int rank = taps.rank();
+  if (rank > 1 && (axis < -rank || axis >= rank)) return;
+  const int time = rank == 1 ? 0 : normalize_axis(kName, axis, rank);
+  plan_ = std::make_shared<Plan>(taps_, outline({taps.shape(), DType::float32}), time, Device::cpu,
+                                 nullptr);
 }
 
 // Times count from the start of the silence that the history begins with, and may be negative.
-Array ConvolveStream::samples(int64_t first, int64_t end) const {
-  const Array held = input_.frames(kName);
+Array ConvolveStream::samples(int64_t first, int64_t end, int64_t line) const {
+  const auto wanted_of = [&](const Array& lines) {
+    if (line == Partition::kAllLines) return lines;
+    const int64_t item = line / plan_->filters;
+    const int64_t filter = line % plan_->filters;
+    return lines.slice(0, item, item + 1).slice(1, filter, filter + 1);
+  };
+  const Array held = wanted_of(input_.frames(kName));
   const int64_t origin = input_.first();
   if (first >= origin) return held.slice(2, first - origin, end - origin);
   Array joined =
@@ -100,7 +125,9 @@ Array ConvolveStream::samples(int64_t first, int64_t end) const {
     joined.slice(2, from - first, to - first).assign(part.slice(2, from - start, to - start));
   };
   if (first < 0) copy_from(zeros_like(held, 2, -first), first);
-  for (const auto& [start, page] : *pages_) copy_from(page, start);
+  for (const auto& [start, page] : *pages_) {
+    if (start < end && start + kPage > first) copy_from(wanted_of(page), start);
+  }
   copy_from(held, origin);
   return joined;
 }
@@ -113,7 +140,8 @@ void ConvolveStream::forget(int64_t begin, int64_t end) {
                                                             pages_->end());
     for (int64_t page = std::max(begin, needed) / kPage; page < end / kPage; ++page) {
       pages->emplace(page * kPage,
-                     dense_copy(samples(page * kPage, (page + 1) * kPage), plan_->dtype));
+                     dense_copy(samples(page * kPage, (page + 1) * kPage, Partition::kAllLines),
+                                plan_->dtype));
     }
     pages_ = std::move(pages);
   }
@@ -127,37 +155,23 @@ Array ConvolveStream::advance(const Array& lines, Device device) {
   const auto append = [&](const Array& more) {
     input_ = input_.followed_by(kName, more, 2, plan.dtype, there);
   };
-  if (ahead_.empty()) {
+  if (ahead_ == nullptr) {
     append(zeros_like(lines, 2, std::min(plan.taps, kPage) - 1));
     pages_ = std::make_shared<std::map<int64_t, Array>>();
-    ahead_.resize(plan.partitions.size());
+    ahead_ = std::make_shared<conv::Ahead>(true);
   }
   const int64_t begin = input_.end();
   const int64_t end = begin + lines.shape()[2];
   append(lines);
-  const auto outputs_of = [&](const Partition& part, int64_t first, int64_t last) {
-    return part.layer(samples(first - part.delay - (part.taps - 1), last - part.delay), nullptr,
-                      there);
-  };
-
-  Array sums = outputs_of(plan.partitions[0], begin, end);
-  for (size_t index = 1; index < ahead_.size(); ++index) {
+  const auto convolve = [&](size_t index, int64_t first, int64_t last) {
     const Partition& part = plan.partitions[index];
-    std::optional<Array>& ahead = ahead_[index];
-    for (int64_t done = begin; done < end;) {
-      if (!ahead || ahead->size() == 0) {
-        const int64_t spare = (part.phase + part.block - end % part.block) % part.block;
-        // The first block is made whole too, so that the layer prepares for the later ones.
-        const int64_t first = std::min(done, end + spare - part.block);
-        ahead = outputs_of(part, first, end + spare).slice(2, done - first, std::nullopt);
-      }
-      const int64_t count = std::min(ahead->shape()[2], end - done);
-      const Array target = sums.slice(2, done - begin, done - begin + count);
-      math::add(target, ahead->slice(2, 0, count), {.out = &target, .device = device});
-      ahead = ahead->slice(2, count, std::nullopt);
-      done += count;
-    }
-  }
+    return plan.layers.at(plan.key_of(part))(
+        samples(first - part.delay - (part.taps - 1), last - part.delay, part.line), nullptr,
+        there);
+  };
+  const auto ahead = std::make_shared<conv::Ahead>(*ahead_);
+  Array sums = ahead->sum(plan.partitions, 2, begin, end, convolve);
+  ahead_ = ahead;
   forget(begin, end);
   return sums;
 }
@@ -169,7 +183,10 @@ Array ConvolveStream::operator()(const Array& chunk, const Placement& placement)
   const int64_t count = chunk.shape()[axis];
   ConvolveStream next = *this;
   next.form_ = form_.followed_by(kName, chunk, axis);
-  if (!form_.has_begun()) next.plan_ = std::make_shared<Plan>(taps_, chunk, axis);
+  if (!form_.has_begun()) {
+    next.plan_ = std::make_shared<Plan>(taps_, chunk, axis,
+                                        placement.device.value_or(chunk.device()), plan_.get());
+  }
   const Plan& plan = *next.plan_;
 
   Signature signature{{plan.shape, plan.dtype}, {.double_precision = plan.dtype == DType::float64}};
