@@ -293,3 +293,27 @@ def test_random_graphs(seed):
         values.append(makers[g.rng.integers(len(makers))](a, b))
     sizes = [{"n": 1, "t": 1}, {"n": 2, "t": 8}, {"n": 1, "t": 300}][:: 1 if seed % 2 else -1]
     assert not is_left_whole(check(g.model(values[-1], values[9], values[0]), sizes))
+
+
+@pytest.mark.parametrize("shape", [("n", "t"), ("n", "t", 1)])
+@pytest.mark.parametrize(("has_window", "has_length"), [(1, 1), (1, 0), (0, 1)])
+@pytest.mark.parametrize("n_fft", [7, 8])
+def test_stft(shape, has_window, has_length, n_fft):
+    g = Builder()
+    window, length = g.noise(n_fft) if has_window else "", np.int64(n_fft) if has_length else ""
+    y = g.STFT(g.input("x", *shape), np.int64(3), window, length, onesided=1)
+    # The standard asks for rank 3, so at rank 2 only a window tells the result's type.
+    assert is_all_ours(check(g.model(y))) or (len(shape) == 2 and not has_window)
+
+
+def test_an_stft_of_both_sides_is_left():
+    g = Builder()
+    y = g.STFT(g.input("x", "n", "t", 1), np.int64(3), "", np.int64(8), onesided=0)
+    assert is_left_whole(check(g.model(y)))
+
+
+def test_an_stft_whose_phase_is_taken_is_left():
+    g = Builder()
+    y = g.STFT(g.input("x", "n", "t", 1), np.int64(3), "", np.int64(8), onesided=1)
+    phase = g.Atan(g.Div(g.Gather(y, np.int64(1), axis=3), g.Gather(y, np.int64(0), axis=3)))
+    assert is_left_whole(check(g.model(phase)))

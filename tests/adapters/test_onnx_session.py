@@ -242,6 +242,31 @@ def test_a_model_with_nothing_for_us_simply_runs():
     assert_close(session.run(None, feed_of(9)), plain_session(model).run(None, feed_of(9)), 0)
 
 
+def test_the_other_methods_are_those_of_the_whole_model():
+    session, feed = InferenceSession(MODEL, device="cpu"), feed_of(9)
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", feed["x"])
+    for output in session.get_outputs():
+        binding.bind_output(output.name)
+    session.run_with_iobinding(binding)
+    session.set_providers(["CPUExecutionProvider"])
+    assert len(calls_in(session, feed)) == 2
+    assert_close(session.run(None, feed), binding.copy_outputs_to_cpu())
+    assert session.get_provider_options() == {"CPUExecutionProvider": {}}
+    assert not hasattr(session, "fly")
+
+
+def test_a_part_gets_threads_only_for_large_inputs():
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 2
+    session = InferenceSession(MODEL, options, device="cpu")
+    started = session._pipeline._parts[1]._threaded.cache_info
+    for frames, sessions in ((9, 0), (9000, 1)):
+        feed = feed_of(frames)
+        assert_close(session.run(None, feed), plain_session(MODEL).run(None, feed))
+        assert started().currsize == sessions
+
+
 def test_regions_run_on_the_named_device(device):
     calls = calls_in(InferenceSession(MODEL, device=device), feed_of(9))
     assert [call.device for call in calls] == [device] * 2

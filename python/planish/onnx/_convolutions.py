@@ -20,21 +20,6 @@ _SAVED_PER_PRODUCT = 0.5
 _SAVED_PER_VALUE = 32
 
 
-def find_rounded(graph: Graph) -> set[str]:
-    """Return the values that reach a rounding to integers, as a text encoder's reach durations.
-
-    Their layers take the direct sum, which has less error than the faster methods. A
-    rounding that falls the other way changes the result's length, and the later stages of a voice
-    amplify its encoder's error.
-    """
-    rounded: set[str] = set()
-    for node in reversed(graph.nodes):
-        passes_on = node.kind != "Shape" and not rounded.isdisjoint(node.outputs)
-        if passes_on or node.kind in ("Ceil", "Floor", "Round"):
-            rounded.update(node.reads)
-    return rounded
-
-
 def _time_axis(graph: Graph, node: Node, weight: Sequence[int]) -> int | None:
     """Return which of the axes after the channels is time, if the other does nothing."""
     if len(weight) == 3:

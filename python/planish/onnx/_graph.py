@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 OLDEST_OPSET = 11
 CONVOLUTIONS = ("Conv", "ConvTranspose")
+LAYERS = (*CONVOLUTIONS, "STFT")  # a region has at least one of these
 
 # Shape inference reads the values of constants up to this size, such as axes and pads.
 _LARGEST_SETTING = 64
@@ -31,7 +32,7 @@ class Unsuited(Exception):
 
 
 def load(source: str | bytes) -> onnx.ModelProto:
-    """Read a model with its external data, if it has any convolution."""
+    """Read a model with its external data, if it has any layer for us."""
     model = onnx.ModelProto()
     if isinstance(source, bytes):
         model.ParseFromString(source)
@@ -39,7 +40,7 @@ def load(source: str | bytes) -> onnx.ModelProto:
         with open(source, "rb") as file:
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         model.ParseFromString(memoryview(mapped))
-    if not any(node.op_type in CONVOLUTIONS for node in model.graph.node):
+    if not any(node.op_type in LAYERS for node in model.graph.node):
         raise Unsuited("it has no convolution")
     if isinstance(source, str):
         onnx.load_external_data_for_model(model, os.path.dirname(source))
@@ -121,6 +122,15 @@ class Graph:
         self.nodes = [node for node in self.nodes if id(node) not in gone]
         self._find_makers()
 
+    def values_reaching(self, *kinds: str) -> set[str]:
+        """Return those whose elements bear on a node of one of these kinds."""
+        found: set[str] = set()
+        for node in reversed(self.nodes):
+            passes_on = node.kind != "Shape" and not found.isdisjoint(node.outputs)
+            if passes_on or node.kind in kinds:
+                found.update(node.reads)
+        return found
+
     def constant(self, name: str) -> np.ndarray | None:
         return self.weight(name) if name in self.constants else None
 
@@ -192,6 +202,18 @@ class Graph:
             tensor.CopyFrom(constant)
         tensor.name = name
 
+    def _result_by_weight(self, node: Node) -> onnx.ValueInfoProto | None:
+        """A layer's weight says much about its result, even after a reshape that says nothing."""
+        weight = self.constants.get(node.input(2 if node.kind == "STFT" else 1))
+        if node.kind not in LAYERS or weight is None:
+            return None
+        shape = [None, None, None, 2]
+        if node.kind in CONVOLUTIONS:
+            first, second, *taps = weight.dims
+            channels = first if node.kind == "Conv" else second * node.attribute("group", 1)
+            shape = [None, channels, *(None for _ in taps)]
+        return helper.make_tensor_value_info(node.outputs[0], weight.data_type, shape)
+
     def infer_types(self) -> None:
         """Start from the inputs alone: the shapes stored in a file are often of one example."""
         weights = [
@@ -204,15 +226,6 @@ class Graph:
             for x in self.inputs
         ]
         model = self.submodel(self.nodes, [*inputs, *weights], [])
-        # A convolution's weight says much about its result, even after a reshape that says nothing.
-        for node in self.nodes:
-            if node.kind in CONVOLUTIONS and node.input(1) in self.constants:
-                weight = self.constants[node.inputs[1]]
-                first, second, *taps = weight.dims
-                channels = first if node.kind == "Conv" else second * node.attribute("group", 1)
-                shape = [None, channels, *(None for _ in taps)]
-                model.graph.value_info.append(
-                    helper.make_tensor_value_info(node.outputs[0], weight.data_type, shape)
-                )
+        model.graph.value_info.extend(filter(None, map(self._result_by_weight, self.nodes)))
         inferred = onnx.shape_inference.infer_shapes(model).graph
         self._types = {each.name: each for each in (*inferred.value_info, *inputs)}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +15,7 @@ from onnx.external_data_helper import uses_external_data
 from planish.onnx._graph import NUMPY_TYPES, Unsuited
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     import numpy as np
 
@@ -56,20 +58,34 @@ _RANDOM = (
 _LIGHT = _FOLDED | {"And", "Not", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"}
 
 
+# To wake a session's threads costs more than they save on fewer weights and inputs than these.
+_FEW_WEIGHTS = 1 << 16
+_FEW_INPUTS = 1 << 18
+# These may do much with little.
+_HEAVY = frozenset(("Conv", "ConvTranspose", "If", "Loop", "Scan", "LSTM", "GRU", "RNN"))
+
+
 def require_numpy_type(name: str, element_type: int) -> None:
     if element_type not in NUMPY_TYPES:
         raise Unsuited(f"{name!r} is not known to be an array of numbers")
 
 
 def _open(graph: Graph, model: onnx.ModelProto, options: Any, providers: Any = None) -> Any:
-    """Start a session of one of the graph's submodels. It copies the weights that it is given."""
+    """Start a session of one of the graph's submodels."""
+    return _start(model.SerializeToString(), _large_weights(graph, model), options, providers)
+
+
+def _large_weights(graph: Graph, model: onnx.ModelProto) -> dict[str, np.ndarray]:
     names = [each.name for each in model.graph.initializer if uses_external_data(each)]
-    weights = [onnxruntime.OrtValue.ortvalue_from_numpy(graph.weight(name)) for name in names]
-    if names:
-        options.add_external_initializers(names, weights)
-    session = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers or ["CPUExecutionProvider"]
-    )
+    return {name: graph.weight(name) for name in names}
+
+
+def _start(model: bytes, weights: dict[str, np.ndarray], options: Any, providers: Any) -> Any:
+    """The session copies the weights."""
+    values = list(map(onnxruntime.OrtValue.ortvalue_from_numpy, weights.values()))
+    if weights:
+        options.add_external_initializers(list(weights), values)
+    session = onnxruntime.InferenceSession(model, options, providers or ["CPUExecutionProvider"])
     # It keeps the bytes only to start again with other providers.
     session.disable_fallback()
     session._model_bytes = None
@@ -142,7 +158,29 @@ def open_interface(graph: Graph, values: Sequence[onnx.ValueInfoProto]) -> Any:
     return _open(graph, model, _plain_options())
 
 
+def run_session(session: Any, names: Sequence[str], feed: Any, run_options: Any) -> list[Any]:
+    """`session.run`, without the checks in Python that take a third of a tiny model's time."""
+    try:
+        results: list[Any] = session._sess.run(names, feed, run_options)
+    except Exception:
+        results = session.run(names, feed, run_options)  # for its own error
+    return results
+
+
+def _options_of_part(given: Any, is_fixed: bool) -> Any:
+    options = onnxruntime.SessionOptions()
+    for name in _OPTIONS:
+        setattr(options, name, getattr(given, name))
+    # A pattern is for one set of shapes, and costs a block of fresh memory for each.
+    options.enable_mem_pattern = given.enable_mem_pattern and is_fixed
+    # Else its threads go on spinning, on the cores that the next part needs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return options
+
+
 class HostPart:
+    """One with few weights runs on the calling thread. Large inputs start a second session."""
+
     def __init__(
         self,
         graph: Graph,
@@ -156,30 +194,37 @@ class HostPart:
         self.outputs = outputs
         self._kinds = Counter(node.kind for node in nodes)
 
-        options = onnxruntime.SessionOptions()
-        for name in _OPTIONS:
-            setattr(options, name, getattr(given_options, name))
-        if _LIGHT.issuperset(self._kinds):
-            options.intra_op_num_threads = 1
-        # A pattern is for one set of shapes, and costs a block of fresh memory for each.
-        is_fixed = all(None not in (graph.shape(name) or (None,)) for name in inputs)
-        options.enable_mem_pattern = given_options.enable_mem_pattern and is_fixed
-        # Else its threads go on spinning, on the cores that the next part needs.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-
         declared = []
         for name in inputs:
             require_numpy_type(name, graph.element_type(name))
             shape = graph.shape(name)
             free = None if shape is None else [None] * len(shape)
             declared.append(helper.make_tensor_value_info(name, graph.element_type(name), free))
-        self._session = _open(
-            graph, graph.submodel(nodes, declared, _untyped(outputs)), options, providers
-        )
+        model = graph.submodel(nodes, declared, _untyped(outputs))
+        source = model.SerializeToString(), _large_weights(graph, model)
+        is_fixed = all(None not in (graph.shape(name) or (None,)) for name in inputs)
+        options = _options_of_part(given_options, is_fixed)
+
+        self._threaded: Callable[[], Any] | None = None
+        has_few_weights = sum(math.prod(x.dims) for x in model.graph.initializer) < _FEW_WEIGHTS
+        if _LIGHT.issuperset(self._kinds):
+            options.intra_op_num_threads = 1
+        elif (
+            has_few_weights and _HEAVY.isdisjoint(self._kinds) and options.intra_op_num_threads != 1
+        ):
+            threaded = _options_of_part(given_options, is_fixed)
+            self._threaded = functools.cache(
+                lambda: _start(*source, _options_of_part(threaded, is_fixed), providers)
+            )
+            options.intra_op_num_threads = 1
+        self._session = _start(*source, options, providers)
 
     def run(self, arrays: list[np.ndarray], run_options: Any) -> list[np.ndarray]:
         feed = dict(zip(self.inputs, arrays, strict=True))
-        return list(self._session.run(self.outputs, feed, run_options))
+        session = self._session
+        if self._threaded and sum(each.size for each in arrays) >= _FEW_INPUTS:
+            session = self._threaded()
+        return run_session(session, self.outputs, feed, run_options)
 
     def describe(self) -> str:
         return f"ONNX Runtime: {list_kinds(self._kinds)}"

@@ -27,7 +27,7 @@ class Operation(NamedTuple):
     kind: str
     inputs: Sequence[str]
     function: Callable[..., Any]
-    saving: float = 0  # the multiply-adds' worth of time that it should save on each frame
+    saving: float = 0  # in multiply-adds, for each frame that a layer makes, or else each value
     fill: np.ndarray | None = None  # a last argument: only placeholders broadcast to free lengths
 
 

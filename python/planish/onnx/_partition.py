@@ -11,10 +11,11 @@ import math
 from collections import defaultdict
 from typing import TYPE_CHECKING, NamedTuple
 
-from planish.onnx._convolutions import find_rounded, translate_convolution
-from planish.onnx._graph import CONVOLUTIONS
+from planish.onnx._convolutions import translate_convolution
+from planish.onnx._graph import CONVOLUTIONS, LAYERS
 from planish.onnx._operations import TRANSLATORS
 from planish.onnx._patterns import translate_pattern
+from planish.onnx._transforms import translate_stft
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from planish.onnx._graph import Graph, Node
     from planish.onnx._operations import Operation
 
+_TRANSLATORS = TRANSLATORS | {"STFT": translate_stft}
 
 # The length at which a region must pay if lengths are free: a sentence's phonemes, or two seconds
 # of mel frames. A model that downsamples by more than the second is taken to read samples, and to
@@ -40,7 +42,7 @@ class Step(NamedTuple):
 
     @property
     def is_layer(self) -> bool:
-        return self.operation is not None and self.node.kind in CONVOLUTIONS
+        return self.operation is not None and self.node.kind in LAYERS
 
 
 class Part(NamedTuple):
@@ -64,7 +66,9 @@ class Saving(NamedTuple):
 
 
 def translate(graph: Graph) -> list[Step]:
-    rounded = find_rounded(graph)
+    # Layers that reach a rounding, as a text encoder's reach the durations, take the direct sum,
+    # which has the least error: a rounding that falls the other way changes the result's length.
+    rounded = graph.values_reaching("Ceil", "Floor", "Round")
     return [Step(node, _translate_node(graph, node, rounded)) for node in graph.nodes]
 
 
@@ -78,26 +82,37 @@ def _translate_node(graph: Graph, node: Node, rounded: set[str]) -> Operation | 
     if not all(map(graph.is_float32, node.outputs)):
         return None
     operation = translate_pattern(graph, node)
-    if operation is None and node.kind in TRANSLATORS:
-        operation = TRANSLATORS[node.kind](graph, node)
+    if operation is None and node.kind in _TRANSLATORS:
+        operation = _TRANSLATORS[node.kind](graph, node)
     return operation if operation and all(map(graph.is_float32, operation.inputs)) else None
 
 
+def _change_of_rate(graph: Graph, node: Node) -> float:
+    if node.kind == "STFT":
+        return 1 / (graph.number(node.inputs[1]) or 1)
+    stride: int = math.prod(node.attribute("strides", [])) if node.kind in CONVOLUTIONS else 1
+    return 1 / stride if node.kind == "Conv" else stride
+
+
+def _saving_of(graph: Graph, node: Node, each: float, rate: float) -> Saving:
+    """`each` is for a frame of a layer's result, and for a value of any other."""
+    batch, *lengths = graph.shape(node.outputs[0]) or (None, None, None)
+    if node.kind in LAYERS:
+        lengths = lengths[:1] if node.kind == "STFT" else lengths[1:]
+    saving = each * (batch or 1) * math.prod(length or 1 for length in lengths)
+    return Saving(0, saving * rate) if None in lengths else Saving(saving, 0)
+
+
 def estimate_savings(graph: Graph, steps: list[Step]) -> tuple[dict[str, Saving], float]:
-    """Return the saving of each convolution by its result's name, and a usual input's length."""
+    """Return the saving of each operation by its result's name, and a usual input's length."""
     rates: dict[str, float] = {}  # a value's frames for each frame of the model's input
     savings = {}
     for node, operation in steps:
         rate = max((rates[name] for name in node.reads if name in rates), default=1)
-        if node.kind in CONVOLUTIONS:
-            stride = math.prod(node.attribute("strides", []))
-            rate = rate / stride if node.kind == "Conv" else rate * stride
+        rate *= _change_of_rate(graph, node)
         rates.update(dict.fromkeys(node.outputs, rate))
         if operation and operation.saving:
-            batch, _, *lengths = graph.shape(node.outputs[0]) or (None, None)
-            frames = math.prod(length or 0 for length in lengths)
-            saving = operation.saving * (batch or 1) * (frames or rate)
-            savings[node.outputs[0]] = Saving(saving, 0) if frames else Saving(0, saving)
+            savings[node.outputs[0]] = _saving_of(graph, node, operation.saving, rate)
     lowest = min(rates.values())
     return savings, _USUAL_FRAMES / (lowest if lowest < _RATE_AFTER_SAMPLES else 1)
 
@@ -112,8 +127,8 @@ def _live(graph: Graph, steps: list[Step]) -> list[Step]:
     return live[::-1]
 
 
-def _near_convolutions(steps: list[Step]) -> set[int]:
-    """Return the ids of the operations that lead to a convolution, or from one, with no cut."""
+def _near_layers(steps: list[Step]) -> set[int]:
+    """Return the ids of the operations that lead to a layer, or from one, with no cut."""
     near = set()
     for order, is_forward in ((steps, True), (steps[::-1], False)):
         reached: set[str] = set()
@@ -164,7 +179,7 @@ def _deal(steps: list[Step]) -> list[list[Step]]:
 
 
 def partition(graph: Graph, steps: list[Step], pays: Callable[[list[Step]], bool]) -> list[Part]:
-    kept = _near_convolutions(steps)
+    kept = _near_layers(steps)
     while True:
         steps = [each if id(each.operation) in kept else Step(each.node, None) for each in steps]
         groups = _deal(_live(graph, steps))

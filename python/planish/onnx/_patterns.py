@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     Pattern = tuple[Any, ...] | str | float
     Names = dict[str, str]
 
+# ONNX Runtime passes over the data five times or more for a norm or a snake. In multiply-adds.
+_SAVED_PER_VALUE = 32
+
 
 def _match(graph: Graph, pattern: Pattern, value: str, names: Names) -> Iterator[Names]:
     """Yield each way to extend `names` so that `pattern` describes `value`."""
@@ -244,5 +247,6 @@ def translate_pattern(graph: Graph, node: Node) -> Operation | None:
                 continue
             for names in _match(graph, pattern, node.outputs[0], {}):
                 if operation := translate(graph, names):
-                    return operation
+                    is_long = operation.kind.endswith(("norm", "snake"))
+                    return operation._replace(saving=_SAVED_PER_VALUE if is_long else 0)
     return None

@@ -6,6 +6,8 @@ import math
 import textwrap
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from planish.onnx._graph import Graph, Unsuited, shape_in
 from planish.onnx._host import (
     HostPart,
@@ -13,6 +15,7 @@ from planish.onnx._host import (
     open_interface,
     replaces_weights,
     require_numpy_type,
+    run_session,
     seed_noise,
 )
 from planish.onnx._partition import Saving, estimate_savings, partition, translate
@@ -21,7 +24,6 @@ from planish.onnx._region import Region
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    import numpy as np
     import onnx
 
     from planish.onnx._partition import Step
@@ -57,7 +59,7 @@ class Pipeline:
         steps = translate(graph)
         savings, usual_frames = estimate_savings(graph, steps)
         size = sum(math.prod(tensor.dims) for tensor in graph.constants.values())
-        self._may_decline = device is None and size <= _SMALL_MODEL
+        may_decline = device is None and size <= _SMALL_MODEL
 
         def saving_of(steps: list[Step]) -> Saving:
             own = [savings[node.outputs[0]] for node, each in steps if each and each.saving]
@@ -67,15 +69,16 @@ class Pipeline:
             if device is not None:
                 return any(step.is_layer for step in steps)
             saving = saving_of(steps)
-            is_decided_by_call = self._may_decline and saving.per_frame > 0
+            is_decided_by_call = may_decline and saving.per_frame > 0
             return is_decided_by_call or saving.at(usual_frames) >= _COST_OF_A_CUT
 
         parts = partition(graph, steps, pays)
         regions = [part for part in parts if part.is_region]
         if not regions:
             raise Unsuited("none of its convolutions would be faster")
-        self._saving = saving_of([step for region in regions for step in region.steps])
-        self._cost = len(regions) * _COST_OF_A_CUT
+        saving = saving_of([step for region in regions for step in region.steps])
+        shortfall = len(regions) * _COST_OF_A_CUT - saving.fixed
+        least_frames = shortfall / saving.per_frame if may_decline and shortfall > 0 else 0
 
         self._parts = [
             Region(graph, part, device)
@@ -98,32 +101,32 @@ class Pipeline:
         self.output_names = graph.outputs
         self.entrance = open_interface(graph, graph.inputs)
         self.exit = open_interface(graph, list(map(graph.with_shape, model.graph.output)))
-        self._shapes = {each.name: shape_in(each) for each in graph.inputs}
-        self._overridable = {each.name for each in model.graph.input} - set(self._shapes)
+        self._input_names = [each.name for each in graph.inputs]
+        self._overridable = {each.name for each in model.graph.input} - set(self._input_names)
+        # An input's frames are the product of its free lengths.
+        self._least_sizes = [
+            (each.name, least_frames * math.prod(filter(None, shape_in(each) or ())))
+            for each in graph.inputs
+        ]
 
     def takes(self, output_names: Any, feed: Mapping[str, Any]) -> bool:
         """Whether a call is for the parts, and not for the whole model."""
-        if not self._overridable.isdisjoint(feed):
+        for name, least_size in self._least_sizes:
+            value = feed.get(name)
+            if (value.size if isinstance(value, np.ndarray) else 1) >= least_size:
+                break
+        else:
             return False
         if output_names and not set(output_names).issubset(self.output_names):
             return False
-        return not self._may_decline or self._saving.at(self._frames(feed)) >= self._cost
-
-    def _frames(self, feed: Mapping[str, Any]) -> int:
-        """The largest product of an input's free lengths."""
-        most = 1
-        for name, declared in self._shapes.items():
-            shape = getattr(feed.get(name), "shape", None)
-            if isinstance(shape, tuple):
-                fixed = math.prod(filter(None, declared or ()))
-                most = max(most, math.prod(shape) // fixed)
-        return most
+        return self._overridable.isdisjoint(feed)
 
     def run(
         self, feed: Mapping[str, Any], run_options: Any, lines: list[str] | None = None
     ) -> dict[str, np.ndarray]:
         """Return the outputs by name, and describe each part in `lines`."""
-        values = dict(zip(self._shapes, self.entrance.run(None, feed, run_options), strict=True))
+        checked = run_session(self.entrance, self._input_names, feed, run_options)
+        values = dict(zip(self._input_names, checked, strict=True))
         for part, last_uses in zip(self._parts, self._last_uses, strict=True):
             arrays = [values[name] for name in part.inputs]
             try:

@@ -13,6 +13,7 @@ import onnxruntime
 
 import planish
 from planish.onnx._graph import Unsuited, load
+from planish.onnx._host import run_session
 from planish.onnx._pipeline import Pipeline, RegionError
 
 if TYPE_CHECKING:
@@ -70,15 +71,24 @@ class InferenceSession:
         self._model_path = None if isinstance(source, bytes) else source  # kokoro-onnx reads it
         self._options = sess_options or onnxruntime.SessionOptions()
         self._threads: int = self._options.intra_op_num_threads
+        self._device = device
+        if device is not None:
+            planish.asarray([0], device)  # which names a device that is absent
+        self.set_providers(providers, provider_options)
+
+    def set_providers(
+        self,
+        providers: Sequence[Any] | None = None,
+        provider_options: Sequence[dict[Any, Any]] | None = None,
+    ) -> None:
+        """Load the model anew, with these providers for the parts that ONNX Runtime runs."""
         self._providers = providers
         if providers and provider_options:
             self._providers = list(zip(providers, provider_options, strict=True))
-        if device is not None:
-            planish.asarray([0], device)  # which names a device that is absent
-
+        vars(self).pop("_whole", None)
         self._pipeline: Pipeline | None = None
         try:
-            self._pipeline = self._cut(device)
+            self._pipeline = self._cut(self._device)
         except (MemoryError, planish.DeviceError):
             raise
         except Exception as error:
@@ -87,6 +97,7 @@ class InferenceSession:
             self._reason = str(error) if is_expected else f"it could not be cut: {error!r}"
         self._inputs_from = self._pipeline.entrance if self._pipeline else self._whole
         self._outputs_from = self._pipeline.exit if self._pipeline else self._whole
+        self._output_names = [each.name for each in self._outputs_from.get_outputs()]
 
     def _provider_names(self) -> list[str]:
         given = [each if isinstance(each, str) else each[0] for each in self._providers or ()]
@@ -112,8 +123,9 @@ class InferenceSession:
         run_options: Any = None,
     ) -> list[Any]:
         """Return the named outputs, or all of them. Several threads may call at once."""
+        names = output_names or self._output_names
         if self._pipeline is None or not self._pipeline.takes(output_names, input_feed):
-            return list(self._whole.run(output_names, input_feed, run_options))
+            return run_session(self._whole, names, input_feed, run_options)
         try:
             with _thread_limit.of(self._threads) if self._threads > 0 else contextlib.nullcontext():
                 values = self._pipeline.run(input_feed, run_options)
@@ -122,7 +134,7 @@ class InferenceSession:
             message = f"InferenceSession: ONNX Runtime ran the whole model for this call: {error}"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
             return results
-        return [values[name] for name in output_names or self._pipeline.output_names]
+        return [values[name] for name in names]
 
     def explain(self, input_feed: Mapping[str, Any] | None = None) -> str:
         """Say who runs each part. Given inputs, run them and also list each region's steps."""
@@ -152,6 +164,16 @@ class InferenceSession:
         """Return the providers of the parts that ONNX Runtime runs."""
         return self._provider_names() if self._pipeline else list(self._whole.get_providers())
 
+    def get_provider_options(self) -> dict[str, Any]:
+        """Return the options of each provider."""
+        return dict(self._inputs_from.get_provider_options())
+
     def get_session_options(self) -> Any:
         """Return `sess_options`."""
         return self._options
+
+    def __getattr__(self, name: str) -> Any:
+        """ONNX Runtime's other methods, such as `io_binding`, are those of the whole model."""
+        if name.startswith("_") or not hasattr(onnxruntime.InferenceSession, name):
+            raise AttributeError(f"InferenceSession has no attribute {name!r}")
+        return getattr(self._whole, name)
