@@ -16,6 +16,8 @@ namespace {
 // Longer than the gap between two calls from Python; waking a sleeper takes 20 to 50 us.
 constexpr std::chrono::microseconds kSpinTime{200};
 
+constexpr std::chrono::microseconds kNap{10};
+
 // Steering a wake takes three system calls, so it is done only this often after one went wrong.
 constexpr int kSteeredWakes = 256;
 
@@ -77,11 +79,14 @@ void ThreadPool::Job::cancel_if_it_throws(const Step& step) noexcept {
   }
 }
 
+// A helper that is this late has probably lost its CPU to another process. Only a sleep leaves this
+// CPU idle, so that the system moves the helper here.
 template <class Done>
 void ThreadPool::Job::await(const Done& done) noexcept {
-  while (!spin_until(done)) {
+  if (spin_until(done)) return;
+  while (!done()) {
     if (!cancelled_) cancel_if_it_throws(check_interrupt);
-    std::this_thread::yield();
+    std::this_thread::sleep_for(kNap);
   }
 }
 
