@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from planish.signal import Quality
 
 # The cutoff, half width and beta of `planish.signal.resample`'s Kaiser-windowed sinc.
-_DESIGNS = {"high": (0.9425, 72, 12.8), "fast": (0.875, 21, 8.2)}
+_DESIGNS = {"high": (0.9425, 72, 12.8), "fast": (0.8625, 30, 12.8)}
 
 _LARGEST_DENOMINATOR = 1 << 24
 _LARGEST_RATIO = 1 << 16
