@@ -28,7 +28,8 @@ constexpr int64_t kLeastUsualFrames = 256;
 constexpr int64_t kMostUsualFrames = 4096;
 constexpr int64_t kMostFewFrames = 64;
 
-// A second form of the weights costs memory, and time at its first use.
+// A second form of more weights than this costs memory, and time at its first use.
+constexpr double kFewWeights = 64 << 10;
 constexpr double kLeastGainToPackAgain = 1.3;
 
 constexpr std::string_view kMatrixSuffix = "_matrix";
@@ -122,8 +123,12 @@ Plan best_plan(const Problem& problem, const Part& part, const CpuProfile& profi
     const bool is_smallest = plan.tile.kind == 0 || (plan.tile.kind == 1 && !tile_for(part, 0));
     return !is_smallest || problem.y.frames > kMostFewFrames * part.output_step;
   };
+  const Shape& shape = problem.shape;
+  const bool is_heavy =
+      1.0 * shape.groups * shape.inputs * shape.outputs * shape.taps > kFewWeights;
   const auto rank = [&](const Plan& plan) {
-    const bool packs_again = !steady.empty() && plan.is_dense() && plan.name() != steady;
+    const bool packs_again =
+        is_heavy && !steady.empty() && plan.is_dense() && plan.name() != steady;
     const bool is_transformed = plan.method == Method::tiles || plan.method == Method::overlap_save;
     return std::tuple(!profile.forced_plan.empty() && plan.name() != profile.forced_plan,
                       !is_automatic && !is_transformed, packs_needlessly(plan),
