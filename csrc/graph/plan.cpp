@@ -53,7 +53,7 @@ Dims order_for(const Node& node, const Values& shapes, const std::map<Id, Dims>&
 void find_timings(std::vector<Step>& steps, const Values& shapes) {
   std::vector<int> axes(shapes.size(), kNoAxis);
   const auto settle = [&](Step& step, std::optional<Timing> timing) {
-    if (!timing) return;
+    if (!timing || step.node->operation->needs_carry()) return;
     for (const Id output : step.node->outputs) axes[output] = timing->axis;
     for (size_t input = 0; input < timing->input_axes.size(); ++input) {
       const int axis = timing->input_axes[input];
