@@ -55,6 +55,7 @@ struct FrameOptions : StftOptions {
     win_length = given.get<"win_length">(to_optional_integer);
     center = given.get<"center">(to_bool);
     if (direction == Direction::forward) pad_mode = given.get<"pad_mode">(kPadModes);
+    if (direction == Direction::inverse) return_complex = given.get<"return_complex">(to_bool);
     normalized = given.get<"normalized">(to_bool);
     axis = time_axis;
 

@@ -40,6 +40,12 @@ struct SumArguments {
   uint32_t unused;
 };
 
+struct WindowArguments {
+  uint32_t length;
+  uint32_t hop;
+  float least;  // of the peak
+};
+
 struct LevelArguments {
   int64_t offset;
   int64_t count;    // in each clip

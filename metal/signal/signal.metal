@@ -1,5 +1,5 @@
 // The steps of short-time transforms that are not inside the FFT's own pass: the sums of
-// short_time.metal, for long frames, and Whisper's levels:
+// short_time.metal, for long frames, the check of a window, and Whisper's levels:
 //
 //   (maximum(mels, mels.max() - 8) + 4) / 4
 #include <metal_stdlib>
@@ -49,6 +49,37 @@ PLANISH_INLINE float peak_in_group(float peak, threadgroup float* peaks, uint th
   }
   metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
   return peaks[0];
+}
+
+// The greatest magnitude of every `step`th value from `first`.
+PLANISH_INLINE float peak_along(device const float* values, uint first, uint step, uint end) {
+  float peak = 0.0f;
+  for (uint index = first; index < end; index += step) {
+    peak = spectrogram::peak_of(metal::abs(values[index]), peak);
+  }
+  return peak;
+}
+
+// One group does what gpu::signal::check_window says.
+kernel void check_window(device float* window [[buffer(0)]],
+                         constant WindowArguments& arguments [[buffer(1)]],
+                         uint thread_index [[thread_index_in_threadgroup]]) {
+  threadgroup float peaks[kThreads];
+  threadgroup float gaps[kThreads];
+  const float peak = peak_along(window, thread_index, kThreads, arguments.length);
+  const float least = arguments.least * peak_in_group(peak, peaks, thread_index);
+
+  float gap = 0.0f;
+  for (uint phase = thread_index; phase < arguments.hop; phase += kThreads) {
+    if (peak_along(window, phase, arguments.hop, arguments.length) <= least) gap = 1.0f;
+  }
+  const bool has_gap = peak_in_group(gap, gaps, thread_index) > 0.0f;
+
+  metal::threadgroup_barrier(metal::mem_flags::mem_device);
+  for (uint index = thread_index; index < arguments.length; index += kThreads) {
+    const float value = metal::abs(window[index]) <= least ? 0.0f : window[index];
+    window[index] = has_gap ? as_type<float>(0x7fc00000u) : value;
+  }
 }
 
 // Calls of these two share a clip among `groups` groups, each of which takes every `groups`th run

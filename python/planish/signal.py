@@ -90,7 +90,10 @@ def stft(
     out: Out | None = None,
     device: str | None = None,
 ) -> Result:
-    """The short-time Fourier transform, as torch.stft: (..., n_fft // 2 + 1, frames)."""
+    """The short-time Fourier transform, as torch.stft: (..., n_fft // 2 + 1, frames).
+
+    Complex samples give all n_fft bins.
+    """
     return _core.stft(locals())
 
 
@@ -104,13 +107,15 @@ def istft(
     normalized: bool = False,
     length: int | None = None,
     *,
+    return_complex: bool = False,
     axis: int = -1,
     out: Out | None = None,
     device: str | None = None,
 ) -> Result:
     """The inverse of `stft`, as torch.istft. A sample at which every window is zero is zero.
 
-    `axis` is where the samples go in the result.
+    `axis` is where the samples go in the result. With `return_complex` they are complex, and the
+    spectrum has all n_fft bins.
     """
     return _core.istft(locals())
 
@@ -410,6 +415,7 @@ class IstftStream(Stream):
         center: bool = True,
         normalized: bool = False,
         *,
+        return_complex: bool = False,
         axis: int = -1,
         device: str | None = None,
     ) -> None:

@@ -1,12 +1,16 @@
 """stft and istft, whole and streamed."""
 
+import pickle
+
 import numpy as np
 import pytest
+import scipy.signal
 import signal_reference as reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import planish
+import realistic
 from planish import signal
 from support import normal, relative_error, untidy_forms
 
@@ -225,6 +229,65 @@ def test_streams_emit_as_soon_as_they_can(rng):
     assert relative_error(np.concatenate(samples), x) <= 2e-6
 
 
+def two_sided(x, n_fft, hop, pad_mode):
+    padded = np.pad(x.astype(complex), [(0, 0), (n_fft // 2,) * 2], pad_mode)
+    frames = np.lib.stride_tricks.sliding_window_view(padded, n_fft, 1)[:, ::hop]
+    return np.fft.fft(frames * reference.full_window("hamming", n_fft, None)).swapaxes(1, 2)
+
+
+@pytest.mark.parametrize(("n_fft", "hop"), [(1, 1), (2, 1), (15, 4), (64, 16), (600, 150)])
+def test_complex_samples_have_all_bins_and_come_back(rng, device, n_fft, hop):
+    x = realistic.lines(rng, 3, 700, np.complex64)
+    options = {"n_fft": n_fft, "hop_length": hop, "window": "hamming"}
+    for pad_mode, given, axis in [("reflect", x, 1), ("constant", x.T.copy(), 0)]:
+        exact = two_sided(x, n_fft, hop, pad_mode)
+        on_device = planish.asarray(given, device)
+        spectrum = signal.stft(on_device, **options, pad_mode=pad_mode, axis=axis)
+        errors = realistic.line_errors(np.asarray(spectrum).reshape(3, -1), exact.reshape(3, -1))
+        assert errors.max() <= 1e-6
+        rebuilt = signal.istft(spectrum, **options, length=700, return_complex=True, axis=axis)
+        assert rebuilt.dtype == np.complex64
+        assert realistic.line_errors(np.moveaxis(np.asarray(rebuilt), axis, 1), x).max() <= 2e-6
+
+
+def there_and_back(x):
+    return signal.istft(signal.stft(x, 32), return_complex=True)
+
+
+def test_complex_samples_stream_compile_and_have_lengths(rng):
+    x = rng.standard_normal((2, 400)) + 1j * rng.standard_normal((2, 400))
+    exact = two_sided(x, 32, 8, "reflect")
+    spectrum = streamed(signal.StftStream(32, window="hamming"), x, [3, 3, 90, 391])
+    assert relative_error(spectrum, exact) <= 1e-14
+    backward = signal.IstftStream(32, window="hamming", return_complex=True)
+    assert relative_error(streamed(backward, spectrum, [1, 20]), x) <= 1e-14
+    fast = planish.compile(there_and_back)
+    fast(x)
+    assert relative_error(pickle.loads(pickle.dumps(fast))(x), x) <= 1e-14
+    ragged = signal.stft(x, 32, window="hamming", lengths=[400, 80])
+    assert relative_error(ragged[1, :, :11], two_sided(x[1:, :80], 32, 8, "reflect")[0]) <= 1e-14
+    assert not ragged[1, :, 11:].any()
+
+
+def test_istft_leaves_a_window_on_its_device(rng, device):
+    spectrum = reference.stft(rng.standard_normal(640), 64, center=False).astype(np.complex64)
+    options = {"n_fft": 64, "hop_length": 16, "center": False}
+    window = scipy.signal.get_window("blackman", 64).astype(np.float32)  # starts near -1e-17
+    given = planish.asarray(spectrum, device)
+    with planish.trace() as calls:
+        rebuilt = np.asarray(signal.istft(given, window=planish.asarray(window, device), **options))
+    assert device == "cpu" or "check_window" in str(calls)
+    assert rebuilt[0] == 0
+    exact = reference.istft(spectrum, window=window, **options)
+    assert relative_error(rebuilt[32:-32], exact[32:-32]) <= 2e-6
+
+    gapped = planish.asarray(np.tile(np.float32([1, 0]), 32), device)
+    with pytest.raises(ValueError, match="cannot be rebuilt"):
+        signal.istft(spectrum, window=gapped, device="cpu", **options)
+    if device != "cpu":
+        assert np.isnan(signal.istft(given, window=gapped, **options)).all()
+
+
 X = np.ones(100, np.float32)
 SPECTRUM = np.ones((11, 5), np.complex64)
 
@@ -241,7 +304,8 @@ SPECTRUM = np.ones((11, 5), np.complex64)
         (lambda: signal.stft(X, 200, center=False), ValueError, "100 samples, too few"),
         (lambda: signal.stft(X[:0], 20), ValueError, "0 samples, too few"),
         (lambda: signal.stft(X[0], 20), ValueError, r"x must have an axis"),
-        (lambda: signal.stft(X + 1j, 20), TypeError, "x must be real"),
+        (lambda: signal.spectrogram(X + 1j, 20), TypeError, "x must be real"),
+        (lambda: signal.istft(SPECTRUM, 11), ValueError, "pass return_complex=True"),
         (lambda: signal.istft(SPECTRUM, 30), ValueError, r"shape \(..., 16, frames\)"),
         (lambda: signal.istft(SPECTRUM, 20, 20), ValueError, "hop_length 20.* cannot be rebuilt"),
         (lambda: signal.istft(SPECTRUM, length=-1), ValueError, "length must be at least 0"),

@@ -227,6 +227,12 @@ void synthesise(const Synthesis& synthesis) {
   if (!add_frames_in_pass(synthesis)) add_frames_apart(synthesis);
 }
 
+void check_window(const Array& window, int64_t hop, double least) {
+  const WindowArguments arguments{static_cast<uint32_t>(window.size()), static_cast<uint32_t>(hop),
+                                  static_cast<float>(least)};
+  dispatch(window.device(), "check_window", {1}, {buffer_of(window), bytes_of(arguments)});
+}
+
 void limit_range(const Array& mels, const spectrogram::Range<double>& range) {
   const int64_t clips = mels.shape()[0];
   const int64_t count = mels.size() / clips;

@@ -12,6 +12,10 @@ void synthesise(const fourier::Synthesis& synthesis);
 // In place, on a dense array of (clips, mels, frames) that holds logarithms.
 void limit_range(const Array& mels, const spectrogram::Range<double>& range);
 
+// Changes the dense window of an inverse: values of at most `least` of its peak become zeros, and
+// if frames at this hop then leave a sample out, all become NaN.
+void check_window(const Array& window, int64_t hop, double least);
+
 inline constexpr int64_t kMostClipsInDispatch = 65535;
 
 // Calls body(first clip, clips, first frame, frames) for blocks of about `room` frames in all.

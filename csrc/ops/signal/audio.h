@@ -8,6 +8,8 @@
 
 namespace planish::signal {
 
+inline bool is_complex(const Array& array) { return kind_of(array.dtype()) == DTypeKind::complex; }
+
 // `axis`, counted from the start. Throws if it is the default, -1, and `x` looks like (samples,
 // channels): its lines are at most `too_short` long, and far outnumber their own samples.
 inline int time_axis(std::string_view function, std::string_view name, const Array& x, int64_t axis,

@@ -30,8 +30,6 @@ constexpr int64_t kFewTaps = 32;
 constexpr int64_t kFewLines = 4;
 constexpr int64_t kLongestDilatedKernel = 1 << 28;
 
-bool is_complex(const Array& array) { return kind_of(array.dtype()) == DTypeKind::complex; }
-
 Array reversed(const Array& line) { return line.slice(0, std::nullopt, std::nullopt, -1); }
 
 void check_shapes(std::string_view function, const Array& x, int axis, const Array& taps) {

@@ -33,6 +33,17 @@ inline Array as_clips(const Array& array, int kept) {
   return array.reshape(with_one_batch_axis(array.shape(), kept));
 }
 
+// Calls write(clips) to fill `result`: through a dense array, if its batch axes do not merge.
+template <class Write>
+void write_as_clips(const Array& result, int kept, const Write& write) {
+  const Dims shape = with_one_batch_axis(result.shape(), kept);
+  if (const auto layout = reshaped(result.layout(), shape))
+    return write(result.with_layout(*layout));
+  const Array dense = Array::empty(shape, result.dtype(), result.device());
+  write(dense);
+  convert_into(dense.reshape(result.shape()), result);
+}
+
 // Read-only zeros like `x`, but with this length along one axis.
 inline Array zeros_like(const Array& x, int axis, int64_t length) {
   constexpr uint8_t kZero = 0;

@@ -7,7 +7,9 @@
 #include "core/fail.h"
 #include "core/fft/numbers.h"
 #include "core/fft/problem.h"
+#include "gpu/signal/signal.h"
 #include "ops/convert.h"
+#include "ops/fft_input.h"
 
 namespace planish::signal {
 namespace {
@@ -75,27 +77,34 @@ void refuse_pairs(std::string_view function, std::string_view name, const Array&
                    "[..., 0] + 1j * ", name, "[..., 1]");
 }
 
-int64_t n_fft_of(std::string_view function, const Array* spectrum) {
+int64_t n_fft_of(std::string_view function, const Array* spectrum, bool has_all_bins) {
   if (spectrum == nullptr) fail<ValueError>(function, "n_fft must be given");
   refuse_pairs(function, "spectrum", *spectrum, std::nullopt);
   if (spectrum->rank() < 2) {
     fail<ValueError>(function, "spectrum must have the shape (..., bins, frames), got ",
                      spectrum->shape());
   }
-  return 2 * (spectrum->shape()[spectrum->rank() - 2] - 1);
+  const int64_t bins = spectrum->shape()[spectrum->rank() - 2];
+  return has_all_bins ? bins : 2 * (bins - 1);
 }
 
 }  // namespace
 
 bool is_window_name(std::string_view name) { return find_window(name) != std::end(kWindows); }
 
+void refuse_lengths(std::string_view function, const StftOptions& options) {
+  if (options.lengths)
+    fail<ValueError>(function, "lengths are only for the features of whole clips");
+}
+
 Setup::Setup(std::string_view function, const StftOptions& options, const Array* spectrum)
     : function(function),
-      n_fft(options.n_fft ? *options.n_fft : n_fft_of(function, spectrum)),
+      n_fft(options.n_fft ? *options.n_fft : n_fft_of(function, spectrum, options.return_complex)),
       hop(options.hop_length.value_or(std::max<int64_t>(n_fft / 4, 1))),
       pad(options.center ? n_fft / 2 : 0),
       pad_mode(options.pad_mode),
       normalized(options.normalized),
+      returns_complex(options.return_complex),
       axis(options.axis),
       window_(options.window) {
   check_range(function, "n_fft", n_fft, kLongestFrame);
@@ -120,6 +129,13 @@ Setup::Setup(std::string_view function, const StftOptions& options, const Array*
   }
 }
 
+Workload Setup::workload(int64_t all_frames, DType readable) const {
+  Workload workload = fft_workload(static_cast<double>(all_frames) * static_cast<double>(bins()),
+                                   {&n_fft, 1}, readable);
+  workload.families |= kShortTimeFamily;
+  return workload;
+}
+
 int64_t Setup::frames_in(int64_t samples) const {
   return samples == 0 || samples + 2 * pad < n_fft ? 0 : (samples + 2 * pad - n_fft) / hop + 1;
 }
@@ -129,11 +145,12 @@ int64_t Setup::samples_in(int64_t frames) const {
 }
 
 void Setup::check_spectrum(std::string_view name, const Array& spectrum) const {
-  refuse_pairs(function, name, spectrum, bins());
-  if (spectrum.rank() < 2 || spectrum.shape()[spectrum.rank() - 2] != bins()) {
-    fail<ValueError>(function, name, " must have the shape (..., ", bins(), ", frames) for n_fft ",
-                     n_fft, ", got ", spectrum.shape());
-  }
+  refuse_pairs(function, name, spectrum, rows());
+  const int64_t given = spectrum.rank() < 2 ? -1 : spectrum.shape()[spectrum.rank() - 2];
+  if (given == rows()) return;
+  fail<ValueError>(function, name, " must have the shape (..., ", rows(), ", frames) for n_fft ",
+                   n_fft, ", got ", spectrum.shape(),
+                   given == n_fft ? "; for that of complex samples, pass return_complex=True" : "");
 }
 
 std::shared_ptr<const WindowTable> Setup::window_table() const {
@@ -168,8 +185,19 @@ const WindowTable& Setup::own_window() {
   return *table_;
 }
 
-void Setup::prepare_inverse() {
-  if (own_window().covers_every_sample) return;
+void Setup::prepare_inverse() { check_coverage(own_window()); }
+
+bool Setup::has_window_on_gpu(Device device) const {
+  return device != Device::cpu && window_.values && window_.values->device() == device;
+}
+
+// No usual window leaves a sample out at such a hop.
+bool Setup::defers_inverse() const {
+  return window_.values && has_window_on_gpu(window_.values->device()) && 2 * hop <= win_length;
+}
+
+void Setup::check_coverage(const WindowTable& table) const {
+  if (table.covers_every_sample) return;
   fail<ValueError>(function, "with hop_length ", hop, ", this window is zero at some samples in ",
                    "every frame that holds them, so they cannot be rebuilt");
 }
@@ -182,7 +210,7 @@ std::vector<Keyword> Setup::keywords() const {
 
 std::shared_ptr<const Array> Setup::window_on(Device device, DType dtype) const {
   // Reading a window on a GPU would wait for all the work that is queued there.
-  if (device != Device::cpu && window_.values && window_.values->device() == device) {
+  if (has_window_on_gpu(device)) {
     const auto padded = std::make_shared<const Array>(Array::empty({n_fft}, dtype, device));
     const int64_t left = (n_fft - win_length) / 2;
     if (win_length < n_fft) {
@@ -197,6 +225,18 @@ std::shared_ptr<const Array> Setup::window_on(Device device, DType dtype) const 
   const auto table = window_table();
   return cached_table(table->key, device, dtype,
                       [&] { return Array::wrap(table->values.data(), DType::float64, {n_fft}); });
+}
+
+std::pair<std::shared_ptr<const Array>, double> Setup::inverse_window_on(Device device,
+                                                                         DType dtype) const {
+  const auto window = window_on(device, dtype);
+  if (has_window_on_gpu(device)) {
+    gpu::signal::check_window(*window, hop, std::sqrt(kLeastRelativeEnvelope));
+    return {window, 0};
+  }
+  const auto table = window_table();
+  check_coverage(*table);
+  return {window, table->least_envelope};
 }
 
 }  // namespace planish::signal

@@ -1,10 +1,9 @@
-// The short-time transforms, as operations that whole signals and streams share.
+// stft and the spectrograms, as one operation that whole signals and streams share.
 #include <cmath>
 #include <numbers>
 
 #include "core/fail.h"
 #include "core/signal/stages.h"
-#include "core/views.h"
 #include "cpu/fft/fft.h"
 #include "cpu/signal/signal.h"
 #include "gpu/signal/signal.h"
@@ -15,6 +14,7 @@
 #include "ops/signal/mel.h"
 #include "ops/signal/ragged.h"
 #include "ops/signal/setup.h"
+#include "ops/signal/two_sided.h"
 #include "planish/math.h"
 
 namespace planish::signal {
@@ -23,28 +23,9 @@ namespace {
 using fourier::Reduction;
 using Kind = Reduction::Kind;
 
-// Calls write(clips) to fill `result`: through a dense array, if its batch axes do not merge.
-template <class Write>
-void write_as_clips(const Array& result, int kept, const Write& write) {
-  const Dims shape = with_one_batch_axis(result.shape(), kept);
-  if (const auto layout = reshaped(result.layout(), shape))
-    return write(result.with_layout(*layout));
-  const Array dense = Array::empty(shape, result.dtype(), result.device());
-  write(dense);
-  convert_into(dense.reshape(result.shape()), result);
-}
-
 // A GPU's group holds too few frames this long to write rows of bins at full speed. On an H100,
 // keeping each frame's bins together, as torch does, is 1.2 to 1.6 times as fast.
 constexpr int64_t kShortestFrameStoredWhole = 512;
-
-Workload workload_of(const Setup& setup, int64_t all_frames, DType readable) {
-  Workload workload =
-      fft_workload(static_cast<double>(all_frames) * static_cast<double>(setup.bins()),
-                   {&setup.n_fft, 1}, readable);
-  workload.families |= kShortTimeFamily;
-  return workload;
-}
 
 // What takes the integers of PCM to [-1, 1). Unsigned ones are centred on half of their range,
 // which this subtracts from `samples`, their copy in float32.
@@ -77,15 +58,11 @@ struct Features {
 
 const Array* lengths_in(Operands inputs) { return inputs.size() > 1 ? inputs[1] : nullptr; }
 
-void refuse_lengths(std::string_view function, const StftOptions& options) {
-  if (options.lengths)
-    fail<ValueError>(function, "lengths are only for the features of whole clips");
-}
-
 // stft, and the spectrograms that are made from it. Its inputs are x and any lengths.
 struct Analysis final : Operation {
   Analysis(std::string_view function, const StftOptions& options, const Features& given)
       : Operation(function), setup(function, options), features(given) {
+    if (options.return_complex) fail<ValueError>(name, "return_complex is only for an inverse");
     if (features.mel) features.mel = own_mel_options(name, setup.n_fft, *features.mel);
     if (features.cepstrum) basis = cepstral_basis(name, features.mel->n_mels, *features.cepstrum);
     const Levels& levels = features.levels;
@@ -170,7 +147,7 @@ Signature Analysis::infer(Operands inputs, const Stretch& stretch) const {
   const std::string_view argument = features.is_whisper ? "audio" : stretch.frames ? "chunk" : "x";
   if (x.rank() == 0)
     fail<ValueError>(name, argument, " must have an axis of samples, but has shape ()");
-  check_real(name, argument, x);
+  if (features.kind != Kind::spectrum) check_real(name, argument, x);
   // These come from arithmetic or from a list, and their range says nothing of their level.
   if (is_pcm(x) && (kind_of(x.dtype()) == DTypeKind::boolean || bits_of(x.dtype()) > 32)) {
     fail<TypeError>(name,
@@ -182,12 +159,14 @@ Signature Analysis::infer(Operands inputs, const Stretch& stretch) const {
   shape.erase(normalize_axis(name, setup.axis, x.rank()));
   check_lengths(name, lengths_in(inputs), shape);
   const int64_t all_frames = with_one_batch_axis(shape, 0)[0] * count;
-  const int64_t rows = features.mel ? features.mel->n_mels : setup.bins();
+  const int64_t rows = features.mel    ? features.mel->n_mels
+                       : is_complex(x) ? setup.n_fft
+                                       : setup.bins();
   shape.push_back(basis ? basis->shape()[0] : rows);
   shape.push_back(count);
   const DType dtype =
       (features.kind == Kind::spectrum ? complex_result_of : real_result_of)(readable(x));
-  return {{shape, dtype}, workload_of(setup, all_frames, readable(x))};
+  return {{shape, dtype}, setup.workload(all_frames, readable(x))};
 }
 
 void Analysis::run(Call& call, Operands inputs) const {
@@ -219,7 +198,7 @@ void Analysis::run(Call& call, Operands inputs) const {
     reduction.weights = &mel->weights;
   }
 
-  const auto transform = [&](const Array& samples, const Array& output) {
+  const auto transform_real = [&](const Array& samples, const Array& output) {
     (on_cpu ? cpu::signal::analyse : gpu::signal::analyse)(
         {&samples,
          &output,
@@ -229,7 +208,7 @@ void Analysis::run(Call& call, Operands inputs) const {
   };
   const Ragged ragged{
       name, lengths_in(inputs), [&](int64_t samples) { return frames_in(samples); },
-      workload_of(setup, audio.shape()[0] * result.shape().back(), real).cpu_nanoseconds};
+      setup.workload(audio.shape()[0] * result.shape().back(), real).cpu_nanoseconds};
   write_as_clips(result, 2, [&](const Array& all) {
     analyse_ragged(ragged, audio, all, [&](const Array& samples, const Array& output) {
       const bool is_apart = basis || (range() && !output.layout().is_dense());
@@ -237,7 +216,8 @@ void Analysis::run(Call& call, Operands inputs) const {
           is_apart ? Array::empty({output.shape()[0], features.mel->n_mels, output.shape()[2]},
                                   real, output.device())
                    : output;
-      transform(samples, mels);
+      is_complex(x) ? analyse_complex(samples, mels, transform_real)
+                    : transform_real(samples, mels);
       if (const auto kept = range()) {
         (on_cpu ? cpu::signal::limit_range : gpu::signal::limit_range)(mels, *kept);
       }
@@ -277,80 +257,6 @@ std::vector<Keyword> Analysis::keywords() const {
     all.insert(all.end(), {{"n_mfcc", cepstrum->n_mfcc}, {"lifter", cepstrum->lifter}});
   }
   return all;
-}
-
-// istft. Its inputs are the spectrum and, if one is given, the length, as an integer with no axes.
-struct Synthesis final : Copyable<Synthesis> {
-  // `spectrum` gives a missing n_fft.
-  Synthesis(std::string_view function, const StftOptions& options, const Array* spectrum)
-      : Copyable(function), setup(function, options, spectrum) {
-    refuse_lengths(name, options);
-    setup.prepare_inverse();
-  }
-
-  int axis_in(const Array& spectrum) const {
-    return normalize_axis(name, setup.axis, spectrum.rank() - 1);
-  }
-
-  Signature infer(Operands inputs, const Stretch& stretch) const override {
-    const Array& spectrum = *inputs[0];
-    setup.check_spectrum(stretch.frames ? "chunk" : "spectrum", spectrum);
-    std::optional<int64_t> length;
-    if (inputs.size() > 1 && inputs[1] != nullptr) length = *inputs[1]->data<int64_t>();
-    if (length && *length < 0) fail<ValueError>(name, "length must be at least 0, got ", *length);
-    const DType readable = float_holding(spectrum.dtype());
-    Dims shape(std::span(spectrum.shape().begin(), spectrum.rank() - 2));
-    shape.insert(
-        axis_in(spectrum),
-        stretch.frames.value_or(length.value_or(setup.samples_in(spectrum.shape().back()))));
-    return {{shape, real_result_of(readable)},
-            workload_of(setup, spectrum.size() / setup.bins(), readable)};
-  }
-
-  void run(Call& call, Operands inputs) const override;
-
-  std::vector<Keyword> keywords() const override {
-    std::vector<Keyword> all = setup.keywords();
-    all.insert(all.end(), {{"spectrum", Keyword::Operand{0}}, {"length", Keyword::Operand{1}}});
-    return all;
-  }
-
-  std::optional<Sliding> sliding(Operands inputs) const override {
-    return Sliding{inputs[0]->rank() - 1, axis_in(*inputs[0]), float_holding(inputs[0]->dtype())};
-  }
-
-  // Up to where the next frame would start, unless the signal ends before that if none comes.
-  int64_t frames_ready(int64_t seen) const override {
-    return std::clamp<int64_t>(seen * setup.hop - setup.pad, 0, setup.samples_in(seen));
-  }
-
-  int64_t first_needed(int64_t /*seen*/, int64_t made) const override {
-    return (made + setup.pad - setup.n_fft + setup.hop) / setup.hop;
-  }
-
-  Setup setup;
-};
-
-void Synthesis::run(Call& call, Operands inputs) const {
-  const Array& spectrum = *inputs[0];
-  const DType real = call.result().dtype;
-  const Array input =
-      as_clips(call.input(spectrum, Strides::any, float_holding(spectrum.dtype())), 2);
-  const Array result = call.output().transpose(with_last(axis_in(spectrum), spectrum.rank() - 1));
-  if (result.size() == 0) return;
-
-  const int64_t start =
-      call.stretch().first_input * setup.hop - setup.pad - call.stretch().first_output;
-  const auto window = setup.window_on(call.device(), real);
-  const auto points = static_cast<double>(setup.n_fft);
-  const double scale = 1 / (setup.normalized ? std::sqrt(points) : points);
-  write_as_clips(result, 1, [&](const Array& output) {
-    (call.device() == Device::cpu ? cpu::signal::synthesise : gpu::signal::synthesise)(
-        {&input,
-         &output,
-         {setup.n_fft, setup.hop, start, window.get(), scale, cpu::fft::transform_table},
-         setup.least_envelope()});
-  });
 }
 
 std::shared_ptr<const Operation> streamed_analysis(std::string_view function,
@@ -401,25 +307,10 @@ Array whisper_log_mel(const Array& audio, const WhisperOptions& options,
       {Kind::mel, {.log = Log::log10}, mel, true}, placement);
 }
 
-Array istft(const Array& spectrum, const StftOptions& options, std::optional<int64_t> length,
-            const Placement& placement) {
-  const int64_t value = length.value_or(0);
-  const Array given = Array::wrap(&value, DType::int64, {});
-  return istft_to_length(spectrum, options, length ? &given : nullptr, placement);
-}
-
-Array istft_to_length(const Array& spectrum, const StftOptions& options, const Array* length,
-                      const Placement& placement) {
-  return execute(Synthesis("istft", options, &spectrum), std::array{&spectrum, length}, placement);
-}
-
 StftStream::StftStream(const StftOptions& options)
     : Stream(streamed_analysis("StftStream", options, {})) {}
 
 MelStream::MelStream(const StftOptions& options, const MelOptions& mel, const Levels& levels)
     : Stream(streamed_analysis("MelStream", options, {Kind::mel, levels, mel})) {}
-
-IstftStream::IstftStream(const StftOptions& options)
-    : Stream(std::make_shared<Synthesis>("IstftStream", options, nullptr)) {}
 
 }  // namespace planish::signal
