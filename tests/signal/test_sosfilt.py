@@ -76,10 +76,26 @@ def test_a_refused_chunk_changes_nothing(rng):
     assert np.allclose(np.hstack([first, stream(x[:, 50:])]), scipy.signal.sosfilt(sos, x))
 
 
-def test_it_compiles(rng):
-    x = rng.standard_normal((2, 500))
-    fast = planish.compile(lambda a: signal.sosfilt(FILTERS["band"], a))
-    assert np.allclose(fast(x), scipy.signal.sosfilt(FILTERS["band"], x))
+def between_other_steps(x):
+    return signal.convolve(signal.sosfilt(FILTERS["band"], signal.convolve(x, [1, -1])) * 2, [1, 1])
+
+
+def test_it_compiles_and_streams_with_other_steps(rng):
+    x = rng.standard_normal((2, 200_000))  # long enough for blocks
+    padded = np.pad(x, [(0, 0), (1, 1)])
+    filtered = scipy.signal.sosfilt(FILTERS["band"], np.diff(padded))
+    exact = scipy.signal.convolve(2 * filtered, [[1, 1]])
+    fast = planish.compile(between_other_steps)
+    assert np.allclose(fast(x), exact)
+    stream = fast.stream()
+    for _ in range(2):
+        assert np.allclose(streamed(rng, stream, x), exact)
+
+
+def test_many_long_lines(rng):
+    x = rng.standard_normal((67, 7000), np.float32)
+    exact = scipy.signal.sosfilt(FILTERS["low 30 Hz"], x.astype(float))
+    assert realistic.line_errors(signal.sosfilt(FILTERS["low 30 Hz"], x), exact).max() < 1e-6
 
 
 @pytest.mark.parametrize(

@@ -239,9 +239,9 @@ def two_sided(x, n_fft, hop, pad_mode):
 def test_complex_samples_have_all_bins_and_come_back(rng, device, n_fft, hop):
     x = realistic.lines(rng, 3, 700, np.complex64)
     options = {"n_fft": n_fft, "hop_length": hop, "window": "hamming"}
-    for pad_mode, given, axis in [("reflect", x, 1), ("constant", x.T.copy(), 0)]:
+    for pad_mode, arranged, axis in [("reflect", x, 1), ("constant", x.T.copy(), 0)]:
         exact = two_sided(x, n_fft, hop, pad_mode)
-        on_device = planish.asarray(given, device)
+        on_device = planish.asarray(arranged, device)
         spectrum = signal.stft(on_device, **options, pad_mode=pad_mode, axis=axis)
         errors = realistic.line_errors(np.asarray(spectrum).reshape(3, -1), exact.reshape(3, -1))
         assert errors.max() <= 1e-6
@@ -273,9 +273,11 @@ def test_istft_leaves_a_window_on_its_device(rng, device):
     spectrum = reference.stft(rng.standard_normal(640), 64, center=False).astype(np.complex64)
     options = {"n_fft": 64, "hop_length": 16, "center": False}
     window = scipy.signal.get_window("blackman", 64).astype(np.float32)  # starts near -1e-17
-    given = planish.asarray(spectrum, device)
+    on_device = planish.asarray(spectrum, device)
     with planish.trace() as calls:
-        rebuilt = np.asarray(signal.istft(given, window=planish.asarray(window, device), **options))
+        rebuilt = np.asarray(
+            signal.istft(on_device, window=planish.asarray(window, device), **options)
+        )
     assert device == "cpu" or "check_window" in str(calls)
     assert rebuilt[0] == 0
     exact = reference.istft(spectrum, window=window, **options)
@@ -285,7 +287,7 @@ def test_istft_leaves_a_window_on_its_device(rng, device):
     with pytest.raises(ValueError, match="cannot be rebuilt"):
         signal.istft(spectrum, window=gapped, device="cpu", **options)
     if device != "cpu":
-        assert np.isnan(signal.istft(given, window=gapped, **options)).all()
+        assert np.isnan(signal.istft(on_device, window=gapped, **options)).all()
 
 
 X = np.ones(100, np.float32)

@@ -7,6 +7,22 @@ namespace planish::cpu::signal {
 
 void run_cascade(const cascade::Pass& pass);
 
+// What run_cascade does for a pass from rest that writes nothing, but sooner. It leaves out each
+// line's last segment. Segments are whole vectors.
+void find_end_states(const cascade::Pass& pass);
+
+// From rest, a segment's final states are sums of its samples by weights.
+template <class T>
+struct StateSums {
+  static constexpr int kSegments = 3;  // share each load of weights
+
+  const double* weights;  // (vectors along a segment, states, lanes)
+  int64_t order;          // the number of states
+  int64_t length;         // whole vectors
+  const T* inputs[kSegments] = {};
+  double* states[kSegments] = {};
+};
+
 // A segment in each lane, all of one length.
 template <class T>
 struct Segments {
@@ -25,6 +41,7 @@ template <class T>
 struct CascadeKernels {
   int lanes;
   void (*filter)(const Segments<T>&);
+  void (*sum_states)(const StateSums<T>&);
 };
 
 }  // namespace planish::cpu::signal

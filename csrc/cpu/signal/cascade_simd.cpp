@@ -1,14 +1,15 @@
 // A tile of samples is transposed so that each vector is one instant of every segment, and stays in
 // registers through all the sections. It is short enough that the processor overlaps the chains of
 // successive sections.
+#include "cpu/lane_sum.h"
 #include "cpu/signal/cascade.h"
-#include "cpu/simd.h"
 
 namespace planish::cpu {
 namespace PLANISH_ISA {
 namespace {
 
 using signal::Segments;
+using signal::StateSums;
 using V = Vec<double>;
 
 constexpr int kWidth = kLanes<double>;
@@ -79,8 +80,42 @@ void filter(const Segments<T>& given) {
   flush_states(job);
 }
 
+// Takes `Count` states at a time from `state`, while there are that many.
+template <int Count, class T>
+PLANISH_INLINE void sum_some_states(const StateSums<T>& job, int64_t& state) {
+  constexpr int kSegments = StateSums<T>::kSegments;
+  for (; state + Count <= job.order; state += Count) {
+    V sums[kSegments][Count] = {};
+    const double* weights = job.weights + state * kWidth;
+    for (int64_t done = 0; done < job.length; done += kWidth, weights += job.order * kWidth) {
+      V samples[kSegments];
+      unrolled<kSegments>([&](auto row) __attribute__((always_inline)) {
+        samples[row] = __builtin_convertvector(load<Vec<T, kWidth>>(job.inputs[row] + done), V);
+      });
+      unrolled<Count>([&](auto index) __attribute__((always_inline)) {
+        const V weight = keep_in_register(load<V>(weights + index * kWidth));
+        unrolled<kSegments>([&](auto row) __attribute__((always_inline)) {
+          sums[row][index] += weight * samples[row];
+        });
+      });
+    }
+    unrolled<kSegments * Count>([&](auto sum) __attribute__((always_inline)) {
+      job.states[sum / Count][state + sum % Count] = sum_of_lanes(sums[sum / Count][sum % Count]);
+    });
+  }
+}
+
 template <class T>
-constexpr signal::CascadeKernels<T> kKernels = {kWidth, filter<T>};
+void sum_states(const StateSums<T>& given) {
+  const StateSums<T> job = given;
+  int64_t state = 0;
+  if constexpr (kVectorRegisters >= 32) sum_some_states<8>(job, state);
+  sum_some_states<4>(job, state);
+  sum_some_states<2>(job, state);
+}
+
+template <class T>
+constexpr signal::CascadeKernels<T> kKernels = {kWidth, filter<T>, sum_states<T>};
 
 }  // namespace
 }  // namespace PLANISH_ISA

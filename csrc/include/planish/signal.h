@@ -189,40 +189,13 @@ struct PLANISH_API ResampleStream : Stream {
   explicit ResampleStream(const ResampleOptions& options);
 };
 
-// A part of the streams below: the batch and dtype that the first chunk with samples has fixed.
-class PLANISH_API ChunkForm {
- public:
-  // Throws if the chunk has another.
-  ChunkForm followed_by(std::string_view function, const Array& chunk, int axis) const;
-
-  // Throws if there has been no chunk.
-  const Array& empty_chunk(std::string_view function) const;
-
-  bool has_begun() const { return has_begun_; }
-
- private:
-  std::optional<Array> empty_chunk_;
-  bool has_begun_ = false;
-};
-
-// These two are used as a Stream is, and give as many samples as each chunk has.
-class PLANISH_API SosfiltStream {
- public:
+// Gives as many samples as each chunk has.
+struct PLANISH_API SosfiltStream : Stream {
   explicit SosfiltStream(const Array& sos, int64_t axis = -1);
-
-  Array operator()(const Array& chunk, const Placement& placement = {});
-  // Returns no samples.
-  Array flush(const Placement& placement = {});
-  void reset() { form_ = {}; }
-
- private:
-  Array sos_;
-  int64_t axis_;
-  ChunkForm form_;
-  std::optional<Array> states_;
 };
 
-// The full convolution, of real samples and taps.
+// The full convolution, of real samples and taps. It is used as a Stream is, and gives as many
+// samples as each chunk has.
 class PLANISH_API ConvolveStream {
  public:
   // Prepares for float32 chunks. A first chunk of another kind takes milliseconds.
@@ -232,7 +205,7 @@ class PLANISH_API ConvolveStream {
   // Returns one sample fewer than there are taps.
   Array flush(const Placement& placement = {});
   void reset() {
-    form_ = {};
+    empty_chunk_.reset();
     input_ = {};
     pages_ = nullptr;
     ahead_ = nullptr;
@@ -241,13 +214,15 @@ class PLANISH_API ConvolveStream {
  private:
   struct Plan;
 
+  bool has_begun() const { return ahead_ != nullptr; }
+  void accept(const Array& chunk, int axis, Device device);
   Array advance(const Array& lines, Device device);
   Array samples(int64_t first, int64_t end, int64_t line) const;
   void forget(int64_t begin, int64_t end);
 
   Array taps_;
   int64_t axis_;
-  ChunkForm form_;
+  std::optional<Array> empty_chunk_;  // with the batch and dtype of the chunks
   std::shared_ptr<const Plan> plan_;
   History input_;                                          // the latest samples
   std::shared_ptr<const std::map<int64_t, Array>> pages_;  // older ones, by their first

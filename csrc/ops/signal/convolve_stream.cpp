@@ -155,7 +155,7 @@ Array ConvolveStream::advance(const Array& lines, Device device) {
   const auto append = [&](const Array& more) {
     input_ = input_.followed_by(kName, more, 2, plan.dtype, there);
   };
-  if (ahead_ == nullptr) {
+  if (!has_begun()) {
     append(zeros_like(lines, 2, std::min(plan.taps, kPage) - 1));
     pages_ = std::make_shared<std::map<int64_t, Array>>();
     ahead_ = std::make_shared<conv::Ahead>(true);
@@ -176,17 +176,29 @@ Array ConvolveStream::advance(const Array& lines, Device device) {
   return sums;
 }
 
+// The first chunk with samples fixes the batch and the dtype.
+void ConvolveStream::accept(const Array& chunk, int axis, Device device) {
+  Dims shape = chunk.shape();
+  shape[axis] = 0;
+  if (!has_begun()) {
+    empty_chunk_ = Array::empty(shape, chunk.dtype(), chunk.device());
+    plan_ = std::make_shared<Plan>(taps_, chunk, axis, device, plan_.get());
+  } else if (shape != empty_chunk_->shape()) {
+    fail<ValueError>(kName, "chunk has the shape ", chunk.shape(),
+                     ", whose batch is not that of the stream's earlier chunks");
+  } else if (chunk.size() > 0 && chunk.dtype() != empty_chunk_->dtype()) {
+    fail<TypeError>(kName, "chunk has dtype ", chunk.dtype(),
+                    ", but the stream's earlier chunks had ", empty_chunk_->dtype());
+  }
+}
+
 Array ConvolveStream::operator()(const Array& chunk, const Placement& placement) {
   if (is_placeholder(&chunk)) fail<TypeError>(kName, "a stream cannot be traced: call convolve");
   check_real(kName, "chunk", chunk);
   const int axis = normalize_axis(kName, axis_, chunk.rank());
   const int64_t count = chunk.shape()[axis];
   ConvolveStream next = *this;
-  next.form_ = form_.followed_by(kName, chunk, axis);
-  if (!form_.has_begun()) {
-    next.plan_ = std::make_shared<Plan>(taps_, chunk, axis,
-                                        placement.device.value_or(chunk.device()), plan_.get());
-  }
+  next.accept(chunk, axis, placement.device.value_or(chunk.device()));
   const Plan& plan = *next.plan_;
 
   Signature signature{{plan.shape, plan.dtype}, {.double_precision = plan.dtype == DType::float64}};
@@ -206,9 +218,10 @@ Array ConvolveStream::operator()(const Array& chunk, const Placement& placement)
 }
 
 Array ConvolveStream::flush(const Placement& placement) {
-  const Array& none = form_.empty_chunk(kName);
+  if (!empty_chunk_) fail<ValueError>(kName, "the stream has had no chunk to flush");
+  const Array none = *empty_chunk_;
   const int axis = normalize_axis(kName, axis_, none.rank());
-  Array tail = (*this)(zeros_like(none, axis, form_.has_begun() ? plan_->taps - 1 : 0), placement);
+  Array tail = (*this)(zeros_like(none, axis, has_begun() ? plan_->taps - 1 : 0), placement);
   reset();
   return tail;
 }

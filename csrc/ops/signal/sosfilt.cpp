@@ -22,10 +22,12 @@ namespace {
 
 using Sections = std::vector<Biquad<double>>;
 
-// Long enough to repay the step between segments, and no multiple of a cache's way.
+// Long enough to repay the step between segments, whole vectors, and no multiple of a cache's way.
 constexpr int64_t kSegmentLength = 1040;
 // Fewer would not repay the second pass and the transition.
 constexpr int64_t kLeastSegments = 6;
+// This many lines fill the CPU's lanes and several threads as they are.
+constexpr int64_t kEnoughLines = 64;
 constexpr int64_t kMostChannels = 8;
 
 Array host_doubles(const Array& values) {
@@ -99,19 +101,20 @@ void carry(std::span<const double> transition, std::span<const double> initial,
 
 // `kept` is (lines, sections, 2). It has the first states, and gets the last. Null is rest.
 void filter_lines(const Sections& sections, const Array& input, const Array& output, double* kept) {
-  const auto run =
-      input.device() == Device::cpu ? cpu::signal::run_cascade : gpu::signal::run_cascade;
+  const bool on_cpu = input.device() == Device::cpu;
+  const auto run = on_cpu ? cpu::signal::run_cascade : gpu::signal::run_cascade;
   const int64_t lines = input.shape()[0];
   const int64_t length = input.shape()[1];
   const int64_t order = 2 * std::ssize(sections);
-  const std::vector<double> transition =
-      length >= kLeastSegments * kSegmentLength ? transition_of(sections) : std::vector<double>();
+  const bool cuts = length >= kLeastSegments * kSegmentLength && !(on_cpu && lines >= kEnoughLines);
+  const std::vector<double> transition = cuts ? transition_of(sections) : std::vector<double>();
   const int64_t segment_length = transition.empty() ? length : kSegmentLength;
   const int64_t segments = ceil_div(length, segment_length);
   const int64_t in_line = segments * order;
   std::vector<double> states(lines * in_line);
   if (segments > 1) {
-    run({sections, input, nullptr, segment_length, segments, states, true});
+    (on_cpu ? cpu::signal::find_end_states
+            : run)({sections, input, nullptr, segment_length, segments, states, true});
     const std::vector<double> rest(order);
     parallel_for(lines, static_cast<double>(in_line * order), [&](int64_t begin, int64_t end) {
       for (int64_t line = begin; line < end; ++line) {
@@ -129,37 +132,6 @@ void filter_lines(const Sections& sections, const Array& input, const Array& out
   }
 }
 
-struct Sosfilt final : Copyable<Sosfilt> {
-  // `states` is null, or as filter_lines takes it. Such a call cannot be traced.
-  Sosfilt(std::string_view function, Array sos, int64_t axis, double* states)
-      : Copyable(function), sos(std::move(sos)), axis(axis), states(states) {}
-
-  Signature infer(Operands inputs, const Stretch& /*stretch*/) const override {
-    const Array& x = *inputs[0];
-    check_real(name, "x", x);
-    time_axis(name, "x", x, axis, kMostChannels);
-    const Spec result{x.shape(), real_result_of(float_holding(x.dtype()))};
-    // With no cost, it never moves to a GPU unasked, which it would have to wait for.
-    return {result, {.double_precision = result.dtype == DType::float64}};
-  }
-
-  void run(Call& call, Operands inputs) const override {
-    const Array& x = *inputs[0];
-    filter_dense_lines(call, x, normalize_axis(name, axis, x.rank()),
-                       [&](const Array& input, const Array& output) {
-                         filter_lines(sections_of(sos), input, output, states);
-                       });
-  }
-
-  std::vector<Keyword> keywords() const override {
-    return {{"sos", sos}, {"x", Keyword::Operand{0}}, {"axis", axis}};
-  }
-
-  Array sos;
-  int64_t axis;
-  double* states;
-};
-
 // The shape in which filter_lines takes the states: x's batch, and then (sections, 2).
 Dims states_shape(const Array& sos, const Array& x, int axis) {
   Dims shape = x.shape();
@@ -169,7 +141,53 @@ Dims states_shape(const Array& sos, const Array& x, int axis) {
   return shape;
 }
 
-// A view of those as scipy has them: the sections, and then x's axes, with 2 for time.
+// Its Carry is an Array of those states.
+struct Sosfilt final : Copyable<Sosfilt> {
+  Sosfilt(std::string_view function, const Array& sos, int64_t axis)
+      : Copyable(function), sos(checked_sos(function, sos)), axis(axis) {}
+
+  static DType dtype_for(const Array& x) { return real_result_of(float_holding(x.dtype())); }
+
+  Signature infer(Operands inputs, const Stretch& stretch) const override {
+    const Array& x = *inputs[0];
+    const std::string_view argument = stretch.frames ? "chunk" : "x";
+    check_real(name, argument, x);
+    time_axis(name, argument, x, axis, stretch.frames ? 0 : kMostChannels);
+    const Spec result{x.shape(), dtype_for(x)};
+    // With no cost, it never moves to a GPU unasked, which it would have to wait for.
+    return {result, {.double_precision = result.dtype == DType::float64}};
+  }
+
+  void run(Call& call, Operands inputs) const override {
+    const Array& x = *inputs[0];
+    const int time = normalize_axis(name, axis, x.rank());
+    filter_dense_lines(call, x, time, [&](const Array& input, const Array& output) {
+      Carry* carry = call.stretch().carry;
+      if (carry == nullptr) return filter_lines(sections_of(sos), input, output, nullptr);
+      const auto* before = static_cast<const Array*>(carry->before.get());
+      const Array states =
+          before != nullptr ? host_doubles(*before) : zeros(states_shape(sos, x, time));
+      filter_lines(sections_of(sos), input, output, states.data<double>());
+      carry->after = std::make_shared<Array>(states);
+    });
+  }
+
+  std::vector<Keyword> keywords() const override {
+    return {{"sos", sos}, {"x", Keyword::Operand{0}}, {"axis", axis}};
+  }
+
+  std::optional<Sliding> sliding(Operands inputs) const override {
+    const int time = normalize_axis(name, axis, inputs[0]->rank());
+    return Sliding{time, time, dtype_for(*inputs[0])};
+  }
+
+  bool needs_carry() const override { return true; }
+
+  Array sos;
+  int64_t axis;
+};
+
+// A view of the states as scipy has them: the sections, and then x's axes, with 2 for time.
 Array as_in_scipy(const Array& states, int axis) {
   const int batch = states.rank() - 2;
   Dims order{batch};
@@ -178,58 +196,33 @@ Array as_in_scipy(const Array& states, int axis) {
   return states.transpose(order);
 }
 
-void check_untraced(std::string_view function, const Array& x) {
-  if (is_placeholder(&x)) fail<TypeError>(function, "a filter that keeps states cannot be traced");
-}
-
 }  // namespace
 
 Array sosfilt(const Array& sos, const Array& x, int64_t axis, const Placement& placement) {
-  return execute(Sosfilt("sosfilt", checked_sos("sosfilt", sos), axis, nullptr), std::array{&x},
-                 placement);
+  return execute(Sosfilt("sosfilt", sos, axis), std::array{&x}, placement);
 }
 
 std::pair<Array, Array> sosfilt(const Array& sos, const Array& x, const Array& zi, int64_t axis,
                                 const Placement& placement) {
   constexpr std::string_view kName = "sosfilt";
-  check_untraced(kName, x);
+  if (is_placeholder(&x))
+    fail<TypeError>(kName,
+                    "a call with zi cannot be traced: leave it out, and stream the function");
   check_real(kName, "zi", zi);
-  const Array rows = checked_sos(kName, sos);
   const int time = normalize_axis(kName, axis, x.rank());
-  const Array states = Array::empty(states_shape(rows, x, time), DType::float64);
-  const Array zf = as_in_scipy(states, time);
-  if (zi.shape() != zf.shape()) {
-    fail<ValueError>(kName, "zi must have the shape ", zf.shape(), ", got ", zi.shape());
+  const Sosfilt filter(kName, sos, time);
+  const Array states = Array::empty(states_shape(filter.sos, x, time), DType::float64);
+  const Array first = as_in_scipy(states, time);
+  if (zi.shape() != first.shape()) {
+    fail<ValueError>(kName, "zi must have the shape ", first.shape(), ", got ", zi.shape());
   }
-  zf.assign(zi);
-  const Array y =
-      execute(Sosfilt(kName, rows, time, states.data<double>()), std::array{&x}, placement);
-  return {y, host_doubles(zf)};
+  first.assign(zi);
+  Carry carry(std::make_shared<Array>(states));
+  const Array y = execute(filter, std::array{&x}, placement, {.carry = &carry});
+  return {y, host_doubles(as_in_scipy(*static_cast<const Array*>(carry.after.get()), time))};
 }
 
 SosfiltStream::SosfiltStream(const Array& sos, int64_t axis)
-    : sos_(checked_sos("SosfiltStream", sos)), axis_(axis) {}
-
-Array SosfiltStream::operator()(const Array& chunk, const Placement& placement) {
-  constexpr std::string_view kName = "SosfiltStream";
-  check_untraced(kName, chunk);
-  const int time = normalize_axis(kName, axis_, chunk.rank());
-  const ChunkForm form = form_.followed_by(kName, chunk, time);
-  const Array states =
-      form_.has_begun() ? host_doubles(*states_) : zeros(states_shape(sos_, chunk, time));
-  Array y =
-      execute(Sosfilt(kName, sos_, time, states.data<double>()), std::array{&chunk}, placement);
-  form_ = form;
-  states_ = states;
-  return y;
-}
-
-Array SosfiltStream::flush(const Placement& placement) {
-  const Array none = form_.empty_chunk("SosfiltStream");
-  const int time = normalize_axis("SosfiltStream", axis_, none.rank());
-  Array y = execute(Sosfilt("SosfiltStream", sos_, time, nullptr), std::array{&none}, placement);
-  reset();
-  return y;
-}
+    : Stream(std::make_shared<Sosfilt>("SosfiltStream", sos, axis)) {}
 
 }  // namespace planish::signal
