@@ -65,7 +65,10 @@ SharedJobScope::SharedJobScope(const std::atomic<bool>& cancelled, bool is_worke
   state.is_worker = is_worker;
 }
 
-SharedJobScope::~SharedJobScope() { state.job_cancelled = nullptr; }
+SharedJobScope::~SharedJobScope() {
+  state.job_cancelled = nullptr;
+  state.is_worker = false;
+}
 
 bool SharedJobScope::is_active() { return state.job_cancelled != nullptr; }
 

@@ -3,8 +3,12 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <chrono>
+#include <memory>
+#include <utility>
 
+#include "core/fail.h"
 #include "core/float_mode.h"
 #include "core/fork.h"
 #include "core/interrupt.h"
@@ -20,6 +24,8 @@ constexpr std::chrono::microseconds kNap{10};
 
 // Steering a wake takes three system calls, so it is done only this often after one went wrong.
 constexpr int kSteeredWakes = 256;
+
+thread_local const HostPool* host_pool = nullptr;
 
 void relax() {
 #ifdef __x86_64__
@@ -133,16 +139,14 @@ ThreadPool& ThreadPool::instance() {
 }
 
 void ThreadPool::run(Job& job, int threads) {
-  if (threads == 1 || taken_.exchange(true)) {
-    job.work(0);
-    return;
-  }
-  if (openmp::has_team_of(threads)) {
-    run_on_openmp_team(job, threads);
+  if (threads > 1 && host_pool != nullptr) {
+    run_on_host_pool(*host_pool, job, threads);
+  } else if (threads > 1 && !taken_.exchange(true)) {
+    openmp::has_team_of(threads) ? run_on_openmp_team(job, threads) : run_on_workers(job, threads);
+    taken_ = false;
   } else {
-    run_on_workers(job, threads);
+    job.work(0);
   }
-  taken_ = false;
   if (job.failure_) std::rethrow_exception(job.failure_);
 }
 
@@ -183,6 +187,35 @@ void ThreadPool::run_on_openmp_team(Job& job, int threads) {
       &share);
 }
 
+void ThreadPool::run_on_host_pool(const HostPool& pool, Job& job, int threads) {
+  // Outlives the job, for the tasks that begin after it.
+  struct Gate {
+    std::atomic<bool> is_open = true;
+    std::atomic<int> helping = 0;
+  };
+  const auto gate = std::make_shared<Gate>();
+  const auto help = [gate, &job](int thread_index) {
+    if (SharedJobScope::is_active()) return;  // the pool ran it at once, or inside another loop
+    ++gate->helping;
+    if (gate->is_open) {
+      const DefaultFloatMode not_the_pools;
+      const SharedJobScope scope(job.cancelled_, true);
+      job.cancel_if_it_throws([&] { job.work(thread_index); });
+    }
+    --gate->helping;
+  };
+
+  const SharedJobScope scope(job.cancelled_, false);
+  job.cancel_if_it_throws([&] {
+    for (int index = 1; index <= std::min(threads - 1, pool.threads); ++index) {
+      pool.submit([help, index] { help(index); });
+    }
+    job.work(0);
+  });
+  gate->is_open = false;
+  job.await([&] { return gate->helping == 0; });
+}
+
 // Returns how many of them there are: if the system refuses a thread, fewer do the job.
 int ThreadPool::start_workers(int count) {
   for (int started = static_cast<int>(workers_.size()); started < count; ++started) {
@@ -209,5 +242,12 @@ void ThreadPool::serve(Worker& worker, int thread_index) {
     worker.state = State::idle;
   }
 }
+
+HostPoolScope::HostPoolScope(HostPool pool) : pool_(std::move(pool)), outer_(host_pool) {
+  if (!pool_.submit) fail<ValueError>("HostPoolScope", "the pool has no submit function");
+  host_pool = &pool_;
+}
+
+HostPoolScope::~HostPoolScope() { host_pool = outer_; }
 
 }  // namespace planish

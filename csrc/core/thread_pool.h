@@ -8,11 +8,13 @@
 #include <mutex>
 #include <thread>
 
+#include "planish/host_pool.h"
+
 namespace planish {
 
 // Workers that help one caller at a time. They start when first wanted, spin briefly after a job
 // in case another follows, and then sleep. A forked child gets a new pool. Where the process
-// has an OpenMP team that is large enough, that helps in their place.
+// has an OpenMP team that is large enough, or the caller a HostPool, that helps in their place.
 class ThreadPool {
  public:
   class Job {
@@ -63,6 +65,7 @@ class ThreadPool {
 
   void run_on_workers(Job& job, int threads);
   static void run_on_openmp_team(Job& job, int threads);
+  static void run_on_host_pool(const HostPool& pool, Job& job, int threads);
   int start_workers(int count);
   [[noreturn]] void serve(Worker& worker, int thread_index);
 

@@ -140,3 +140,58 @@ TEST_CASE("threads may call everything at once, while caches are cleared") {
   for (auto& caller : callers) CHECK(caller.get() == 0);
   set_num_threads(threads_before);
 }
+
+TEST_CASE("loops run on a host's pool") {
+  const int before = get_num_threads();
+  set_num_threads(4);
+  constexpr int64_t kItems = 64;
+  constexpr double kLong = 1e6;
+  std::vector<int> visits(kItems);
+  const auto visit = [&](int64_t begin, int64_t end) {
+    for (int64_t item = begin; item < end; ++item) ++visits[item];
+  };
+  std::vector<std::future<void>> tasks;
+  const HostPool threads{2, [&](const std::function<void()>& task) {
+                           tasks.push_back(std::async(std::launch::async, task));
+                         }};
+
+  SUBCASE("whose threads help, and pass on what they throw") {
+    const HostPoolScope scope(threads);
+    const std::thread::id caller = std::this_thread::get_id();
+    std::atomic<bool> was_helped = false;
+    const auto throw_on_a_helper = [&](int64_t /*begin*/, int64_t /*end*/) {
+      if (std::this_thread::get_id() != caller) {
+        was_helped = true;
+        throw CtrlC();
+      }
+      while (!was_helped) std::this_thread::yield();
+    };
+    CHECK_THROWS_AS(parallel_for(kItems, kLong, throw_on_a_helper), CtrlC);
+    parallel_for(kItems, kLong, visit);
+    CHECK(tasks.size() == 4);
+  }
+  SUBCASE("that is too busy to begin until the loop has ended") {
+    std::vector<std::function<void()>> queue;
+    const HostPoolScope scope({8, [&](const auto& task) { queue.push_back(task); }});
+    {
+      const HostPoolScope inner(threads);
+    }
+    parallel_for(kItems, kLong, visit);
+    CHECK(queue.size() == 3);
+    for (const auto& task : queue) task();
+  }
+  SUBCASE("that runs a task at once") {
+    const HostPoolScope scope({1, [](const auto& task) { task(); }});
+    parallel_for(kItems, kLong, visit);
+    CHECK(available_threads() == 4);
+  }
+  SUBCASE("only while the scope lives") {
+    {
+      const HostPoolScope scope(threads);
+    }
+    parallel_for(kItems, kLong, visit);
+    CHECK(tasks.empty());
+  }
+  CHECK(std::ranges::count(visits, 1) == kItems);
+  set_num_threads(before);
+}

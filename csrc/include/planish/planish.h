@@ -9,6 +9,7 @@
 #include "planish/error.h"
 #include "planish/fft.h"
 #include "planish/formats.h"
+#include "planish/host_pool.h"
 #include "planish/math.h"
 #include "planish/metal_kernel.h"
 #include "planish/norm.h"
