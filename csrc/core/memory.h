@@ -54,6 +54,30 @@ class Scratch {
   std::shared_ptr<void> block_;  // used when the arena is full
 };
 
+// A list in Scratch, for code that must not allocate. It holds at most `capacity` items.
+template <class T>
+class ScratchList {
+ public:
+  explicit ScratchList(size_t capacity) : room_(capacity * sizeof(T)) {}
+  ~ScratchList() { std::destroy(begin(), end()); }
+
+  template <class... Arguments>
+  T& add(Arguments&&... arguments) {
+    T* item = std::construct_at(end(), std::forward<Arguments>(arguments)...);
+    ++size_;
+    return *item;
+  }
+
+  size_t size() const { return size_; }
+  T* begin() const { return room_.as<T>(); }
+  T* end() const { return begin() + size_; }
+  T& operator[](size_t index) const { return begin()[index]; }
+
+ private:
+  Scratch room_;
+  size_t size_ = 0;
+};
+
 // An aligned array of plain values, for tables and packed weights. Copies share the values.
 template <class T>
 class Table {

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <cstdlib>
 #include <thread>
-#include <vector>
 
 #include "core/cpu_quota.h"
 #include "core/fail.h"
@@ -56,8 +55,9 @@ class SharedLoop final : public ThreadPool::Job {
              const void* body)
       : range_(range), shares_(threads), function_(function), body_(body) {
     for (int index = 0; index < threads; ++index) {
-      shares_[index].next = count / threads * index + std::min<int64_t>(index, count % threads);
-      shares_[index].end = shares_[index].next + count / threads + (index < count % threads);
+      Share& share = shares_.add();
+      share.next = count / threads * index + std::min<int64_t>(index, count % threads);
+      share.end = share.next + count / threads + (index < count % threads);
     }
   }
 
@@ -84,7 +84,7 @@ class SharedLoop final : public ThreadPool::Job {
   }
 
   int64_t range_;
-  std::vector<Share> shares_;
+  ScratchList<Share> shares_;
   detail::RangeFunction function_;
   const void* body_;
 };

@@ -24,6 +24,22 @@ std::vector<Array> noting(std::vector<std::string>* methods, const Make& make) {
   return results;
 }
 
+Array see(const View& view, Operands inputs, const Dims& shape, const Stretch& stretch,
+          const Array* out) {
+  const Array seen = view.of(inputs, shape, stretch);
+  if (seen.shape() != shape) fail<ValueError>(view.name, "a signal of this length cannot stream");
+  if (out != nullptr) transfer_into(seen, *out);
+  return out != nullptr ? *out : seen;
+}
+
+Device device_of(const Step& step, Device planned) {
+  return step.workload.double_precision ? Device::cpu : planned;
+}
+
+Placement placement_of(const Step& step, Device planned, const Array* out) {
+  return {.out = out, .device = device_of(step, planned), .out_is_fresh = true};
+}
+
 void keep_results(const Step& step, std::vector<Array> results, Values& values) {
   for (size_t index = 0; index < results.size(); ++index) {
     values[step.node->outputs[index]] = std::make_shared<Array>(std::move(results[index]));
@@ -203,21 +219,25 @@ Array new_result(const Step& step, const Spec& spec, Device device) {
 
 std::vector<Array> run_step(const Step& step, Operands inputs, const Dims& shape,
                             const Stretch& stretch, Device device, const Array* out) {
-  const Operation& operation = *step.node->operation;
-  if (const auto* view = as<View>(*step.node)) {
-    const Array seen = view->of(inputs, shape, stretch);
-    if (seen.shape() != shape)
-      fail<ValueError>(operation.name, "a signal of this length cannot stream");
-    if (out != nullptr) transfer_into(seen, *out);
-    return {out != nullptr ? *out : seen};
-  }
-  if (step.workload.double_precision) device = Device::cpu;
+  if (const auto* view = as<View>(*step.node)) return {see(*view, inputs, shape, stretch, out)};
   std::optional<Array> ordered;
   if (out == nullptr && !step.order.empty()) {
-    out = &ordered.emplace(new_result(step, {shape, step.dtype}, device));
+    out = &ordered.emplace(new_result(step, {shape, step.dtype}, device_of(step, device)));
   }
-  return execute_all(operation, inputs, {.out = out, .device = device, .out_is_fresh = true}, {},
-                     stretch);
+  return execute_all(*step.node->operation, inputs, placement_of(step, device, out), {}, stretch);
+}
+
+void run_step_into(const Step& step, Operands inputs, const Stretch& stretch, Device device,
+                   std::span<const Array> outs) {
+  if (const auto* view = as<View>(*step.node)) {
+    see(*view, inputs, outs[0].shape(), stretch, outs.data());
+  } else if (outs.size() == 1) {
+    execute(*step.node->operation, inputs, placement_of(step, device, outs.data()), stretch);
+  } else {
+    const std::vector<Array> results =
+        run_step(step, inputs, outs[0].shape(), stretch, device, outs.data());
+    for (size_t index = 1; index < outs.size(); ++index) convert_into(results[index], outs[index]);
+  }
 }
 
 void run(const Plan& plan, Values& values, std::vector<std::string>* methods) {

@@ -13,6 +13,10 @@ Array new_result(const Step& step, const Spec& spec, Device device);
 std::vector<Array> run_step(const Step& step, Operands inputs, const Dims& shape,
                             const Stretch& stretch, Device device, const Array* out = nullptr);
 
+// The same, with an array for each result.
+void run_step_into(const Step& step, Operands inputs, const Stretch& stretch, Device device,
+                   std::span<const Array> outs);
+
 // `values` has the plan's known values and its inputs, and gets its outputs. `methods`, if given,
 // gets how each step ran.
 void run(const Plan& plan, Values& values, std::vector<std::string>* methods = nullptr);

@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "core/interrupt.h"
+#include "core/memory.h"
 #include "graph/compiled.h"
 #include "graph/run.h"
 #include "ops/convert.h"
@@ -95,42 +96,55 @@ StreamPlan plan_stream(const Compiled& compiled, const Array& chunk, int axis,
   return stream;
 }
 
-using Carried = std::map<Id, std::shared_ptr<const void>>;
-
-// One chunk's way through the steps. `frames` and `carried` start as the stream's, and end as its
-// successor's.
+// One chunk's way through the steps, on a copy of the stream's tracks.
 class Advance {
  public:
-  Advance(const StreamPlan& stream, std::vector<History>& frames, Carried& carried)
+  Advance(const StreamPlan& stream, std::span<const Track> earlier)
       : stream_(stream),
         plan_(*stream.plan),
-        frames_(frames),
-        carried_(carried),
-        kept_(frames.size(), INT64_MAX) {
-    for (const Id id : plan_.graph->outputs) delivered_.push_back(frames[id].end());
+        earlier_(earlier),
+        tracks_(earlier.size()),
+        kept_(earlier.size()) {
+    for (const Track& track : earlier) {
+      tracks_.add(track);
+      kept_.add(INT64_MAX);
+    }
+  }
+
+  void take(const Array& chunk) {
+    const Id id = plan_.graph->inputs[0];
+    History& input = tracks_[id].frames;
+    input = input.followed_by("stream", chunk, stream_.axes[id], chunk.dtype(),
+                              {.device = plan_.device});
   }
 
   // Returns the new frames of each output. `totals` has the shapes of the whole signal's values,
   // once it has ended.
-  std::vector<Array> run(const Values* totals) {
+  std::vector<Array> run(const Values* totals, Device home, const Placement& placement) {
     for (const Step& step : stream_.steps) make(step, totals);
     std::vector<Array> results;
+    results.reserve(plan_.graph->outputs.size());
     for (const Id id : plan_.graph->outputs) {
-      const Array made = between(id, {delivered_[results.size()], frames_[id].end()});
-      results.push_back(dense_copy(made, made.dtype()));
+      const Array made = between(id, {earlier_[id].frames.end(), frames_of(id).end()});
+      const bool goes_to_out = results.empty() && placement.out != nullptr;
+      results.push_back(goes_to_out ? made : dense_copy(made, made.dtype()));
     }
-    for (size_t id = 0; id < frames_.size(); ++id) {
-      if (frames_[id].end() > frames_[id].first())
-        frames_[id] = frames_[id].from(std::min(kept_[id], frames_[id].end()));
+    for (size_t id = 0; id < tracks_.size(); ++id) {
+      History& frames = tracks_[id].frames;
+      if (frames.end() > frames.first()) frames = frames.from(std::min(kept_[id], frames.end()));
     }
-    return results;
+    return deliver(std::move(results), home, placement);
   }
 
+  void move_tracks_to(std::span<Track> tracks) { std::ranges::move(tracks_, tracks.begin()); }
+
  private:
+  const History& frames_of(Id id) const { return tracks_[id].frames; }
+
   Array between(Id id, Frames frames) const {
-    const int64_t first = frames_[id].first();
-    return frames_[id].frames("stream").slice(stream_.axes[id], frames.begin - first,
-                                              frames.end - first);
+    const int64_t first = frames_of(id).first();
+    return frames_of(id).frames("stream").slice(stream_.axes[id], frames.begin - first,
+                                                frames.end - first);
   }
 
   // How many frames all of the inputs have, of those that it slides over or of the others.
@@ -140,7 +154,7 @@ class Advance {
       if (step.timing->input_axes[input] == kNoAxis ||
           step.timing->slides_over(*step.node, input) != sliding)
         continue;
-      least = std::min(least, frames_[step.node->inputs[input]].end());
+      least = std::min(least, frames_of(step.node->inputs[input]).end());
     }
     return least;
   }
@@ -150,51 +164,48 @@ class Advance {
     const Operation& operation = *node.operation;
     const Timing& timing = step.timing.value();
     const int64_t seen = frames_in(step, true);
-    Frames made{frames_[node.outputs[0]].end(), frames_in(step, false)};
+    Frames made{frames_of(node.outputs[0]).end(), frames_in(step, false)};
     if (timing.slides) made.end = std::min(made.end, operation.frames_ready(seen));
     if (totals != nullptr) made.end = (*totals)[node.outputs[0]]->shape()[timing.axis];
     made.end = std::max(made.end, made.begin);
 
-    const auto kept = carried_.find(node.outputs[0]);
-    Carry carry(kept != carried_.end() ? kept->second : nullptr);
+    std::shared_ptr<const void>& carried = tracks_[node.outputs[0]].carried;
+    Carry carry(carried);
     Stretch stretch;
     if (timing.slides)
       stretch = {std::max<int64_t>(operation.first_needed(seen, made.begin), 0), made.begin,
                  made.count(), &carry};
-    std::forward_list<Array> slices;
-    std::vector<const Array*> inputs = operands_of(node, plan_.known);
-    for (int input = 0; input < std::ssize(inputs); ++input) {
-      if (timing.input_axes[input] == kNoAxis) continue;
+    ScratchList<Array> slices(node.inputs.size());
+    ScratchList<const Array*> inputs(node.inputs.size());
+    for (int input = 0; input < std::ssize(node.inputs); ++input) {
       const Id id = node.inputs[input];
-      const bool slides = timing.slides_over(node, input);
-      if (!made.empty()) {
-        inputs[input] =
-            &slices.emplace_front(between(id, slides ? Frames{stretch.first_input, seen} : made));
+      if (timing.input_axes[input] == kNoAxis) {
+        inputs.add(id == kAbsent ? nullptr : plan_.known[id].get());
+        continue;
       }
+      const bool slides = timing.slides_over(node, input);
+      if (!made.empty())
+        inputs.add(&slices.add(between(id, slides ? Frames{stretch.first_input, seen} : made)));
       kept_[id] = std::min(kept_[id], slides ? operation.first_needed(seen, made.end) : made.end);
     }
 
-    std::vector<Array> rooms;
+    ScratchList<Array> rooms(node.outputs.size());
     for (const Id id : node.outputs) {
       const Spec spec = with_length(spec_of(*plan_.shapes[id]), timing.axis, made.count());
-      rooms.push_back(
-          frames_[id].extend(spec.shape, spec.dtype, timing.axis, step.order, plan_.device));
+      rooms.add(
+          tracks_[id].frames.extend(spec.shape, spec.dtype, timing.axis, step.order, plan_.device));
     }
     if (made.empty()) return;
-    const std::vector<Array> results =
-        run_step(step, inputs, rooms[0].shape(), stretch, plan_.device, rooms.data());
-    for (size_t index = 1; index < results.size(); ++index)
-      convert_into(results[index], rooms[index]);
-    if (carry.after != carry.before) carried_[node.outputs[0]] = std::move(carry.after);
+    run_step_into(step, inputs, stretch, plan_.device, rooms);
+    carried = std::move(carry.after);
     check_interrupt();
   }
 
   const StreamPlan& stream_;
   const Plan& plan_;
-  std::vector<History>& frames_;
-  Carried& carried_;
-  std::vector<int64_t> delivered_;  // of each output, before this chunk
-  std::vector<int64_t> kept_;       // the first frame of each value that a later chunk may need
+  std::span<const Track> earlier_;
+  ScratchList<Track> tracks_;
+  ScratchList<int64_t> kept_;  // the first frame of each value that a later chunk may need
 };
 
 }  // namespace
@@ -231,38 +242,40 @@ std::vector<Array> ProgramStream::operator()(const Array& chunk, const Placement
                      compiled_->examples[0].shape.size(), " axes");
   }
   // Chunks without frames fix neither the batch nor the dtype.
-  ProgramStream next = *this;
-  if (std::ranges::all_of(frames_, [](const History& each) { return each.end() == 0; })) {
-    next.plan_ = std::make_shared<graph::StreamPlan>(
+  std::shared_ptr<const graph::StreamPlan> plan = plan_;
+  std::vector<graph::Track> new_tracks;
+  const bool begins =
+      std::ranges::all_of(tracks_, [](const graph::Track& each) { return each.frames.end() == 0; });
+  if (begins) {
+    plan = std::make_shared<graph::StreamPlan>(
         graph::plan_stream(*compiled_, chunk, axis_, placement));
-    next.frames_.assign(next.plan_->axes.size(), {});
+    new_tracks.resize(plan->axes.size());
   }
-  const graph::Plan& plan = *next.plan_->plan;
-  const CallRecord record("compile", plan.device);
-  History& input = next.frames_[plan.graph->inputs[0]];
-  graph::Advance advance(*next.plan_, next.frames_, next.carried_);
-  input = input.followed_by("stream", chunk, axis_, chunk.dtype(), {.device = plan.device});
-  std::vector<Array> results = graph::deliver(advance.run(nullptr), chunk.device(), placement);
-  *this = std::move(next);
+  const CallRecord record("compile", plan->plan->device);
+  graph::Advance advance(*plan, begins ? new_tracks : tracks_);
+  advance.take(chunk);
+  std::vector<Array> results = advance.run(nullptr, chunk.device(), placement);
+
+  if (begins) tracks_ = std::move(new_tracks);
+  advance.move_tracks_to(tracks_);
+  plan_ = std::move(plan);
   return results;
 }
 
 std::vector<Array> ProgramStream::flush(const Placement& placement) {
   if (!plan_) fail<ValueError>("stream", "the stream has had no chunk to flush");
   const graph::Plan& plan = *plan_->plan;
-  const Spec whole = graph::with_length(plan_->input, axis_, frames_[plan.graph->inputs[0]].end());
+  const Spec whole =
+      graph::with_length(plan_->input, axis_, tracks_[plan.graph->inputs[0]].frames.end());
   std::optional<graph::Values> totals;
   try {
     totals = compiled_->shapes_for({&whole, 1});
   } catch (const ValueError&) {  // NOLINT(bugprone-empty-catch)
     // A signal that one call would refuse as too short has no frames beyond those already made.
   }
-  std::vector<History> frames = frames_;
-  graph::Carried carried = carried_;
   const CallRecord record("compile", plan.device);
   std::vector<Array> results =
-      graph::deliver(graph::Advance(*plan_, frames, carried).run(totals ? &*totals : nullptr),
-                     plan.device, placement);
+      graph::Advance(*plan_, tracks_).run(totals ? &*totals : nullptr, plan.device, placement);
   reset();
   return results;
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,6 +14,12 @@ namespace planish {
 namespace graph {
 class Compiled;
 struct StreamPlan;
+
+// What a stream keeps of one value: its recent frames, and what the step that makes it carries.
+struct Track {
+  History frames;
+  std::shared_ptr<const void> carried;
+};
 }  // namespace graph
 
 // Takes a program's one input in chunks of any length. The results, joined, are those of one call.
@@ -22,7 +27,8 @@ struct StreamPlan;
 // same point.
 class PLANISH_API ProgramStream {
  public:
-  // Returns, for each result, every frame that the chunks so far determine.
+  // Returns, for each result, every frame that the chunks so far determine. On `cpu`, once its
+  // buffers have grown, a stream of layers and pointwise steps allocates only what it returns.
   std::vector<Array> operator()(const Array& chunk, const Placement& placement = {});
 
   // Ends the signal, and returns the remaining frames.
@@ -31,8 +37,7 @@ class PLANISH_API ProgramStream {
   // Forgets the signal so far.
   void reset() {
     plan_ = nullptr;
-    frames_.clear();
-    carried_.clear();
+    tracks_.clear();
   }
 
  private:
@@ -43,8 +48,7 @@ class PLANISH_API ProgramStream {
   std::shared_ptr<const graph::Compiled> compiled_;
   int axis_;
   std::shared_ptr<const graph::StreamPlan> plan_;
-  std::vector<History> frames_;                         // of each value that changes with time
-  std::map<int, std::shared_ptr<const void>> carried_;  // by steps, under their first results
+  std::vector<graph::Track> tracks_;  // by value
 };
 
 // Copies share the weights and plans, and any number of threads may call one at once.

@@ -1,5 +1,6 @@
 #include "ops/conv/fused.h"
 
+#include "core/memory.h"
 #include "core/views.h"
 #include "ops/dtypes.h"
 
@@ -19,23 +20,23 @@ Signature Fused::infer(Operands inputs, const Stretch& stretch) const {
 
 void Fused::run(Call& call, Operands inputs) const {
   const DType dtype = call.result().dtype;
-  std::forward_list<Array> operands;
-  const auto steps_of = [&](const std::vector<Stage>& stages, const Dims& shape) {
-    std::vector<Pointwise> steps;
+  ScratchList<Array> operands(inputs.size());
+  ScratchList<Pointwise> steps(before_.size() + after_.size());
+  const auto add_steps = [&](const std::vector<Stage>& stages, const Dims& shape) {
     for (const Stage& stage : stages) {
-      steps.push_back({stage.combine, &stage.activation});
+      Pointwise& step = steps.add(Pointwise{stage.combine, &stage.activation});
       if (stage.combine == Combine::none) continue;
       const Array& given = *inputs[stage.input];
       const Array& staged =
           call.input(given, Strides::any, given.dtype() == dtype ? dtype : real_result_of(dtype));
-      steps.back().operand.emplace(operands.emplace_front(staged.broadcast_to(shape)),
-                                   setup.layout);
+      step.operand.emplace(operands.add(staged.broadcast_to(shape)), setup.layout);
     }
-    return steps;
   };
+  add_steps(before_, inputs[0]->shape());
+  add_steps(after_, call.result().shape);
+  const std::span<const Pointwise> all(steps);
   run_filter(call, inputs, layer_->filter_for(call.device(), dtype),
-             {steps_of(before_, inputs[0]->shape()), steps_of(after_, call.result().shape),
-              other_weight_bytes_});
+             {all.first(before_.size()), all.last(after_.size()), other_weight_bytes_});
 }
 
 std::optional<int> Fused::source_axis(Operands inputs, int input, int axis) const {
