@@ -5,7 +5,7 @@ import pytest
 
 import planish
 from conv_reference import ACTIVATIONS, DIRECT, Problem, exact, pick, random_problem
-from planish._tune import planned_for
+from planish._tune import forced_plan, planned_for
 from support import normal, relative_error, run_python, untidy_forms
 
 # How many random problems a test draws. sim is slow, and the other GPUs compile for each.
@@ -271,6 +271,23 @@ def test_the_thread_count_changes_no_bit(rng, set_threads, algorithm):
         alone = problem.call()
         for threads in (2, 7):
             set_threads(threads)
+            assert np.array_equal(problem.call(), alone)
+        problem.check(alone)
+
+
+@pytest.mark.parametrize("plan", ["per_tap", "toom_cook", "fft16"])
+def test_long_channels_last_signals_are_read_and_written_in_place(rng, set_threads, plan):
+    """Inner blocks then take another path than those at the ends, and threads move the cuts."""
+    for draw in range(16):
+        plain = {"pre": None, "groups": 1} if draw % 4 else {}
+        sizes = pick(rng, 5, 16, 24), pick(rng, 16, 21, 40), rng.integers(1500, 3000)
+        problem = random_problem(
+            rng, *sizes, pick(rng, 1, 2, 3, 4, 8), layout="NLC", batch=(1,), **plain
+        )
+        with forced_plan(plan):
+            set_threads(1)
+            alone = problem.call()
+            set_threads(5)
             assert np.array_equal(problem.call(), alone)
         problem.check(alone)
 
