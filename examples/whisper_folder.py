@@ -19,12 +19,44 @@ from planish import signal
 RATE = 16_000
 
 
-def features_of(samples: np.ndarray, rate: int, n_mels: int) -> np.ndarray:
-    """`samples` is (frames, channels), as soundfile gives."""
+def mono_of(samples: np.ndarray) -> np.ndarray:
+    """`samples` is (frames, channels), as soundfile gives. numpy's mean is slow along channels."""
     channels = samples.shape[1]
-    # numpy's mean is slow along so short an axis.
-    mono = sum(samples.T[1:], samples[:, 0]) / channels if channels > 1 else samples[:, 0]
-    return np.asarray(signal.whisper_log_mel(signal.resample(mono, rate, RATE), n_mels))
+    return samples @ np.full(channels, 1 / channels, np.float32) if channels > 1 else samples[:, 0]
+
+
+def features_of(samples: np.ndarray, rate: int, n_mels: int) -> np.ndarray:
+    audio = signal.resample(mono_of(samples), rate, RATE)
+    return np.asarray(signal.whisper_log_mel(audio, n_mels))
+
+
+def read(path: Path) -> tuple[np.ndarray, int]:
+    with soundfile.SoundFile(path) as sound:
+        if sound.frames == sys.maxsize:
+            raise ValueError("its header gives no length; encode it again")
+        samples = sound.read(dtype="float32", always_2d=True)
+    if not np.isfinite(samples).all():
+        raise ValueError("it has samples that are NaN or infinite")
+    return samples, sound.samplerate
+
+
+def convert(source: Path, target: Path, n_mels: int) -> int:
+    """Returns how many files could not be read."""
+    paths = [path for path in source.rglob("*") if path.is_file() and path.suffix != ".npy"]
+    failures = 0
+    for path in tqdm(sorted(paths), unit="file"):
+        try:
+            samples, rate = read(path)
+        # A file with no header gives the TypeError.
+        except (soundfile.SoundFileError, TypeError, ValueError) as error:
+            tqdm.write(f"cannot read {path}: {error}", sys.stderr)
+            failures += 1
+            continue
+        result = target / f"{path.relative_to(source)}.npy"
+        result.parent.mkdir(parents=True, exist_ok=True)
+        np.save(result, features_of(samples, rate, n_mels))
+    print(f"{len(paths) - failures} of {len(paths)} files are in {target}")
+    return failures
 
 
 def main() -> int:
@@ -35,26 +67,10 @@ def main() -> int:
     arguments = parser.parse_args()
     if not arguments.source.is_dir():
         parser.error(f"{arguments.source} is not a folder")
-
-    paths = [
-        path for path in arguments.source.rglob("*") if path.is_file() and path.suffix != ".npy"
-    ]
-    failures = 0
-    for path in tqdm(sorted(paths), unit="file"):
-        try:
-            samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
-        except (
-            soundfile.SoundFileError,
-            TypeError,
-        ) as error:  # the second for a file with no header
-            tqdm.write(f"cannot read {path}: {error}", sys.stderr)
-            failures += 1
-            continue
-        target = arguments.target / f"{path.relative_to(arguments.source)}.npy"
-        target.parent.mkdir(parents=True, exist_ok=True)
-        np.save(target, features_of(samples, rate, arguments.mels))
-    print(f"{len(paths) - failures} of {len(paths)} files are in {arguments.target}")
-    return 1 if failures else 0
+    try:
+        return 1 if convert(arguments.source, arguments.target, arguments.mels) else 0
+    except (OSError, ValueError) as error:
+        parser.exit(2, f"{parser.prog}: {error}\n")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,14 @@ from planish._bench.harness import Call, Case, Planned, Race, Setting, check_rel
 from planish._bench.operands import Operand, log_uniform, noise, pick
 
 RATES = [8000, 11_025, 16_000, 22_050, 24_000, 44_100, 47_999, 48_000, 96_000]
+LISTED_RATES = [
+    (48_000, 16_000),
+    (44_100, 16_000),
+    (48_000, 44_100),
+    (16_000, 48_000),
+    (16_000, 8000),
+    (47_999, 24_000),
+]
 BLOCK = 128
 
 
@@ -69,7 +77,7 @@ def reverb(taps: int, blocks: int, setting: Setting) -> Case:
 
 def listed(setting: Setting) -> Iterator[Case]:
     shape = (1 if setting.device == "cpu" else 64, 480_000)
-    for rates in [(48_000, 16_000), (48_000, 44_100), (16_000, 48_000), (47_999, 24_000)]:
+    for rates in LISTED_RATES:
         yield resampling(shape, *rates, setting)
     if peers.installed("scipy"):
         yield recursion(shape, 8, setting)

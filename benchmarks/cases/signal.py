@@ -49,7 +49,7 @@ def listed(setting: Setting) -> Iterator[Case]:
     shape = (1 if setting.device == "cpu" else 64, CLIP)
     yield case_of(Job("whisper_log_mel", shape), setting)
     for function in ("stft", "istft"):
-        for n_fft, hop in [(400, 160), (1024, 256), (2048, 512), (20, 5)]:
+        for n_fft, hop in [(256, 64), (400, 160), (1024, 256), (2048, 512), (4096, 1024), (20, 5)]:
             yield case_of(Job(function, shape, n_fft, hop), setting)
     yield Case(f"mfcc {label(shape)}", partial(prepare_mfcc, shape, setting))
     yield Case(f"kaldi_fbank {label(shape)}", partial(prepare_kaldi, shape, setting))

@@ -83,12 +83,17 @@ def test_a_folder_is_done_but_for_the_file_that_cannot_be_read(tmp_path):
     source, target = tmp_path / "in", tmp_path / "out"
     (source / "more").mkdir(parents=True)
     (source / "broken.wav").write_text("no sound")
+    soundfile.write(source / "nan.wav", np.full(900, np.nan), 8000, "FLOAT")
     soundfile.write(source / "mono.wav", sound(8000), 8000, "FLOAT")
     soundfile.write(source / "more/left.flac", np.outer(sound(44_100), [2, 0]), 44_100, "PCM_24")
     command = [sys.executable, whisper_folder.__file__, source, target]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1
     assert "broken.wav" in done.stderr
+    assert "nan.wav" in done.stderr
+    blocked = subprocess.run([*command[:3], source / "mono.wav"], capture_output=True, text=True)
+    assert blocked.returncode == 2
+    assert "Traceback" not in blocked.stderr
     exact_features = signal_reference.whisper_log_mel(sound(16_000))
     for name in ("mono.wav.npy", "more/left.flac.npy"):
         assert np.allclose(np.load(target / name), exact_features, atol=2e-3)
