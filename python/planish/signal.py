@@ -341,7 +341,7 @@ def sosfilt(
     *,
     out: Out | None = None,
     device: str | None = None,
-) -> tuple[Result, NDArray[np.float64]]: ...
+) -> tuple[Result, NDArray[Any]]: ...
 def sosfilt(
     sos: Data,
     x: Data,
@@ -350,7 +350,7 @@ def sosfilt(
     *,
     out: Out | None = None,
     device: str | None = None,
-) -> Result | tuple[Result, NDArray[np.float64]]:
+) -> Result | tuple[Result, NDArray[Any]]:
     """scipy.signal.sosfilt, with a result in the precision of `x`. With `zi`, gives (y, zf)."""
     return _core.sosfilt(locals())
 

@@ -115,6 +115,15 @@ def test_any_axis_and_precision(rng):
     assert signal.resample(np.ones(10), 0.1, 0.3).shape == (30,)
 
 
+def test_complex_samples(rng, device):
+    x = realistic.lines(rng, 2, 300, np.complex64)
+    expected = exact(x.real, 3, 2) + 1j * exact(x.imag, 3, 2)
+    stream = signal.ResampleStream(3, 2, device=device)
+    for y in signal.resample(x.T, 3, 2, axis=0, device=device).T, streamed(rng, stream, x, cuts=2):
+        assert y.dtype == np.complex64
+        assert realistic.line_errors(y, expected, x).max() < 2e-6
+
+
 def test_a_nan_reaches_only_the_outputs_whose_taps_cover_it(rng, device):
     x = rng.standard_normal(3000).astype(np.float32)
     clean = signal.resample(x, 3, 1, device=device)

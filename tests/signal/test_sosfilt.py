@@ -92,6 +92,17 @@ def test_it_compiles_and_streams_with_other_steps(rng):
         assert np.allclose(streamed(rng, stream, x), exact)
 
 
+def test_complex_samples_and_states(rng, device):
+    sos, x = FILTERS["band"], realistic.lines(rng, 3, 300, np.complex64).T
+    zi = rng.standard_normal((len(sos), 2, 3)) + 1j * rng.standard_normal((len(sos), 2, 3))
+    ours = signal.sosfilt(sos, x, 0, zi, device=device)
+    assert ours[0].dtype == np.complex64
+    for mine, exact in zip(ours, scipy.signal.sosfilt(sos, x, 0, zi), strict=True):
+        assert realistic.line_errors(mine.reshape(-1, 3).T, exact.reshape(-1, 3).T).max() < 1e-6
+    y = streamed(rng, signal.SosfiltStream(sos, axis=0, device=device), x, 0, cuts=2)
+    assert realistic.line_errors(y.T, scipy.signal.sosfilt(sos, x.T)).max() < 1e-6
+
+
 def test_many_long_lines(rng):
     x = rng.standard_normal((67, 7000), np.float32)
     exact = scipy.signal.sosfilt(FILTERS["low 30 Hz"], x.astype(float))

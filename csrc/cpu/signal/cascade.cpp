@@ -102,6 +102,11 @@ void sum_end_states(const cascade::Pass& pass) {
 
 }  // namespace
 
+bool are_enough_lines(int64_t lines) {
+  constexpr int64_t kThreads = 8;
+  return lines >= kThreads * kernels<CascadeKernels<float>>().lanes;
+}
+
 void find_end_states(const cascade::Pass& pass) {
   (pass.input.dtype() == DType::float64 ? sum_end_states<double> : sum_end_states<float>)(pass);
 }

@@ -7,6 +7,9 @@ namespace planish::cpu::signal {
 
 void run_cascade(const cascade::Pass& pass);
 
+// Whether they fill the lanes of several threads as they are, with no segments.
+bool are_enough_lines(int64_t lines);
+
 // What run_cascade does for a pass from rest that writes nothing, but sooner. It leaves out each
 // line's last segment. Segments are whole vectors.
 void find_end_states(const cascade::Pass& pass);

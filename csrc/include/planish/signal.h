@@ -160,7 +160,7 @@ PLANISH_API Array resample(const Array& x, const ResampleOptions&, const Placeme
 PLANISH_API Array sosfilt(const Array& sos, const Array& x, int64_t axis = -1,
                           const Placement& = {});
 
-// The same from the states `zi`. Also gives the final ones, in float64 on `cpu`.
+// The same from the states `zi`. Also gives the final ones, in float64 or complex128 on `cpu`.
 PLANISH_API std::pair<Array, Array> sosfilt(const Array& sos, const Array& x, const Array& zi,
                                             int64_t axis = -1, const Placement& = {});
 

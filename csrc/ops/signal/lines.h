@@ -4,6 +4,7 @@
 #include "core/views.h"
 #include "ops/call.h"
 #include "ops/convert.h"
+#include "ops/signal/audio.h"
 
 namespace planish::signal {
 
@@ -54,19 +55,33 @@ inline Array zeros_like(const Array& x, int axis, int64_t length) {
       .broadcast_to(shape);
 }
 
-// Calls filter(input, output) with dense (lines, samples) of the result's dtype, unless the result
-// is empty. A new result has its axes in memory in the order of x's.
+// A real array as it is. A complex one gets an axis for its two parts, before the last `kept`.
+inline Array in_parts(const Array& array, int kept) {
+  if (!is_complex(array)) return array;
+  Dims order = with_last(array.rank() - 1, array.rank());
+  order.insert(array.rank() - kept, array.rank());
+  return array.expand(array.rank()).view(real_result_of(array.dtype())).transpose(order);
+}
+
+// What a real filter makes of `x`.
+inline DType filtered_dtype(const Array& x) {
+  return is_complex(x) ? x.dtype() : real_result_of(float_holding(x.dtype()));
+}
+
+// Calls filter(input, output) with dense real (lines, samples) in the result's precision, unless
+// the result is empty. A new result has its axes in memory in the order of x's.
 template <class Filter>
 void filter_dense_lines(Call& call, const Array& x, int axis, const Filter& filter) {
-  const DType dtype = call.result().dtype;
+  const DType dtype = real_result_of(call.result().dtype);
   const Array lines = time_last(x, axis);
-  const Array input = as_clips(call.input(lines, Strides::dense, dtype), 1);
-  const Array target =
-      time_last(call.output(Strides::any, InPlace::unsafe, axis_order(x.layout())), axis);
+  const Array input = is_complex(x) ? dense_copy(in_parts(call.input(lines), 1), dtype)
+                                    : call.input(lines, Strides::dense, dtype);
+  const Array target = in_parts(
+      time_last(call.output(Strides::any, InPlace::unsafe, axis_order(x.layout())), axis), 1);
   if (target.size() == 0) return;
   const bool is_in_place = target.layout().is_dense();
   const Array output = is_in_place ? target : Array::empty(target.shape(), dtype, call.device());
-  filter(input, as_clips(output, 1));
+  filter(as_clips(input, 1), as_clips(output, 1));
   if (!is_in_place) convert_into(output, target);
 }
 

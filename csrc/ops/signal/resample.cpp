@@ -26,18 +26,15 @@ struct Resample final : Copyable<Resample> {
         filter(name, options.orig_sr, options.target_sr,
                options.quality == Quality::high ? kHigh : kFast) {}
 
-  static DType dtype_for(const Array& x) { return real_result_of(float_holding(x.dtype())); }
-
   Signature infer(Operands inputs, const Stretch& stretch) const override {
     const Array& x = *inputs[0];
     const std::string_view argument = is_stream ? "chunk" : "x";
-    check_real(name, argument, x);
     const int axis = time_axis(name, argument, x, options.axis, is_stream ? 0 : kMostChannels);
-    Spec result{x.shape(), dtype_for(x)};
+    Spec result{x.shape(), filtered_dtype(x)};
     result.shape[axis] = stretch.frames.value_or(filter.outputs_before(x.shape()[axis]));
     return {result,
             {kTapNanoseconds * result.size() * static_cast<double>(filter.taps),
-             result.dtype == DType::float64,
+             is_double_precision(result.dtype),
              (result.size() + static_cast<double>(x.size())) * bits_of(result.dtype) / 8}};
   }
 
@@ -62,7 +59,7 @@ struct Resample final : Copyable<Resample> {
 
   std::optional<Sliding> sliding(Operands inputs) const override {
     const int axis = normalize_axis(name, options.axis, inputs[0]->rank());
-    return Sliding{axis, axis, dtype_for(*inputs[0])};
+    return Sliding{axis, axis, filtered_dtype(*inputs[0])};
   }
 
   int64_t frames_ready(int64_t seen) const override {

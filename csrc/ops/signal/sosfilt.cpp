@@ -26,8 +26,6 @@ using Sections = std::vector<Biquad<double>>;
 constexpr int64_t kSegmentLength = 1040;
 // Fewer would not repay the second pass and the transition.
 constexpr int64_t kLeastSegments = 6;
-// This many lines fill the CPU's lanes and several threads as they are.
-constexpr int64_t kEnoughLines = 64;
 constexpr int64_t kMostChannels = 8;
 
 Array host_doubles(const Array& values) {
@@ -106,7 +104,8 @@ void filter_lines(const Sections& sections, const Array& input, const Array& out
   const int64_t lines = input.shape()[0];
   const int64_t length = input.shape()[1];
   const int64_t order = 2 * std::ssize(sections);
-  const bool cuts = length >= kLeastSegments * kSegmentLength && !(on_cpu && lines >= kEnoughLines);
+  const bool cuts = length >= kLeastSegments * kSegmentLength &&
+                    !(on_cpu && cpu::signal::are_enough_lines(lines));
   const std::vector<double> transition = cuts ? transition_of(sections) : std::vector<double>();
   const int64_t segment_length = transition.empty() ? length : kSegmentLength;
   const int64_t segments = ceil_div(length, segment_length);
@@ -132,7 +131,7 @@ void filter_lines(const Sections& sections, const Array& input, const Array& out
   }
 }
 
-// The shape in which filter_lines takes the states: x's batch, and then (sections, 2).
+// The states have x's batch, and then (sections, 2).
 Dims states_shape(const Array& sos, const Array& x, int axis) {
   Dims shape = x.shape();
   shape.erase(axis);
@@ -141,21 +140,18 @@ Dims states_shape(const Array& sos, const Array& x, int axis) {
   return shape;
 }
 
-// Its Carry is an Array of those states.
+// Its Carry is an Array of the states, as in_parts() arranges them.
 struct Sosfilt final : Copyable<Sosfilt> {
   Sosfilt(std::string_view function, const Array& sos, int64_t axis)
       : Copyable(function), sos(checked_sos(function, sos)), axis(axis) {}
 
-  static DType dtype_for(const Array& x) { return real_result_of(float_holding(x.dtype())); }
-
   Signature infer(Operands inputs, const Stretch& stretch) const override {
     const Array& x = *inputs[0];
     const std::string_view argument = stretch.frames ? "chunk" : "x";
-    check_real(name, argument, x);
     time_axis(name, argument, x, axis, stretch.frames ? 0 : kMostChannels);
-    const Spec result{x.shape(), dtype_for(x)};
+    const Spec result{x.shape(), filtered_dtype(x)};
     // With no cost, it never moves to a GPU unasked, which it would have to wait for.
-    return {result, {.double_precision = result.dtype == DType::float64}};
+    return {result, {.double_precision = is_double_precision(result.dtype)}};
   }
 
   void run(Call& call, Operands inputs) const override {
@@ -166,7 +162,7 @@ struct Sosfilt final : Copyable<Sosfilt> {
       if (carry == nullptr) return filter_lines(sections_of(sos), input, output, nullptr);
       const auto* before = static_cast<const Array*>(carry->before.get());
       const Array states =
-          before != nullptr ? host_doubles(*before) : zeros(states_shape(sos, x, time));
+          before != nullptr ? host_doubles(*before) : zeros({input.shape()[0], sos.shape()[0], 2});
       filter_lines(sections_of(sos), input, output, states.data<double>());
       carry->after = std::make_shared<Array>(states);
     });
@@ -178,7 +174,7 @@ struct Sosfilt final : Copyable<Sosfilt> {
 
   std::optional<Sliding> sliding(Operands inputs) const override {
     const int time = normalize_axis(name, axis, inputs[0]->rank());
-    return Sliding{time, time, dtype_for(*inputs[0])};
+    return Sliding{time, time, filtered_dtype(*inputs[0])};
   }
 
   bool needs_carry() const override { return true; }
@@ -208,18 +204,21 @@ std::pair<Array, Array> sosfilt(const Array& sos, const Array& x, const Array& z
   if (is_placeholder(&x))
     fail<TypeError>(kName,
                     "a call with zi cannot be traced: leave it out, and stream the function");
-  check_real(kName, "zi", zi);
+  if (!is_complex(x)) check_real(kName, "zi", zi);
   const int time = normalize_axis(kName, axis, x.rank());
   const Sosfilt filter(kName, sos, time);
-  const Array states = Array::empty(states_shape(filter.sos, x, time), DType::float64);
-  const Array first = as_in_scipy(states, time);
-  if (zi.shape() != first.shape()) {
-    fail<ValueError>(kName, "zi must have the shape ", first.shape(), ", got ", zi.shape());
+  const Array states = Array::empty(states_shape(filter.sos, x, time),
+                                    is_complex(x) ? DType::complex128 : DType::float64);
+  const Array seen = as_in_scipy(states, time);
+  if (zi.shape() != seen.shape()) {
+    fail<ValueError>(kName, "zi must have the shape ", seen.shape(), ", got ", zi.shape());
   }
-  first.assign(zi);
-  Carry carry(std::make_shared<Array>(states));
+  seen.assign(zi);
+  const Array parts = in_parts(states, 2);
+  Carry carry(std::make_shared<Array>(host_doubles(parts)));
   const Array y = execute(filter, std::array{&x}, placement, {.carry = &carry});
-  return {y, host_doubles(as_in_scipy(*static_cast<const Array*>(carry.after.get()), time))};
+  parts.assign(*static_cast<const Array*>(carry.after.get()));
+  return {y, dense_copy(seen, seen.dtype())};
 }
 
 SosfiltStream::SosfiltStream(const Array& sos, int64_t axis)

@@ -1,6 +1,7 @@
 #include "ops/signal/two_sided.h"
 
-#include "ops/dtypes.h"
+#include "cpu/signal/signal.h"
+#include "ops/signal/lines.h"
 #include "planish/math.h"
 
 namespace planish::signal {
@@ -8,11 +9,8 @@ namespace {
 
 // Views of a complex array.
 struct Parts {
-  explicit Parts(const Array& values) : re(part_of(values, 0)), im(part_of(values, 1)) {}
-
-  static Array part_of(const Array& values, int part) {
-    return values.expand(values.rank()).view(real_result_of(values.dtype())).select(-1, part);
-  }
+  explicit Parts(const Array& values)
+      : re(in_parts(values, 0).select(-1, 0)), im(in_parts(values, 0).select(-1, 1)) {}
 
   Array re;
   Array im;
@@ -37,15 +35,9 @@ Array negative_bins(const Array& spectra, int64_t count) {
   return spectra.slice(1, std::nullopt, std::nullopt, -1).slice(1, 0, count);
 }
 
-}  // namespace
+// A GPU does these two by element-wise operations.
 
-void analyse_complex(const Array& samples, const Array& spectra, const RealTransform& analyse) {
-  const Array first = one_side_of(spectra);
-  const Array second = one_side_of(spectra);
-  const Parts parts(samples);
-  analyse(parts.re, first);
-  analyse(parts.im, second);
-
+void join_sides(const Array& first, const Array& second, const Array& spectra) {
   const int64_t bins = first.shape()[1];
   const Parts a(first);
   const Parts b(second);
@@ -61,10 +53,7 @@ void analyse_complex(const Array& samples, const Array& spectra, const RealTrans
   subtract(inner_b.re, inner_a.im, negative.im);
 }
 
-void synthesise_complex(const Array& spectra, const Array& samples,
-                        const RealTransform& synthesise) {
-  const Array first = one_side_of(spectra);
-  const Array second = one_side_of(spectra);
+void separate_sides(const Array& first, const Array& second, const Array& spectra) {
   const auto separate = [&](int64_t begin, int64_t end, const Array& mirrored) {
     const Parts positive(spectra.slice(1, begin, end));
     const Parts negative(mirrored);
@@ -78,7 +67,25 @@ void synthesise_complex(const Array& spectra, const Array& samples,
   const int64_t bins = first.shape()[1];
   separate(0, 1, spectra.slice(1, 0, 1));
   separate(1, bins, negative_bins(spectra, bins - 1));
+}
 
+}  // namespace
+
+void analyse_complex(const Array& samples, const Array& spectra, const RealTransform& analyse) {
+  const Array first = one_side_of(spectra);
+  const Array second = one_side_of(spectra);
+  const Parts parts(samples);
+  analyse(parts.re, first);
+  analyse(parts.im, second);
+  (spectra.device() == Device::cpu ? cpu::signal::join_sides : join_sides)(first, second, spectra);
+}
+
+void synthesise_complex(const Array& spectra, const Array& samples,
+                        const RealTransform& synthesise) {
+  const Array first = one_side_of(spectra);
+  const Array second = one_side_of(spectra);
+  (spectra.device() == Device::cpu ? cpu::signal::separate_sides : separate_sides)(first, second,
+                                                                                   spectra);
   const Parts parts(samples);
   synthesise(first, parts.re);
   synthesise(second, parts.im);
