@@ -317,3 +317,27 @@ def test_an_stft_whose_phase_is_taken_is_left():
     y = g.STFT(g.input("x", "n", "t", 1), np.int64(3), "", np.int64(8), onesided=1)
     phase = g.Atan(g.Div(g.Gather(y, np.int64(1), axis=3), g.Gather(y, np.int64(0), axis=3)))
     assert is_left_whole(check(g.model(phase)))
+
+
+@pytest.mark.parametrize(
+    ("batch", "target", "is_taken"),
+    [
+        (1, [1, 8, -1], True),
+        (1, [8, 1, -1], True),
+        ("n", [0, 8, -1], True),
+        ("n", [0, 0, 1, -1], True),
+        ("n", [1, 8, -1], False),
+        ("n", [0, -1, 8], False),
+        (1, [1, 4, -1], False),
+    ],
+)
+def test_a_reshape_is_taken_if_it_moves_nothing(batch, target, is_taken):
+    g = Builder()
+    y = g.Reshape(g.conv(g.input("x", batch, 8, "t")), target)
+    assert is_all_ours(check(g.model(g.Tanh(y)))) == is_taken
+
+
+def test_a_reshape_to_lengths_that_are_read_from_the_input():
+    g, x = start(18)
+    target = g.Concat(g.Shape(x, start=0, end=1), [8], [-1], axis=0)
+    assert is_all_ours(check(g.model(g.conv(g.Reshape(g.conv(x), target, allowzero=1)))))

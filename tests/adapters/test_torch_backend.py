@@ -319,6 +319,6 @@ def test_a_linear_layer_goes_to_planish_where_torchs_is_slow(monkeypatch):
     monkeypatch.setattr("planish.torch._functional.has_slow_products", lambda: True)
     layer, x = nn.Linear(700, 200), torch.randn(30, 700)
     with torch.no_grad():
-        y, calls = traced(torch.compile(lambda x: layer(x) * 2, backend=backend), x)
+        y, calls = traced(torch.compile(lambda x: layer(x) * 2, backend=backend, mode="any"), x)
     assert calls == ["conv1d"]
     assert error(y, in_float64(layer, x) * 2) < 1e-5

@@ -83,6 +83,13 @@ def shape_in(value: onnx.ValueInfoProto) -> Shape | None:
     return tuple(dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim)
 
 
+def _with_own_names(value: onnx.ValueInfoProto) -> onnx.ValueInfoProto:
+    """Nothing checks that a model's lengths of one name are equal, so each gets its own."""
+    shape = shape_in(value)
+    named = shape and [length or f"{value.name}:{axis}" for axis, length in enumerate(shape)]
+    return helper.make_tensor_value_info(value.name, value.type.tensor_type.elem_type, named)
+
+
 class Graph:
     def __init__(self, model: onnx.ModelProto) -> None:
         self.model = model
@@ -158,6 +165,13 @@ class Graph:
             return tuple(self.constants[name].dims)
         return shape_in(self._types[name]) if name in self._types else None
 
+    def named_shape(self, name: str) -> list[int | str] | None:
+        """Return a shape in which free lengths that are known to be equal have one name."""
+        if name not in self._types or self.shape(name) is None:
+            return None
+        dims = self._types[name].type.tensor_type.shape.dim
+        return [dim.dim_value or dim.dim_param or f"{name}:{i}" for i, dim in enumerate(dims)]
+
     def with_shape(self, value: onnx.ValueInfoProto) -> onnx.ValueInfoProto:
         """Return `value` as it is declared, or else with the shape that was inferred."""
         if shape_in(value) is not None:
@@ -221,11 +235,8 @@ class Graph:
             for name, tensor in self.constants.items()
             if math.prod(tensor.dims) > _LARGEST_SETTING
         ]
-        inputs = [
-            helper.make_tensor_value_info(x.name, x.type.tensor_type.elem_type, shape_in(x))
-            for x in self.inputs
-        ]
+        inputs = list(map(_with_own_names, self.inputs))
         model = self.submodel(self.nodes, [*inputs, *weights], [])
         model.graph.value_info.extend(filter(None, map(self._result_by_weight, self.nodes)))
-        inferred = onnx.shape_inference.infer_shapes(model).graph
+        inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
         self._types = {each.name: each for each in (*inferred.value_info, *inputs)}

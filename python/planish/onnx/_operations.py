@@ -183,6 +183,24 @@ def _changes_axes(function: Callable[[Any, Sequence[int]], Any]) -> Translator:
     return translate
 
 
+def _reshape(graph: Graph, node: Node) -> Operation | None:
+    """Takes one that only adds or drops axes of length 1, if it does anything."""
+    before, after = graph.named_shape(node.inputs[0]), graph.named_shape(node.outputs[0])
+    if before is None or after is None:
+        return None
+    first, second = ([length for length in shape if length != 1] for shape in (before, after))
+    # The size stays, so where all lengths but a free one are equal, that one is too.
+    changed = [new for old, new in zip(first, second, strict=False) if old != new]
+    if len(first) != len(second) or list(map(type, changed)) not in ([], [str]):
+        return None
+    dropped, added = ([i for i, n in enumerate(shape) if n == 1] for shape in (before, after))
+    if dropped == added:
+        return Operation(node.kind, node.inputs[:1], lambda x: x)
+    return Operation(
+        node.kind, node.inputs[:1], lambda x: with_axes(without_axes(x, dropped), added)
+    )
+
+
 TRANSLATORS: dict[str, Translator] = {
     "Add": _calls(planish.math.add),
     "Sub": _calls(planish.math.subtract),
@@ -205,6 +223,7 @@ TRANSLATORS: dict[str, Translator] = {
     "InstanceNormalization": _instance_norm,
     "LayerNormalization": _layer_norm,
     "Identity": _calls(lambda x: x),
+    "Reshape": _reshape,
     "Slice": _slice,
     "Split": _split,
     "Squeeze": _changes_axes(without_axes),

@@ -38,8 +38,7 @@ def _match(graph: Graph, pattern: Pattern, value: str, names: Names) -> Iterator
         node = graph.makers.get(value)
         if node is None or node.kind != kind or len(node.inputs) < len(pattern) - 1:
             return
-        is_partial = kind == "Shape" and node.proto.attribute
-        if is_partial or (kind == "Concat" and len(node.inputs) != len(pattern) - 1):
+        if kind == "Shape" and (node.attribute("start") or node.attribute("end") is not None):
             return
         if name:
             if names.get(name, value) != value:
@@ -87,12 +86,6 @@ def _snake(graph: Graph, names: Names) -> Operation | None:
     return activation(
         "snake", x, planish.Activation("snake", alpha, beta if "beta" in names else 1 / beta)
     )
-
-
-def _reshaped_snake(graph: Graph, names: Names) -> Operation | None:
-    """DAC's snake reshapes to (batch, channels, -1) and back, which does nothing at rank 3."""
-    is_flat = len(graph.shape(names["x"]) or ()) == 3 and graph.number(names["rest"]) == -1
-    return _snake(graph, names) if is_flat else None
 
 
 def _mean_axis(graph: Graph, name: str, rank: int) -> int | None:
@@ -187,14 +180,6 @@ def _full_like(graph: Graph, names: Names) -> Operation | None:
     )
 
 
-def _snakes(x: Pattern, name: str) -> list[Pattern]:
-    return [
-        ("Add", x, term)
-        for square in _squares("Sin", ("Mul", name, "alpha"))
-        for term in (("Mul", square, "gain"), ("Div", square, "beta"))
-    ]
-
-
 def _affine(normal: Pattern) -> Pattern:
     return "Add", ("Mul", normal, "weight"), "bias"
 
@@ -212,9 +197,11 @@ _GELUS = [
         ("Mul", ("Mul", term, 0.5), "x"),
     )
 ]
-_LENGTHS = [("Unsqueeze", ("Gather", ("Shape", "x"), float(axis))) for axis in range(3)]
-_FLAT = "Reshape:flat", "x", ("Concat", *_LENGTHS[:2], "rest")
-_RESHAPED_SNAKES = [("Reshape", each, ("Concat", *_LENGTHS)) for each in _snakes(_FLAT, "flat")]
+_SNAKES = [
+    ("Add", "x", term)
+    for square in _squares("Sin", ("Mul", "x", "alpha"))
+    for term in (("Mul", square, "gain"), ("Div", square, "beta"))
+]
 _CENTERED = "x", ("ReduceMean:mean", "x")
 _NORMS = [
     ("Div", ("Sub", *_CENTERED), ("Sqrt", ("Add", ("ReduceMean:variance", square), "eps")))
@@ -230,8 +217,7 @@ _FULL_LIKE = "ConstantOfShape:filled", ("Shape", "x")
 _RULES: list[tuple[list[Any], Callable[[Graph, Names], Operation | None]]] = [
     (_GELUS, _named("gelu")),
     ([("Mul", "x", ("Sigmoid", "x"))], _named("silu")),
-    (_snakes("x", "x"), _snake),
-    (_RESHAPED_SNAKES, _reshaped_snake),
+    (_SNAKES, _snake),
     ([*map(_affine, _NORMS), *_NORMS], _norm),
     ([_affine(_TORCH_GROUP_NORM)], _torch_group_norm),
     ([("Add", "x", _FULL_LIKE)], _plus_zeros),

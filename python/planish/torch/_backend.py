@@ -87,8 +87,13 @@ def _through_operator(name: str) -> Callable[..., torch.Tensor]:
     return convolve
 
 
-def backend(module: torch.fx.GraphModule, example_inputs: list[Any]) -> Callable[..., Any]:
-    """Return `module`, with regions in place of its convolutions and what lies around them."""
+def backend(
+    module: torch.fx.GraphModule, example_inputs: list[Any], **_settings: Any
+) -> Callable[..., Any]:
+    """Return `module`, with regions in place of its convolutions and what lies around them.
+
+    The `mode` and `options` of `torch.compile` are for its own compiler, and are ignored.
+    """
     graph = module.graph
     if not has_true_values(graph):
         return module.forward  # type: ignore[no-any-return]
