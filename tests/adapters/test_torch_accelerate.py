@@ -127,6 +127,28 @@ def test_a_snake_of_the_models_own():
     assert snake(x).grad_fn is not None
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+def test_torchs_tracers_see_through_the_other_layers(monkeypatch):
+    monkeypatch.setattr(_functional, "has_slow_products", lambda: True)
+    model = nn.Sequential(Snake(), nn.GroupNorm(2, 4), nn.GELU(), nn.ELU(), nn.Linear(4096, 32))
+    x = torch.randn(1, 4, 4096)
+    exact = in_float64(model, x)
+    accelerate(model)
+    with torch.no_grad():
+        for each in (
+            model,
+            copy.deepcopy(model),
+            torch.jit.script(model),
+            torch.jit.trace(model, x),
+            torch.fx.symbolic_trace(model),
+            torch.export.export(model, (x,)).module(),
+            torch.compile(model, backend="eager", fullgraph=True),
+        ):
+            assert error(each(x), exact) < 1e-5
+        with torch.autocast("cpu"):
+            assert model(x).dtype == torch.bfloat16
+
+
 class SnakeThatCounts(Snake):
     calls = 0
 

@@ -72,7 +72,8 @@ def group_norm(
 @functools.cache
 def has_slow_products() -> bool:
     """Whether torch multiplies matrices with MKL on AMD, where that leaves AVX-512 unused."""
-    has_amd_instructions = getattr(torch.cpu, "get_capabilities", dict)().get("sse4a", False)
+    capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    has_amd_instructions = capabilities.get("sse4a", False)
     has_vectors = planish.instruction_set() in ("avx2", "avx512")
     return bool(has_amd_instructions and has_vectors and torch.backends.mkl.is_available())
 

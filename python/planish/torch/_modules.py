@@ -159,6 +159,7 @@ _FASTER = {
 def _accelerated(original: type) -> type:
     """Ours goes between a user's subclass and torch's class, where `super()` finds it."""
     faster = [ours for theirs, ours in _FASTER.items() if issubclass(original, theirs)]
+    bases: tuple[Any, ...]
     if original in _FASTER:
         bases = _Accelerated, *faster
     else:
@@ -167,7 +168,7 @@ def _accelerated(original: type) -> type:
 
 
 def _may_gain(module: nn.Module) -> bool:
-    if isinstance(module, _Accelerated | nn.modules.lazy.LazyModuleMixin):
+    if isinstance(module, _Accelerated | nn.modules.lazy.LazyModuleMixin | torch.jit.ScriptModule):
         return False
     if isinstance(module, nn.Linear):
         return _functional.has_slow_products()

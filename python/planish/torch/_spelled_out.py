@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _NAMES = ("snake", "gelu")
 _OF_EVERY_MODULE = vars(nn.Module()).keys() - {"training"}
 # What is inside any other attribute could change unseen.
-_SETTINGS = bool | int | float | str | types.NoneType | types.BuiltinFunctionType
+_SETTINGS = (bool, int, float, str, types.NoneType, types.BuiltinFunctionType)
 
 # For each module, the settings that it was recorded with, and its function or None.
 _recorded = WeakIdKeyDictionary()
