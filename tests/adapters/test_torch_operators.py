@@ -111,6 +111,41 @@ def test_stft_and_its_inverse(n_fft, taps, options):
         )
 
 
+def test_stft_of_both_sides():
+    w = window(16).detach()
+    for x, options in ((leaf(2, 50), {"onesided": False}), (spectrum(2, 50), {})):
+        check(
+            lambda x, o=options: pt.stft(x, 16, 4, 16, w, **o),
+            lambda x, o=options: torch.stft(x, 16, 4, 16, w, **o, return_complex=True),
+            x,
+        )
+    for options in ({}, {"return_complex": True}):
+        check(
+            lambda z, o=options: pt.istft(z, 16, 4, 16, w, **o),
+            lambda z, o=options: torch.istft(z, 16, 4, 16, w, **o),
+            spectrum(2, 16, 10),
+        )
+    assert torch.equal(pt.stft(w, 8, return_complex=False), torch.view_as_real(pt.stft(w, 8)))
+
+
+@pytest.mark.parametrize(("n_fft", "center"), [(32, True), (31, True), (32, False)])
+def test_mels_of_clips_of_two_lengths_with_own_filters(n_fft, center):
+    def ours(x, filters):
+        options = {"filters": filters, "log": "db", "top_db": 6, "lengths": [96, 50]}
+        return pt.mel_spectrogram(x, 8000, n_fft, 8, center=center, **options)
+
+    def theirs(x, filters):
+        hann = torch.hann_window(n_fft, dtype=torch.float64)
+        clips = []
+        for clip in (x[0], x[1, :50]):
+            powers = torch.stft(clip, n_fft, 8, None, hann, center, return_complex=True).abs() ** 2
+            levels = 10 * (filters @ powers).log10()
+            clips.append(levels.clamp(min=levels.max() - 6).T)
+        return torch.nn.utils.rnn.pad_sequence(clips, batch_first=True).mT
+
+    check(ours, theirs, leaf(2, 96), torch.rand(3, n_fft // 2 + 1).double().requires_grad_())
+
+
 @pytest.mark.parametrize("power", [1.0, 2.0])
 def test_mel_spectrogram(power):
     filters = torch.from_numpy(planish.signal.mel_filters(8000, 64, 6, dtype="float64"))
@@ -162,7 +197,7 @@ SAMPLES = {
     "rfftn": lambda: (leaf(3, 8), [0, 1], 8, "backward"),
     "irfftn": lambda: (spectrum(3, 5), [1], 9, "backward"),
     "stft": lambda: (leaf(2, 50), window(16), 4, True, "reflect"),
-    "istft": lambda: (spectrum(2, 9, 10), window(16), 4, True, 36),
+    "istft": lambda: (spectrum(2, 9, 10), window(16), 4, True, 36, False),
     "mel_spectrogram": lambda: (leaf(2, 99), window(32), 8, True, "reflect", *MELS),
     "resample": lambda: (leaf(2, 99), 3.0, 2.0, "fast"),
 }
@@ -221,7 +256,9 @@ def test_other_tensors_go_to_torch():
         (lambda x: pt.fft.fft(x, dim=3), "out of range"),
         (lambda x: pt.fft.fftn(x, dim=(0, -2)), "distinct"),
         (lambda x: pt.stft(x, 16, window=torch.ones(8)), "window must have shape"),
-        (lambda x: pt.stft(x, 16, onesided=False), "one-sided"),
+        (lambda x: pt.stft(x + 0j, 16, onesided=True), "one-sided"),
+        (lambda x: pt.stft(x, 16, lengths=[32, 33]), "from 1 to 32"),
+        (lambda x: pt.mel_spectrogram(x, 8000, 16, top_db=80), "needs log"),
         (lambda x: pt.resample(x, 0, 1), "must be positive"),
         (lambda x: pt.resample(x, 2, 1, quality="best"), "quality must be"),
         (lambda x: pt.conv1d(x, torch.ones(1, 2, 3), None, 2, "same"), "stride of 1"),

@@ -12,6 +12,8 @@ from planish.torch import fft
 from planish.torch._library import define
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from planish.signal import Window
 
 _WINDOWS = {
@@ -24,18 +26,27 @@ _WINDOWS = {
 }
 
 
-def _stft_formula(
+def _frames(
     x: torch.Tensor, window: torch.Tensor, hop: int, center: bool, pad_mode: str
 ) -> torch.Tensor:
     n_fft = window.shape[0]
     if center:
         clips = functional.pad(x.reshape(-1, 1, x.shape[-1]), [n_fft // 2] * 2, pad_mode)
         x = clips.reshape(*x.shape[:-1], clips.shape[-1])
-    return fft.rfft(x.unfold(-1, n_fft, hop) * window).mT
+    return x.unfold(-1, n_fft, hop) * window
+
+
+def _stft_formula(x: torch.Tensor, *framing: Any) -> torch.Tensor:
+    return (fft.fft if x.is_complex() else fft.rfft)(_frames(x, *framing)).mT
 
 
 def _istft_formula(
-    spectrum: torch.Tensor, window: torch.Tensor, hop: int, center: bool, length: int
+    spectrum: torch.Tensor,
+    window: torch.Tensor,
+    hop: int,
+    center: bool,
+    length: int,
+    is_complex: bool,
 ) -> torch.Tensor:
     n_fft, frames = window.shape[0], spectrum.shape[-1]
     start, total = n_fft // 2 if center else 0, n_fft + hop * (frames - 1)
@@ -45,25 +56,32 @@ def _istft_formula(
         whole = torch.ops.aten.unfold_backward(pieces, shape, pieces.ndim - 2, n_fft, hop)
         return functional.pad(whole, [-start, start + length - total])
 
-    sums = overlap_add(fft.irfft(spectrum.mT, n_fft) * window)
+    sums = overlap_add((fft.ifft if is_complex else fft.irfft)(spectrum.mT, n_fft) * window)
     weights = overlap_add(window.square().expand(frames, n_fft))
     return sums / torch.where(weights > 0, weights, torch.inf)
+
+
+def _filtered(spectrum: torch.Tensor, filters: Any, power: float) -> torch.Tensor:
+    powers = spectrum.abs() ** power
+    with torch.autocast("cuda" if powers.is_cuda else "cpu", enabled=False):
+        return torch.as_tensor(filters).to(powers.dtype).to(powers.device) @ powers
 
 
 def _mel_formula(x: torch.Tensor, window: torch.Tensor, *settings: Any) -> torch.Tensor:
     hop, center, pad_mode, sr, n_mels, fmin, fmax, htk, norm, power = settings
     filters = signal.mel_filters(sr, int(window.shape[0]), n_mels, fmin, fmax, htk, norm, "float64")
-    powers = _stft_formula(x, window, hop, center, pad_mode).abs() ** power
-    with torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False):
-        return torch.from_numpy(filters).to(powers.dtype).to(powers.device) @ powers
+    return _filtered(_stft_formula(x, window, hop, center, pad_mode), filters, power)
 
 
 def _run_stft(x: Any, window: Any, hop: int, center: bool, pad_mode: str) -> Any:
     return signal.stft(x, len(window), hop, None, window, center, pad_mode, axis=-1)
 
 
-def _run_istft(spectrum: Any, window: Any, hop: int, center: bool, length: int) -> Any:
-    return signal.istft(spectrum, len(window), hop, None, window, center, length=length)
+def _run_istft(
+    spectrum: Any, window: Any, hop: int, center: bool, length: int, is_complex: bool
+) -> Any:
+    framing = len(window), hop, None, window, center
+    return signal.istft(spectrum, *framing, length=length, return_complex=is_complex)
 
 
 def _run_mel(
@@ -81,7 +99,8 @@ _stft = define(
     _stft_formula,
 )
 _istft = define(
-    "istft(Tensor spectrum, Tensor window, SymInt hop, bool center, SymInt length) -> Tensor",
+    "istft(Tensor spectrum, Tensor window, SymInt hop, bool center, SymInt length,"
+    " bool is_complex) -> Tensor",
     _run_istft,
     _istft_formula,
 )
@@ -121,9 +140,33 @@ def _hop(hop_length: int | None, n_fft: int) -> int:
     return n_fft // 4 if hop_length is None else hop_length
 
 
-def _check_form(function: str, is_supported: bool) -> None:
-    if not is_supported:
-        raise ValueError(f"{function}: only real samples and one-sided complex spectra are taken")
+def _clip_by_clip(
+    function: Callable[[torch.Tensor], torch.Tensor], x: torch.Tensor, lengths: Any, frames: int
+) -> torch.Tensor:
+    if isinstance(lengths, int):
+        result = function(x[..., :lengths])
+        return functional.pad(result, (0, frames - result.shape[-1]))
+    pairs = zip(x, lengths, strict=True)
+    return torch.stack([_clip_by_clip(function, *pair, frames) for pair in pairs])
+
+
+def _with_lengths(
+    name: str,
+    function: Callable[[torch.Tensor], torch.Tensor],
+    x: torch.Tensor,
+    lengths: Any,
+    framing: Any,
+) -> torch.Tensor:
+    """Each clip gives the frames that it gives alone, and then zeros."""
+    if lengths is None:
+        return function(x)
+    lengths, samples = torch.as_tensor(lengths), x.shape[-1]
+    fits = lengths.ndim < x.ndim and lengths.shape == x.shape[: lengths.ndim]
+    if not fits or lengths.is_floating_point() or (lengths < 1).any() or (lengths > samples).any():
+        raise ValueError(f"{name}: lengths must hold an integer from 1 to {samples} for each clip")
+    window, hop, center, _ = framing
+    frames = 1 + (samples - (len(window) % 2 if center else len(window))) // hop
+    return _clip_by_clip(function, x, lengths.tolist(), frames)
 
 
 def stft(
@@ -137,13 +180,20 @@ def stft(
     normalized: bool = False,
     onesided: bool | None = None,
     return_complex: bool | None = None,
+    *,
+    lengths: Any = None,
 ) -> torch.Tensor:
     """`planish.signal.stft` along the last axis: `torch.stft`, with a Hann window by default."""
-    _check_form("stft", onesided is not False and return_complex is not False)
-    x = float_samples("stft", input)
+    if onesided and input.is_complex():
+        raise ValueError("stft: complex samples have no one-sided spectrum")
+    x = input if input.is_complex() else float_samples("stft", input)
+    if onesided is False:
+        x = x.to(torch.promote_types(x.dtype, torch.complex64))
     full = _full_window("stft", window, n_fft, win_length, x)
     full = full / n_fft**0.5 if normalized else full
-    return _stft(x, full, _hop(hop_length, n_fft), center, pad_mode)
+    framing = full, _hop(hop_length, n_fft), center, pad_mode
+    spectrum = _with_lengths("stft", lambda x: _stft(x, *framing), x, lengths, framing)
+    return torch.view_as_real(spectrum) if return_complex is False else spectrum
 
 
 def istft(
@@ -160,15 +210,25 @@ def istft(
     return_complex: bool = False,
 ) -> torch.Tensor:
     """The inverse of `stft`."""
-    _check_form("istft", onesided is not False and not return_complex and input.is_complex())
-    n_fft = 2 * (input.shape[-2] - 1) if n_fft is None else n_fft
-    if input.shape[-2] != n_fft // 2 + 1:
-        raise ValueError(f"istft: n_fft {n_fft} needs {n_fft // 2 + 1} bins, got {input.shape[-2]}")
+    if not input.is_complex():
+        raise TypeError(f"istft: input must be complex, got {input.dtype}")
+    bins = input.shape[-2]
+    if onesided is None:
+        onesided = not return_complex and bins != n_fft
+    if onesided and return_complex:
+        raise ValueError("istft: a one-sided spectrum has no complex samples")
+    if n_fft is None:
+        n_fft = 2 * (bins - 1) if onesided else bins
+    if bins != (needed := n_fft // 2 + 1 if onesided else n_fft):
+        raise ValueError(f"istft: n_fft {n_fft} needs {needed} bins, got {bins}")
+    spectrum = input if return_complex else input[..., : n_fft // 2 + 1, :]
     hop = _hop(hop_length, n_fft)
     if length is None:
         length = hop * (input.shape[-1] - 1) + (n_fft % 2 if center else n_fft)
     full = _full_window("istft", window, n_fft, win_length, input)
-    return _istft(input, full / n_fft**0.5 if normalized else full, hop, center, length)
+    return _istft(
+        spectrum, full / n_fft**0.5 if normalized else full, hop, center, length, return_complex
+    )
 
 
 def mel_spectrogram(
@@ -187,19 +247,32 @@ def mel_spectrogram(
     fmax: float | None = None,
     htk: bool = False,
     norm: Literal["slaney"] | None = "slaney",
+    filters: Any = None,
     power: float = 2.0,
     log: bool | Literal["ln", "log10", "db"] | None = None,
     floor: float = 1e-10,
+    top_db: float | None = None,
+    lengths: Any = None,
 ) -> torch.Tensor:
     """`planish.signal.mel_spectrogram` along the last axis."""
     if log not in (None, False, True, "ln", "log10", "db"):
         raise ValueError(f"mel_spectrogram: log must be 'ln', 'log10' or 'db', got {log!r}")
+    if top_db is not None and (log != "db" or not top_db >= 0):
+        raise ValueError(f"mel_spectrogram: top_db needs log='db' and a depth, got {top_db}")
     x = float_samples("mel_spectrogram", input)
     full = _full_window("mel_spectrogram", window, n_fft, win_length, x)
     full = full / n_fft**0.5 if normalized else full
     framing = full, _hop(hop_length, n_fft), center, pad_mode
-    mels = _mel_spectrogram(x, *framing, sr, n_mels, fmin, fmax, htk, norm, power)
-    if not log:
-        return mels
-    mels = mels.clamp(min=floor)
-    return mels.log() if log in (True, "ln") else mels.log10() * (10 if log == "db" else 1)
+
+    def levels_of(x: torch.Tensor) -> torch.Tensor:
+        if filters is None:
+            mels = _mel_spectrogram(x, *framing, sr, n_mels, fmin, fmax, htk, norm, power)
+        else:
+            mels = _filtered(_stft(x, *framing), filters, power)
+        if not log:
+            return mels
+        mels = mels.clamp(min=floor)
+        levels = mels.log() if log in (True, "ln") else mels.log10() * (10 if log == "db" else 1)
+        return levels if top_db is None else levels.maximum(levels.amax((-2, -1), True) - top_db)
+
+    return _with_lengths("mel_spectrogram", levels_of, x, lengths, framing)
