@@ -72,7 +72,8 @@ def test_a_few_interleaved_channels_go_through_rows(rng, name, shape, precision)
     for view in (x, x[::-1, ::-1], x[..., 0:1], np.asfortranarray(x)):
         for n in (None, 501):
             check(name, view, n, -2)
-    assert check(name, x, None, -2).algorithm == "slabs" or planish.instruction_set() != "avx512"
+    if x.size // shape[-2] < 4 and planish.instruction_set() == "avx512":  # too few for the lanes
+        assert check(name, x, None, -2).algorithm == "slabs"
 
 
 @pytest.mark.parametrize("precision", ["single", "double"])

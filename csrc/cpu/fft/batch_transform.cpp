@@ -6,7 +6,7 @@ namespace planish::cpu::fft {
 namespace {
 
 // Blocks are done together up to this size, at which a call costs a tenth of its work.
-constexpr size_t kBytesInCall = 8 << 10;
+constexpr size_t kBytesInCall = 12 << 10;
 
 // Points that are a multiple of this apart compete for a few sets of the cache.
 constexpr int64_t kConflictingBytes = 1024;
@@ -20,10 +20,11 @@ bool are_consecutive(const Lines<T>& lines, int points) {
          !signal.halves_first;
 }
 
-int blocks_for(size_t work_bytes, bool is_strided) {
+int blocks_for(size_t work_bytes, int lanes, bool is_strided) {
   // Lines side by side are read two blocks wide, while the work space stays in level 2 cache.
   const size_t fewest = is_strided && work_bytes <= 0.3 * profile().l2_bytes ? 2 : 1;
-  return static_cast<int>(std::max(kBytesInCall / work_bytes, fewest));
+  return static_cast<int>(
+      std::clamp<size_t>(kBytesInCall / work_bytes, fewest, kMostLinesInGroup / lanes));
 }
 
 }  // namespace
@@ -33,9 +34,9 @@ BatchTransform<T>::BatchTransform(const LanePlan& plan, Kind kind, bool inverse,
                                   const std::optional<Postprocess<T>>& postprocess, bool is_strided)
     : lanes_(plan, inverse && (kind == Kind::complex || postprocess),
              kind != Kind::complex && !postprocess),
-      blocks_(blocks_for(lanes_.work_bytes(), is_strided)),
-      load_{kernels<StagingKernels<T>>().read_lines, {}, lanes_.can_read_interleaved()},
-      store_{kernels<StagingKernels<T>>().write_lines, {}, lanes_.can_write_interleaved()} {
+      blocks_(blocks_for(lanes_.work_bytes(), lanes(), is_strided)),
+      load_{kernels<StagingKernels<T>>().read_blocks, {}, lanes_.can_read_interleaved()},
+      store_{kernels<StagingKernels<T>>().write_blocks, {}, lanes_.can_write_interleaved()} {
   if (postprocess) (postprocess->comes_first() ? load_ : store_).postprocess = postprocess;
   const bool is_odd_real = kind != Kind::complex && !postprocess;
   const std::vector<int32_t> outputs =
@@ -83,85 +84,62 @@ std::vector<int32_t> BatchTransform<T>::prepare_odd_real(Kind kind, bool inverse
 }
 
 template <class T>
-void BatchTransform<T>::rotate(const Stage& stage, int blocks, T* work) const {
-  if (stage.rotations.empty()) return;
-  const Vectors<T> vectors{work, lanes(), block_parts()};
-  kernels<RotationKernels<T>>().rotate(stage.rotations, vectors, vectors, blocks);
-}
-
-template <class T>
-void BatchTransform<T>::run_in_work(T* work, int blocks) const {
-  const auto postprocess = [&](const Stage& stage) {
-    rotate(stage, blocks, work);
-    for (int block = 0; stage.postprocess && block < blocks; ++block) {
-      stage.postprocess->run({work, &stage.positions[block * stage.points], stage.points, lanes()},
-                             nullptr);
-    }
-  };
-  postprocess(load_);
-  lanes_.run({}, work, {}, blocks);
-  postprocess(store_);
-}
-
-template <class T>
 size_t BatchTransform<T>::bytes() const {
   return lanes_.bytes() + (load_.positions.size() + store_.positions.size()) * sizeof(int32_t) +
          (load_.rotations.capacity() + store_.rotations.capacity()) * sizeof(Rotation<T>);
 }
 
 template <class T>
-BatchTransform<T>::Side::Side(const Stage& stage, const Lines<T>& lines)
-    : stage(stage), lines(lines) {
+BatchTransform<T>::Side::Side(const Stage& stage, const Groups<T>& groups,
+                              const typename Groups<T>::Side& place)
+    : stage(stage), groups(groups), place(place) {
+  const Lines<T>& lines = place.lines;
   const Signal<T>& signal = lines.signal;
-  const bool are_side_by_side = lines.line_step == 2 && signal.is_plain(stage.points);
-  transfer = are_side_by_side && (stage.postprocess || stage.pass_can_interleave)
-                 ? Transfer::direct
-                 : Transfer::staged;
+  can_be_direct = lines.line_step == 2 && signal.is_plain(stage.points) &&
+                  (stage.postprocess || stage.pass_can_interleave);
   // Rows are, if there is little between them.
   is_prefetched = signal.part == Signal<T>::kNativePart && std::abs(signal.step) <= 2 &&
                   std::abs(lines.line_step) <= 3 * stage.points;
 }
 
 template <class T>
-void BatchTransform<T>::run(const Lines<T>& input, const Lines<T>& output, int64_t count) const {
-  Side from(load_, input);
-  Side to(store_, output);
-  if (are_consecutive(input, load_.points) && are_consecutive(output, store_.points)) {
-    from.transfer = to.transfer = Transfer::joined;
-  }
+void BatchTransform<T>::run(const Lines<T>& input, const Lines<T>& output, int64_t count,
+                            const RunBreaks& breaks) const {
+  Groups<T> groups(input, output, count, breaks, lanes(), blocks_,
+                   are_consecutive(input, load_.points) && are_consecutive(output, store_.points));
+  const Side from(load_, groups, groups.input);
+  Side to(store_, groups, groups.output);
   if (lanes_.has_one_pass()) to.is_prefetched = false;
 
-  const Scratch work(blocks_ * lanes_.work_bytes());
-  while (count >= lanes()) {
-    const int blocks = count >= blocks_ * lanes() ? blocks_ : static_cast<int>(count) / lanes();
-    run_blocks(from, to, blocks, lanes(), work.as<T>());
-    count -= blocks * lanes();
+  const Scratch scratch(blocks_ * lanes_.work_bytes());
+  T* work = scratch.as<T>();
+  while (groups.next()) {
+    move(from, work);
+    postprocess(load_, work, groups.blocks,
+                from.is_direct() ? &groups.input.lines.signal : nullptr);
+    lanes_.run(endpoint_of(from), work, endpoint_of(to), groups.blocks);
+    postprocess(store_, work, groups.blocks,
+                to.is_direct() ? &groups.output.lines.signal : nullptr);
+    move(to, work);
   }
-  from.transfer = to.transfer = Transfer::staged;
-  if (count > 0) run_blocks(from, to, 1, static_cast<int>(count), work.as<T>());
 }
 
-// Moves both sides on to the next lines.
 template <class T>
-void BatchTransform<T>::run_blocks(Side& input, Side& output, int blocks, int lanes,
-                                   T* work) const {
-  move(input, blocks, lanes, work);
-  postprocess(input, blocks, lanes, work);
-  lanes_.run(endpoint_of(input, blocks), work, endpoint_of(output, blocks), blocks);
-  postprocess(output, blocks, lanes, work);
-  move(output, blocks, lanes, work);
-  for (Side* side : {&input, &output}) side->lines = side->lines.from(blocks * lanes);
+void BatchTransform<T>::run_in_work(T* work, int blocks) const {
+  postprocess(load_, work, blocks, nullptr);
+  lanes_.run({}, work, {}, blocks);
+  postprocess(store_, work, blocks, nullptr);
 }
 
 // A pass prefetches the next blocks of rows. Of lines side by side it does the same, if they would
 // still be in the cache by then, and else prefetches the next butterfly.
 template <class T>
-Endpoint<T> BatchTransform<T>::endpoint_of(const Side& side, int blocks) const {
-  const Signal<T>& signal = side.lines.signal;
-  const int64_t block_step = lanes() * side.lines.line_step;
-  const T* next_blocks = signal.parts() + blocks * block_step;
+Endpoint<T> BatchTransform<T>::endpoint_of(const Side& side) const {
+  const Signal<T>& signal = side.place.lines.signal;
+  const int64_t block_step = lanes() * side.place.lines.line_step;
+  const T* next_blocks = signal.parts() + side.groups.blocks * block_step;
   Endpoint<T> points;
-  if (side.transfer == Transfer::direct && !side.stage.postprocess) {
+  if (side.is_direct() && !side.stage.postprocess) {
     const bool would_stay = blocks_ > 1 && signal.step * sizeof(T) % kConflictingBytes != 0;
     points = Endpoint<T>::interleaved(signal, 0, signal.step);
     points.block_step = block_step;
@@ -173,28 +151,29 @@ Endpoint<T> BatchTransform<T>::endpoint_of(const Side& side, int blocks) const {
 }
 
 template <class T>
-void BatchTransform<T>::move(const Side& side, int blocks, int lanes, T* work) const {
-  if (side.transfer == Transfer::direct) return;
+void BatchTransform<T>::move(const Side& side, T* work) const {
+  if (side.is_direct()) return;
   const Stage& stage = side.stage;
-  const int joined = side.transfer == Transfer::joined ? blocks : 1;
-  for (int block = 0; block < blocks; block += joined) {
-    Signal<T> signal = side.lines.from(block * lanes).signal;
-    signal.re_length *= joined;
-    signal.im_length *= joined;
-    stage.move(signal, joined * side.lines.line_step,
-               {work, &stage.positions[block * stage.points], joined * stage.points, lanes,
-                side.is_prefetched});
-  }
+  const Groups<T>& groups = side.groups;
+  const int joined = groups.is_joined() ? groups.blocks : 1;
+  Signal<T> signal = side.place.lines.signal;
+  signal.re_length *= joined;
+  signal.im_length *= joined;
+  stage.move(signal, side.place.lanes,
+             {work, stage.positions.data(), joined * stage.points, groups.lanes, side.is_prefetched,
+              groups.is_joined() ? 1 : groups.blocks, block_parts()});
 }
 
 template <class T>
-void BatchTransform<T>::postprocess(const Side& side, int blocks, int lanes, T* work) const {
-  const Stage& stage = side.stage;
-  rotate(stage, blocks, work);
-  for (int block = 0; stage.postprocess && block < blocks; ++block) {
-    const Signal<T> spectra = side.lines.from(block * lanes).signal;
-    stage.postprocess->run({work, &stage.positions[block * stage.points], stage.points, lanes},
-                           side.transfer == Transfer::direct ? &spectra : nullptr);
+void BatchTransform<T>::postprocess(const Stage& stage, T* work, int blocks,
+                                    const Signal<T>* spectra) const {
+  if (stage.postprocess) {
+    stage.postprocess->run(
+        {work, stage.positions.data(), stage.points, lanes(), false, blocks, block_parts()},
+        spectra);
+  } else if (!stage.rotations.empty()) {
+    const Vectors<T> vectors{work, lanes(), block_parts()};
+    kernels<RotationKernels<T>>().rotate(stage.rotations, vectors, vectors, blocks);
   }
 }
 

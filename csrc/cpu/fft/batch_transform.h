@@ -7,6 +7,7 @@
 //   y[j], y[-j] = z[j].real + z[j].imag, z[j].real - z[j].imag
 #pragma once
 
+#include "cpu/fft/groups.h"
 #include "cpu/fft/lane_transform.h"
 #include "cpu/fft/postprocess.h"
 #include "cpu/fft/rotations.h"
@@ -22,7 +23,8 @@ class BatchTransform {
   int lanes() const { return lanes_.lanes(); }
   size_t bytes() const;
 
-  void run(const Lines<T>& input, const Lines<T>& output, int64_t count) const;
+  void run(const Lines<T>& input, const Lines<T>& output, int64_t count,
+           const RunBreaks& breaks) const;
 
   // For stages of the caller's own. Work space holds up to blocks() blocks, block_parts() apart.
   int blocks() const { return blocks_; }
@@ -36,7 +38,7 @@ class BatchTransform {
  private:
   // What comes before the passes, or after them.
   struct Stage {
-    void (*move)(const Signal<T>&, int64_t line_step, const WorkBlock<T>&);
+    void (*move)(const Signal<T>&, const LaneOffsets&, const WorkBlock<T>&);
     std::optional<Postprocess<T>> postprocess;  // if this side is the spectrum of real data
     bool pass_can_interleave;
     int points;
@@ -51,29 +53,24 @@ class BatchTransform {
     }
   };
 
-  // How lines get into the work space, or out of it.
-  enum class Transfer : uint8_t {
-    staged,  // a block at a time
-    joined,  // all blocks at once: each lane takes consecutive lines as if they were one
-    direct,  // lines side by side, which a pass or the post-processing takes as they are
-  };
-
   // The input or the output of a run.
   struct Side {
-    Side(const Stage& stage, const Lines<T>& lines);
+    Side(const Stage& stage, const Groups<T>& groups, const typename Groups<T>::Side& place);
+
+    // Lines side by side are taken as they are, by a pass or by the post-processing.
+    bool is_direct() const { return can_be_direct && groups.is_regular(); }
 
     const Stage& stage;
-    Lines<T> lines;
-    Transfer transfer;
+    const Groups<T>& groups;
+    const typename Groups<T>::Side& place;
+    bool can_be_direct;
     bool is_prefetched;  // see WorkBlock
   };
 
   std::vector<int32_t> prepare_odd_real(Kind kind, bool inverse);
-  void rotate(const Stage& stage, int blocks, T* work) const;
-  void run_blocks(Side& input, Side& output, int blocks, int lanes, T* work) const;
-  Endpoint<T> endpoint_of(const Side& side, int blocks) const;
-  void move(const Side& side, int blocks, int lanes, T* work) const;
-  void postprocess(const Side& side, int blocks, int lanes, T* work) const;
+  Endpoint<T> endpoint_of(const Side& side) const;
+  void move(const Side& side, T* work) const;
+  void postprocess(const Stage& stage, T* work, int blocks, const Signal<T>* spectra) const;
 
   LaneTransform<T> lanes_;
   int blocks_;

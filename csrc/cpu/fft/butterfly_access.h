@@ -8,44 +8,52 @@ namespace planish::cpu::PLANISH_ISA {
 
 using fft::Form;
 
-// Which butterfly of a pass.
+// Which butterfly of a pass: where its first points are, and its twiddles.
+template <class T>
 struct Place {
-  int butterfly;
-  int block;
-
-  template <class T>
-  PLANISH_INLINE T* start_in(const fft::ButterflyLayout<T>& layout) const {
-    return layout.base + layout.starts[butterfly] * layout.unit + block * layout.block_step;
-  }
+  const T* source;
+  T* target;
+  const Complex<T>* twiddles;
+  const T* ahead;
 };
 
-// Blocks are innermost, since they are neighbours in the caller's memory.
 template <class T, class Body>
 PLANISH_INLINE void for_each_butterfly(const fft::PassArguments<T>& pass, const Body& body) {
-  for (int butterfly = 0; butterfly < pass.butterflies; ++butterfly) {
-    for (int block = 0; block < pass.blocks; ++block) body(Place{butterfly, block});
+  for (int block = 0; block < pass.blocks; ++block) {
+    const T* source = pass.source.base + block * pass.source.block_step;
+    T* target = pass.target.base + block * pass.target.block_step;
+    const Complex<T>* twiddles = pass.twiddles;
+    const T* ahead = pass.ahead.base + block * pass.ahead.block_step;
+    for (int64_t butterfly = 0; butterfly < pass.butterflies; ++butterfly) {
+      body(Place<T>{source + pass.source.starts[butterfly] * pass.source.unit,
+                    target + pass.target.starts[butterfly] * pass.target.unit, twiddles, ahead});
+      if (!pass.is_first) twiddles += pass.radix - 1;
+      ahead += pass.ahead.butterfly_step;
+    }
   }
 }
 
 template <class T, Form Source, bool Twiddled>
 class Reader {
  public:
-  PLANISH_INLINE Reader(const fft::PassArguments<T>& pass, Place place)
-      : first_(place.start_in(pass.source)),
+  PLANISH_INLINE Reader(const fft::PassArguments<T>& pass, Place<T> place)
+      : first_(place.source),
         step_(opaque(pass.source.step)),
         to_imaginary_(Twiddled ? kLanes<T> : pass.source.to_imaginary),
-        twiddles_(Twiddled ? pass.twiddles + int64_t{place.butterfly} * (pass.radix - 1) : nullptr),
-        ahead_(pass.ahead.base + place.butterfly * pass.ahead.butterfly_step +
-               place.block * pass.ahead.block_step),
-        ahead_step_(pass.ahead.point_step) {}
+        twiddles_(place.twiddles),
+        ahead_(place.ahead),
+        ahead_step_(opaque(pass.ahead.point_step)) {}
 
   PLANISH_INLINE ComplexVec<T> operator()(int point) {
-    prefetch_vec(std::exchange(ahead_, ahead_ + opaque(ahead_step_)));
+    prefetch_vec(ahead_);
+    ahead_ = opaque(ahead_ + ahead_step_);
     const T* source = first_ + point * step_;
     if (Source == Form::real) return {load<Vec<T>>(source), Vec<T>{}};
     const ComplexVec<T> value =
         Source == Form::split ? load_split(source, to_imaginary_) : load_interleaved(source);
-    return Twiddled && point > 0 ? value * twiddles_[point - 1] : value;
+    if (!Twiddled || point == 0) return value;
+    return ComplexVec<T>{keep_in_register(value.re), keep_in_register(value.im)} *
+           twiddles_[point - 1];
   }
 
  private:
@@ -57,14 +65,13 @@ class Reader {
   int64_t ahead_step_;
 };
 
-// An inverse butterfly is a forward one whose outputs, but for the first, are written backwards.
 template <class T, Form Target>
 class Writer {
  public:
-  PLANISH_INLINE Writer(const fft::PassArguments<T>& pass, Place place)
-      : first_(place.start_in(pass.target)),
-        origin_(pass.inverse ? first_ + pass.radix * pass.target.step : first_),
-        step_(opaque(pass.inverse ? -pass.target.step : pass.target.step)),
+  PLANISH_INLINE Writer(const fft::PassArguments<T>& pass, Place<T> place)
+      : first_(place.target),
+        origin_(first_ + pass.to_origin),
+        step_(opaque(pass.target.step)),
         to_imaginary_(pass.target.to_imaginary),
         scale_(pass.scale) {}
 

@@ -55,68 +55,55 @@ class CosineAcross {
   }
 
   void run(const BatchTransform<T>& fft, const Lines<T>& input, const Lines<T>& output,
-           int64_t count) const {
+           int64_t count, const RunBreaks& breaks) const {
     const auto& staging = kernels<StagingKernels<T>>();
     const auto rotate = kernels<RotationKernels<T>>().rotate;
     const int lanes = fft.lanes();
     const Scratch buffer((counting_.size() + fft.blocks()) * 2 * lanes * sizeof(T));
     const Scratch work(fft.blocks() * fft.block_parts() * sizeof(T));
     const Vectors<T> in_work{work.as<T>(), lanes, fft.block_parts()};
-    for (int64_t line = 0; line < count;) {
-      const Group group{
-          static_cast<int>(std::clamp<int64_t>((count - line) / lanes, 1, fft.blocks())),
-          static_cast<int>(std::min<int64_t>(count - line, lanes)),
-          are_consecutive(input) && are_consecutive(output)};
-      const Side from = side_of(input.from(line), group, {buffer.as<T>(), lanes});
-      const Side to = side_of(output.from(line), group, {buffer.as<T>(), lanes});
-      move(staging.read_lines, from, group);
-      rotate(before_, from.vectors, in_work, group.blocks);
-      fft.run_in_work(work.as<T>(), group.blocks);
-      rotate(after_, in_work, to.vectors, group.blocks);
-      move(staging.write_lines, to, group);
-      line += group.blocks * group.lanes;
+    Groups<T> groups({in_pairs(input.signal), input.line_step},
+                     {in_pairs(output.signal), output.line_step}, count, breaks, lanes,
+                     fft.blocks(), are_consecutive(input) && are_consecutive(output));
+    while (groups.next()) {
+      const Vectors<T> in_buffer{buffer.as<T>(), lanes,
+                                 round_up(length_, groups.is_joined() ? 1 : 2) * lanes};
+      const Vectors<T> from = vectors_of(groups, groups.input.lines, in_buffer);
+      const Vectors<T> to = vectors_of(groups, groups.output.lines, in_buffer);
+      if (from.base == in_buffer.base) move(staging.read_blocks, groups, groups.input, in_buffer);
+      rotate(before_, from, in_work, groups.blocks);
+      fft.run_in_work(work.as<T>(), groups.blocks);
+      rotate(after_, in_work, to, groups.blocks);
+      if (to.base == in_buffer.base) move(staging.write_blocks, groups, groups.output, in_buffer);
     }
   }
 
  private:
-  // Lines that are done together.
-  struct Group {
-    int blocks;
-    int lanes;
-    bool is_joined;  // each lane takes consecutive lines, which are moved as if they were one
-  };
-
-  struct Side {
-    Lines<T> lines;
-    Vectors<T> vectors;
-  };
-
   bool are_consecutive(const Lines<T>& lines) const {
     return lines.signal.step == 1 && lines.line_step == length_ &&
            lines.signal.re_length == length_;
   }
 
-  Side side_of(const Lines<T>& lines, const Group& group, Vectors<T> buffer) const {
-    const Signal<T>& signal = lines.signal;
-    if (lines.line_step == 1 && group.lanes == buffer.step && signal.re_length == length_ &&
-        !group.is_joined) {
-      return {lines, {signal.parts(), signal.step, group.lanes}};
-    }
-    buffer.block_step = (group.is_joined ? length_ : round_up(length_, 2)) * buffer.step;
-    return {lines, buffer};
+  // The lines themselves, which are seen in pairs, if they will do.
+  Vectors<T> vectors_of(const Groups<T>& groups, const Lines<T>& lines,
+                        Vectors<T> in_buffer) const {
+    const Signal<T>& pairs = lines.signal;
+    const bool is_direct =
+        groups.is_regular() && lines.line_step == 1 && pairs.re_length + pairs.im_length == length_;
+    return is_direct ? Vectors<T>{pairs.parts(), pairs.step / 2, groups.lanes} : in_buffer;
   }
 
   template <class Move>
-  void move(Move kernel, const Side& side, const Group& group) const {
-    if (side.vectors.base == side.lines.signal.parts()) return;
-    const int joined = group.is_joined ? group.blocks : 1;
-    for (int block = 0; block < group.blocks; block += joined) {
-      Signal<T> signal = side.lines.from(block * group.lanes).signal;
-      signal.re_length *= joined;
-      kernel(in_pairs(signal), joined * side.lines.line_step,
-             {side.vectors.base + block * side.vectors.block_step, counting_.data(),
-              (joined * length_ + 1) / 2, group.lanes});
-    }
+  void move(Move kernel, const Groups<T>& groups, const typename Groups<T>::Side& side,
+            Vectors<T> in_buffer) const {
+    const int joined = groups.is_joined() ? groups.blocks : 1;
+    Signal<T> pairs = side.lines.signal;
+    const int64_t samples = joined * (pairs.re_length + pairs.im_length);
+    pairs.im_length = samples / 2;
+    pairs.re_length = samples - pairs.im_length;
+    kernel(pairs, side.lanes,
+           {in_buffer.base, counting_.data(), (joined * length_ + 1) / 2, groups.lanes, false,
+            groups.blocks / joined, in_buffer.block_step});
   }
 
   int length_;
@@ -155,14 +142,18 @@ class CosineAlong {
     const Lines<T> fft_input = in_buffer(buffer.as<T>(), recipe_.fft.kind == Kind::from_real);
     const Lines<T> fft_output = in_buffer(buffer.as<T>(), recipe_.fft.kind == Kind::to_real);
 
+    // Each sweep prefetches the caller's lines for the next, if they would stay in the cache.
+    const bool is_short = pitch_ * static_cast<int64_t>(sizeof(T)) <= profile().l2_bytes / 8;
     for (int64_t first = 0; first < count; first += most) {
       const auto lines = static_cast<int>(std::min(most, count - first));
       for (int line = 0; stages_input && line < lines; ++line) {
         copy_line(input.from(first + line).signal, dense.from(line).signal, length_);
       }
-      sweep(recipe_.before, before_, stages_input ? dense : input.from(first), fft_input, lines);
+      sweep(recipe_.before, before_, stages_input ? dense : input.from(first), fft_input, lines,
+            is_short ? output.from(first) : fft_input);
       fft.run(fft_input, fft_output, lines);
-      sweep(recipe_.after, after_, fft_output, stages_output ? dense : output.from(first), lines);
+      sweep(recipe_.after, after_, fft_output, stages_output ? dense : output.from(first), lines,
+            is_short ? input.from(first + lines) : fft_output);
       for (int line = 0; stages_output && line < lines; ++line) {
         copy_line(dense.from(line).signal, output.from(first + line).signal, length_);
       }
@@ -194,12 +185,12 @@ class CosineAlong {
   }
 
   static void sweep(const std::vector<Sweep>& sweeps, const std::vector<Table<T>>& twiddles,
-                    const Lines<T>& from, const Lines<T>& to, int lines) {
+                    const Lines<T>& from, const Lines<T>& to, int lines, const Lines<T>& ahead) {
     const auto kernel = kernels<RotationKernels<T>>().sweep;
     for (size_t index = 0; index < sweeps.size(); ++index) {
       const SweepArguments<T> arguments{sweeps[index],  twiddles[index].data(), from.signal.parts(),
                                         from.line_step, to.signal.parts(),      to.line_step,
-                                        lines};
+                                        lines,          ahead.signal.parts(),   ahead.line_step};
       const int64_t steps = ceil_div(sweeps[index].count, is_mirrored(sweeps[index]) ? 2 : 1);
       const int64_t ranges = std::max<int64_t>(steps / kStepsInRange, 1);
       parallel_for(ranges, kStepNanoseconds * kStepsInRange, [&](int64_t begin, int64_t end) {
@@ -232,8 +223,9 @@ class CosineTransform {
   std::string_view name() const { return fft_.name(); }
   size_t bytes() const { return fft_.bytes() + (across_ ? across_->bytes() : along_->bytes()); }
 
-  void run(const Lines<T>& input, const Lines<T>& output, int64_t count) const {
-    if (across_) return across_->run(*fft_.across(), input, output, count);
+  void run(const Lines<T>& input, const Lines<T>& output, int64_t count,
+           const RunBreaks& breaks) const {
+    if (across_) return across_->run(*fft_.across(), input, output, count, breaks);
     along_->run(fft_, input, output, count);
   }
 
@@ -251,8 +243,8 @@ void run_in(const fourier::CosineProblem& problem) {
   const Signal<T> output = signal_of<T>({&problem.output}, problem.axis, problem.key.length);
   Dims lines = problem.output.shape();
   lines[problem.axis] = 1;
-  const Runs runs(coalesce<2>(lines, {&problem.output.strides(), &problem.input.strides()}),
-                  Machine::here<T>().lanes);
+  const Loop<2> batch = coalesce<2>(lines, {&problem.output.strides(), &problem.input.strides()});
+  const Runs runs(batch, problem.key.length, Machine::here<T>().lanes);
 
   const auto [kind, length] = fft_under(problem.key);
   const struct {

@@ -8,6 +8,7 @@
 #include "core/trace.h"
 #include "cpu/elements/elements.h"
 #include "cpu/fft/runs.h"
+#include "cpu/fft/short_transform.h"
 #include "cpu/fft/transform.h"
 
 namespace planish::cpu::fft {
@@ -35,7 +36,7 @@ void run_lines(const Problem& problem) {
   Loop<2> batch = problem.batch();
   for (int64_t& stride : batch.strides[0]) stride *= problem.output.parts_per_element();
   for (int64_t& stride : batch.strides[1]) stride *= problem.input.parts_per_element();
-  const Runs runs(batch, Machine::here<T>().lanes);
+  const Runs runs(batch, problem.length, Machine::here<T>().lanes);
 
   Signal<T> input = signal_of<T>(problem.input, problem.axis, problem.points_in());
   Signal<T> output = signal_of<T>(problem.output, problem.axis, problem.points_out());
@@ -143,7 +144,7 @@ Buffered what_to_buffer(const Problem& problem) {
     return {};
   }
   const Loop<2> batch = problem.batch();
-  const int64_t lines = batch.shape.back();
+  const int64_t lines = Runs(batch, problem.length, Machine::here<T>().lanes).length();
   const int at_once = key_for<T>(problem.kind, false, problem.length, lines, 1).lines_at_once;
   const auto lacks_neighbours = [&](const Operand& operand, const Dims& strides) {
     return 2 * at_once <= Machine::here<T>().lanes ||
@@ -166,6 +167,7 @@ void run_in(const Problem& problem) {
 }  // namespace
 
 void run(const Problem& problem) {
+  if (run_short(problem)) return;
   (problem.output.part_type() == DType::float64 ? run_in<double> : run_in<float>)(problem);
 }
 

@@ -41,13 +41,24 @@ struct Signal {
     return {bytes, bytes, kNativePart, 1, length, 0};
   }
 
-  // The same points of a line that lies `parts` further on.
+  int64_t part_bytes() const { return part == kNativePart ? sizeof(T) : 2; }
+
+  // To the same points of a line that lies `parts` further on.
+  void move(int64_t parts) {
+    re += parts * part_bytes();
+    im += parts * part_bytes();
+  }
+
   Signal moved(int64_t parts) const {
     Signal other = *this;
-    const int64_t bytes = parts * (part == kNativePart ? sizeof(T) : 2);
-    other.re += bytes;
-    other.im += bytes;
+    other.move(parts);
     return other;
+  }
+
+  // Whether lines this far apart have each point, or each of its two parts, next to the last one's.
+  bool is_side_by_side(int64_t line_step) const {
+    if (im != re + part_bytes() || im_length == 0) return line_step == 1;
+    return line_step == 2 && im_length == re_length;
   }
 
   // Whether its first `length` points are whole Complex<T> values that need nothing done to them.
@@ -82,12 +93,24 @@ struct WorkBlock {
   int points;
   int lanes;                   // how many are in use
   bool is_prefetched = false;  // a pass prefetches the next rows, so that staging need not
+  int blocks = 1;              // of the same form, `block_step` apart
+  int64_t block_step = 0;
+};
+
+// Where the lines of some blocks lie, in bytes from a signal. Unused lanes repeat the last offset.
+struct LaneOffsets {
+  const int64_t* offsets;  // one for each `together` lanes, whose lines are side by side
+  int together;            // a power of two; for narrow parts, 1 or all
+  int64_t ahead;           // to the lines that come next
 };
 
 // Each converts and pads as it goes.
 template <class T>
 struct StagingKernels {
-  // Lane l is the line that lies l * line_step further on.
+  void (*read_blocks)(const Signal<T>&, const LaneOffsets&, const WorkBlock<T>&);
+  void (*write_blocks)(const Signal<T>&, const LaneOffsets&, const WorkBlock<T>&);
+
+  // For one block, whose lane l is the line that lies l * line_step further on.
   void (*read_lines)(const Signal<T>&, int64_t line_step, const WorkBlock<T>&);
   void (*write_lines)(const Signal<T>&, int64_t line_step, const WorkBlock<T>&);
 
@@ -124,8 +147,8 @@ struct RealKernels {
   void (*postprocess_lines)(const RealArguments<T>&, const Lines<T>& from, const Lines<T>& to,
                             int count, int64_t begin, int64_t end);
 
-  // All half + 1 bins of a block. They stay there, unless `spectra` is given: plain lines that are
-  // side by side and fill the lanes, which are then read or written directly.
+  // All half + 1 bins of each block. They stay there, unless `spectra` is given: plain lines that
+  // are side by side and fill the lanes, which are then read or written directly.
   void (*postprocess_block)(const RealArguments<T>&, const WorkBlock<T>&, const Signal<T>* spectra);
 };
 

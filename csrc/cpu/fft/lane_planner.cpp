@@ -19,7 +19,9 @@ double pass_cost(const Machine& machine, int radix, bool first, int level) {
   double cost = (butterfly_operations(radix) + (first ? 0 : kTwiddleOperations)) / 2;
   if (has_kernel(radix)) {
     const double spilled = std::max(0.0, 1 - machine.registers / (2.0 * radix + 4));
-    cost += 7 * spilled * spilled;
+    // A prime's sums all stay live, so its butterfly spills far more than one in stages.
+    const bool has_sums = radix % 7 == 0 || radix == 11 || radix == 13;
+    cost += has_sums ? 8 * spilled : 2.5 * spilled * spilled;
   } else {
     cost = 1.15 * cost + 8;
   }

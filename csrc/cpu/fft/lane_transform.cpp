@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "core/fft/filters.h"
 #include "core/fft/numbers.h"
@@ -27,6 +28,16 @@ template <class T>
 Prefetches<T> prefetches_of(const Lookahead<T>& ahead, int radix, int butterflies) {
   if (ahead.in_order) return {ahead.base, radix * ahead.step, ahead.step, ahead.block_step};
   return {ahead.base, ahead.step, butterflies * ahead.step, ahead.block_step};
+}
+
+// For a pass of one butterfly, since the loop over those is the tight one.
+template <class T>
+void take_blocks_as_butterflies(PassArguments<T>& pass, const int32_t* counting) {
+  pass.butterflies = std::exchange(pass.blocks, 1);
+  pass.source.starts = pass.target.starts = counting;
+  pass.source.unit = pass.source.block_step;
+  pass.target.unit = pass.target.block_step;
+  pass.ahead.butterfly_step = pass.ahead.block_step;
 }
 
 template <class T>
@@ -62,7 +73,8 @@ LaneTransform<T>::LaneTransform(const LanePlan& plan, bool inverse, bool is_real
     input_positions_.push_back(output_positions_[position_of(point, plan.radices, length_)]);
   }
   input_positions_.push_back(output_positions_.back());
-  counting_.resize(length_ / std::min(first_radix, plan.radices.back()));
+  counting_.resize(plan.radices.size() == 1 ? kMostBlocks
+                                            : length_ / std::min(first_radix, plan.radices.back()));
   std::iota(counting_.begin(), counting_.end(), 0);
 
   int span = 1;
@@ -177,11 +189,11 @@ void LaneTransform<T>::run(const Endpoint<T>& source, T* work, const Endpoint<T>
     const bool enters = is_first && source.base != nullptr;
     const bool leaves = is_last && target.base != nullptr;
     const Lookahead<T> ahead = is_first ? source.ahead : is_last ? target.ahead : Lookahead<T>{};
-    const PassArguments<T> arguments{
+    PassArguments<T> arguments{
         .radix = pass.radix,
         .butterflies = pass.butterflies,
         .blocks = blocks,
-        .inverse = inverse_,
+        .is_first = is_first,
         .is_real = is_real_ && is_first,
         .twiddles = is_first ? nullptr : pass.twiddles.data(),
         .source = enters ? outside(source) : in_work,
@@ -190,6 +202,11 @@ void LaneTransform<T>::run(const Endpoint<T>& source, T* work, const Endpoint<T>
         .ahead = ahead.base != nullptr ? prefetches_of(ahead, pass.radix, pass.butterflies)
                                        : Prefetches<T>{work},
     };
+    if (inverse_) {
+      arguments.to_origin = pass.radix * arguments.target.step;
+      arguments.target.step *= -1;
+    }
+    if (is_first && is_last) take_blocks_as_butterflies(arguments, counting_.data());
     const bool reads_interleaved = enters && source.form == Form::interleaved;
     const bool writes_interleaved = leaves && target.form == Form::interleaved;
     if (!pass.factors.empty()) {

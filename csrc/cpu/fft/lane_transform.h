@@ -71,6 +71,7 @@ class LaneTransform {
   bool can_write_interleaved() const { return has_kernel(passes_.back().radix); }
 
   // Each block is a transform of its own, with work_bytes() of `work`.
+  static constexpr int kMostBlocks = 256;
   void run(const Endpoint<T>& source, T* work, const Endpoint<T>& target, int blocks = 1) const;
 
  private:

@@ -15,6 +15,9 @@ using namespace fourier;
 constexpr double kFusedShare = 0.65;
 constexpr double kRaggedFusedShare = 0.8;
 
+// A fused step holds all of its rows at once, and past 16 of them no CPU has the registers.
+constexpr double kSpilledFusedPenalty = 1.12;
+
 FourStepPlan best_four_step(LanePlanner& lanes, int64_t length, bool is_dense) {
   const Machine& machine = lanes.machine();
   FourStepPlan best;
@@ -39,6 +42,7 @@ FourStepPlan best_four_step(LanePlanner& lanes, int64_t length, bool is_dense) {
       cost += row_blocks * static_cast<double>(columns) * machine.cycles().staged;
     }
     if (is_dense && is_fused(machine, down, along)) {
+      if (rows > kLargestTwiddledRadix) cost *= kSpilledFusedPenalty;
       cost *= columns % machine.lanes == 0 ? kFusedShare : kRaggedFusedShare;
     }
     if (cost < best.cost) best = {down, along, cost};

@@ -80,11 +80,15 @@ struct PassArguments {
   int radix;
   int butterflies;
   int blocks;  // independent transforms, which spread the cost of a call
-  bool inverse;
+  bool is_first;
   bool is_real;                // of a first pass: the imaginary parts are zero, and are not stored
   const Complex<T>* twiddles;  // radix - 1 for each butterfly; null in a first pass
   ButterflyLayout<T> source;
   ButterflyLayout<T> target;
+
+  // An inverse butterfly is a forward one whose outputs, but for the first, are written backwards.
+  // Its target's step is negated, and the other outputs lie this much further on.
+  int64_t to_origin;
   T scale;  // of an interleaved target
   Prefetches<T> ahead;
 };

@@ -18,7 +18,8 @@ template <class T, int Radix, Form Source, bool Twiddled, Form Target>
 void radix_pass(const PassArguments<T>& arguments) {
   PassArguments<T> pass = arguments;  // a copy, which stores cannot alias
   pass.radix = Radix;
-  for_each_butterfly(pass, [&](Place place) __attribute__((always_inline)) {
+  pass.is_first = !Twiddled;
+  for_each_butterfly(pass, [&](Place<T> place) __attribute__((always_inline)) {
     Dft<Radix, T>::run(Reader<T, Source, Twiddled>(pass, place), Writer<T, Target>(pass, place));
   });
 }
@@ -26,8 +27,8 @@ void radix_pass(const PassArguments<T>& arguments) {
 template <class T, int Radix>
 void real_pass(const PassArguments<T>& arguments) {
   PassArguments<T> pass = arguments;  // a copy, which stores cannot alias
-  pass.inverse = false;
-  for_each_butterfly(pass, [&](Place place) __attribute__((always_inline)) {
+  pass.is_first = true;
+  for_each_butterfly(pass, [&](Place<T> place) __attribute__((always_inline)) {
     const Writer<T, Form::split> write(pass, place);
     Dft<Radix, T>::run(Reader<T, Form::real, false>(pass, place),
                        [&](int bin, ComplexVec<T> value) __attribute__((always_inline)) {

@@ -12,10 +12,10 @@ using namespace fft;
 // Calls body(read, write) for each butterfly.
 template <class T, class Body>
 PLANISH_INLINE void for_each_prime_butterfly(const PassArguments<T>& pass, const Body& body) {
-  for_each_butterfly(pass, [&](Place place) {
+  for_each_butterfly(pass, [&](Place<T> place) {
     const Writer<T, Form::split> write(pass, place);
     if (pass.is_real) return body(Reader<T, Form::real, false>(pass, place), write);
-    if (pass.twiddles == nullptr) return body(Reader<T, Form::split, false>(pass, place), write);
+    if (pass.is_first) return body(Reader<T, Form::split, false>(pass, place), write);
     body(Reader<T, Form::split, true>(pass, place), write);
   });
 }
@@ -41,10 +41,12 @@ void sum_butterfly(int prime, const Complex<T>* root, Read read, const Write wri
     ComplexVec<T> even[kPrimeOutputsAtOnce] = {};
     ComplexVec<T> odd[kPrimeOutputsAtOnce] = {};
     for (int pair = 0; pair < pairs; ++pair) {
+      const ComplexVec<T> sum = sums[pair];
+      const ComplexVec<T> difference = differences[pair];
       PLANISH_UNROLL
       for (int output = 0; output < kPrimeOutputsAtOnce; ++output, ++root) {
-        even[output] = even[output] + scaled(sums[pair], root->re);
-        odd[output] = odd[output] + scaled(differences[pair], root->im);
+        even[output] = even[output] + scaled(sum, keep_in_register(splat<Vec<T>>(root->re)));
+        odd[output] = odd[output] + scaled(difference, keep_in_register(splat<Vec<T>>(root->im)));
       }
     }
     PLANISH_UNROLL

@@ -153,16 +153,62 @@ void postprocess_lines(const RealArguments<T>& real, const Lines<T>& from, const
   }
 }
 
-template <class T, class Get, class Put>
-PLANISH_INLINE void postprocess_all(const RealArguments<T> real, const Get& get, const Put& put) {
+// One bin of each block, in work space.
+template <class T>
+struct BinInWork {
+  T* parts;
+  int64_t block_step;
+
+  PLANISH_INLINE ComplexVec<T> get(int block) const {
+    return load_split(parts + block * block_step);
+  }
+  PLANISH_INLINE void put(int block, ComplexVec<T> value) const {
+    store_split(parts + block * block_step, value);
+  }
+};
+
+// The same, in lines that lie side by side.
+template <class T>
+struct BinInLines {
+  T* parts;
+  int64_t ahead;  // to what the next lines add
+  T scale;
+
+  PLANISH_INLINE T* place_of(int block) const {
+    prefetch_vec(parts + block * kVecParts<T> + ahead);
+    return parts + block * kVecParts<T>;
+  }
+  PLANISH_INLINE ComplexVec<T> get(int block) const { return load_interleaved(place_of(block)); }
+  PLANISH_INLINE void put(int block, ComplexVec<T> value) const {
+    store_interleaved(place_of(block), scaled(value, scale));
+  }
+};
+
+template <class T, class From, class To>
+PLANISH_INLINE void postprocess_all(const RealArguments<T> real, int blocks, const From& from,
+                                    const To& to) {
   const auto half = static_cast<int>(real.half);
-  const BinPair<Vec<T>> ends = postprocess_ends(real, get(0), get(real.to_real ? half : 0));
-  put(0, ends.low);
-  put(half, ends.high);
+  const auto for_each_block = [&](int bin, int mirror,
+                                  const auto& combine) __attribute__((always_inline)) {
+    const auto low = from(bin);
+    const auto high = from(mirror);
+    const auto new_low = to(bin);
+    const auto new_high = to(half - bin);
+    int block = 0;
+    do {
+      const BinPair<Vec<T>> bins = combine(low.get(block), high.get(block));
+      new_low.put(block, bins.low);
+      new_high.put(block, bins.high);
+    } while (++block < blocks);
+  };
+  for_each_block(0, real.to_real ? half : 0, [&](ComplexVec<T> low, ComplexVec<T> high) {
+    return postprocess_ends(real, low, high);
+  });
   for (int bin = 1; 2 * bin <= half; ++bin) {
-    const BinPair<Vec<T>> bins = untangle(get(bin), get(half - bin), twiddles_from<T>(real, bin));
-    put(bin, bins.low);
-    put(half - bin, bins.high);
+    const Complex<T> twiddle = twiddles_from<T>(real, bin);
+    for_each_block(bin, half - bin, [&](ComplexVec<T> low, ComplexVec<T> high) {
+      return untangle(low, high, twiddle);
+    });
   }
 }
 
@@ -170,21 +216,21 @@ template <class T>
 void postprocess_block(const RealArguments<T>& real, const WorkBlock<T>& where,
                        const Signal<T>* spectra) {
   const WorkBlock<T> block = where;
-  const auto get = [&](int bin) { return load_split(point_in(block, bin)); };
-  const auto put = [&](int bin, ComplexVec<T> value) { store_split(point_in(block, bin), value); };
-  if (spectra == nullptr) return postprocess_all(real, get, put);
-
-  const auto row_of = [parts = spectra->parts(), step = spectra->step](int bin) {
-    prefetch_vec(parts + bin * step + kVecParts<T> + kLanes<T> - 2);  // what the next lines add
-    return parts + bin * step;
+  const auto in_work = [&](int bin) {
+    return BinInWork<T>{point_in(block, bin), block.block_step};
   };
-  if (real.to_real) {
-    postprocess_all(real, [&](int bin) { return load_interleaved(row_of(bin)); }, put);
-  } else {
-    postprocess_all(real, get, [&, scale = spectra->scale](int bin, ComplexVec<T> value) {
-      store_interleaved(row_of(bin), scaled(value, scale));
-    });
+  if (spectra == nullptr) {
+    // The compiler then drops the inner loop.
+    if (block.blocks == 1) return postprocess_all(real, 1, in_work, in_work);
+    return postprocess_all(real, block.blocks, in_work, in_work);
   }
+
+  const auto in_lines = [lines = *spectra,
+                         ahead = block.blocks * kVecParts<T> + kLanes<T> - 2](int bin) {
+    return BinInLines<T>{lines.parts() + bin * lines.step, ahead, lines.scale};
+  };
+  if (real.to_real) return postprocess_all(real, block.blocks, in_lines, in_work);
+  postprocess_all(real, block.blocks, in_work, in_lines);
 }
 
 template <class T>

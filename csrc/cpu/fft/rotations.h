@@ -29,11 +29,13 @@ struct SweepArguments {
   T* target;
   int64_t target_step;
   int lines;
+  const T* ahead;  // lines to prefetch, two parts for each k
+  int64_t ahead_step;
 };
 
 // A sweep whose outputs fill each pair from opposite ends takes its own ends together, so that k
 // runs over only half of it.
-inline bool is_mirrored(const Sweep& sweep) {
+constexpr bool is_mirrored(const Sweep& sweep) {
   return sweep.to[0].step == 2 && sweep.to[1].step == -2;
 }
 

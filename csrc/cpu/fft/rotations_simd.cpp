@@ -68,10 +68,12 @@ void sweep_with(const SweepArguments<T>& arguments, int64_t begin, int64_t end) 
   constexpr int kWidth = kLanesOf<V>;
   const Sweep sweep = arguments.sweep;  // a copy, which stores cannot alias
   const T* twiddles = arguments.twiddles;
+  const int64_t reach = is_mirrored(sweep) ? 2 : 1;
   const Complex<T> weights = {static_cast<T>(sweep.weights[0]), static_cast<T>(sweep.weights[1])};
   for (int line = 0; line < arguments.lines; ++line) {
     const T* source = arguments.source + line * arguments.source_step;
     T* target = arguments.target + line * arguments.target_step;
+    const T* ahead = arguments.ahead + line * arguments.ahead_step;
     const auto rotated = [&](int64_t k) __attribute__((always_inline)) {
       Complex<V> z = {load_walk<V>(source, sweep.from[0], k),
                       load_walk<V>(source, sweep.from[1], k)};
@@ -82,6 +84,8 @@ void sweep_with(const SweepArguments<T>& arguments, int64_t begin, int64_t end) 
     };
     for (int64_t next = begin; next < end; next += kWidth) {
       const int64_t k = std::min(next, end - kWidth);
+      prefetch_vec(ahead + 2 * k * reach);
+      if (reach == 2) prefetch_vec(ahead + 2 * (k * reach + kWidth));
       const Complex<V> z = rotated(k);
       if (sweep.to[0].step != 2) {
         store_walk(target, sweep.to[0], k, z.re);

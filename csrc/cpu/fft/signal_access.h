@@ -27,6 +27,18 @@ class SignalAccess {
     return static_cast<int>(std::clamp<int64_t>(length - first, 0, kWidth));
   }
 
+  static PLANISH_INLINE Vec<T> load_whole(const void* source) {
+    if constexpr (Part == DType::float16) return load_float16(source);
+    if constexpr (Part == DType::bfloat16) return load_bfloat16(source);
+    return load<Vec<T>>(source);
+  }
+
+  static PLANISH_INLINE void store_whole(void* target, Vec<T> parts) {
+    if constexpr (Part == DType::float16) store_float16(target, parts);
+    if constexpr (Part == DType::bfloat16) store_bfloat16(target, parts);
+    if constexpr (kIsNative) store(target, parts);
+  }
+
   static PLANISH_INLINE Vec<T> load_parts(const std::byte* source, int64_t step, int count) {
     if (step == 1 && count == kWidth) return load_whole(source);
     if (count == 0) return Vec<T>{};
@@ -118,18 +130,6 @@ class SignalAccess {
   PLANISH_INLINE ComplexVec<T> with_factors(ComplexVec<T> value, int64_t first) const {
     if (signal_.factors == nullptr) return value;
     return value * load_interleaved(&signal_.factors[first].re);
-  }
-
-  static PLANISH_INLINE Vec<T> load_whole(const void* source) {
-    if constexpr (Part == DType::float16) return load_float16(source);
-    if constexpr (Part == DType::bfloat16) return load_bfloat16(source);
-    return load<Vec<T>>(source);
-  }
-
-  static PLANISH_INLINE void store_whole(void* target, Vec<T> parts) {
-    if constexpr (Part == DType::float16) store_float16(target, parts);
-    if constexpr (Part == DType::bfloat16) store_bfloat16(target, parts);
-    if constexpr (kIsNative) store(target, parts);
   }
 
   // Half a vector of whole points, `step` apart, each moved as a unit.

@@ -87,8 +87,8 @@ Transform<T>::Transform(const TransformKey& key) {
     }
   }
   const int64_t outputs = key.kind == Kind::from_real ? bins : points_;
-  lines_in_call_ =
-      static_cast<int>(std::max<int64_t>(kBytesInCall / (points_ * sizeof(Complex<T>)), 1));
+  lines_in_call_ = static_cast<int>(std::clamp<int64_t>(
+      kBytesInCall / (points_ * sizeof(Complex<T>)), 1, LaneTransform<T>::kMostBlocks));
   along_.emplace(line, points_, outputs, key.inverse);
 }
 
@@ -99,8 +99,9 @@ size_t Transform<T>::bytes() const {
 }
 
 template <class T>
-void Transform<T>::run(const Lines<T>& input, const Lines<T>& output, int64_t count) const {
-  if (across_) return across_->run(input, output, count);
+void Transform<T>::run(const Lines<T>& input, const Lines<T>& output, int64_t count,
+                       const RunBreaks& breaks) const {
+  if (across_) return across_->run(input, output, count, breaks);
   for (int64_t line = 0; line < count; line += lines_in_call_) {
     const auto lines = static_cast<int>(std::min<int64_t>(count - line, lines_in_call_));
     run_along(input.from(line), output.from(line), lines, count - line - lines);

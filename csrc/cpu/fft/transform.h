@@ -74,7 +74,9 @@ class Transform {
   size_t bytes() const;
   const std::optional<BatchTransform<T>>& across() const { return across_; }
 
-  void run(const Lines<T>& input, const Lines<T>& output, int64_t count) const;
+  // Only a transform with a line in each lane takes `breaks`.
+  void run(const Lines<T>& input, const Lines<T>& output, int64_t count,
+           const RunBreaks& breaks = {}) const;
 
  private:
   void run_along(const Lines<T>& input, const Lines<T>& output, int count, int64_t following) const;
