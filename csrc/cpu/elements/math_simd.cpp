@@ -8,6 +8,7 @@
 #include "cpu/elements/math.h"
 #include "cpu/elements/series.h"
 #include "cpu/elements/vector_tuple.h"
+#include "cpu/lane_sum.h"
 
 namespace planish::cpu::PLANISH_ISA {
 
@@ -140,17 +141,6 @@ PLANISH_INLINE V larger_magnitude(V value, V so_far) {
   return from_bits<V>(bits > to_bits(so_far) ? bits : to_bits(so_far));
 }
 
-template <class Real, int Distance = kLanes<Real> / 2>
-PLANISH_INLINE Real largest_lane(Vec<Real> magnitudes) {
-  if constexpr (Distance == 0) {
-    return magnitudes[0];
-  } else {
-    const Vec<Real> other =
-        shuffle(magnitudes, magnitudes, [](int lane) { return lane ^ Distance; });
-    return largest_lane<Real, Distance / 2>(larger_magnitude(magnitudes, other));
-  }
-}
-
 template <class Real>
 void raise_maxima(const void* magnitudes, int64_t count, int64_t block, void* maxima) {
   using V = Vec<Real>;
@@ -162,7 +152,7 @@ void raise_maxima(const void* magnitudes, int64_t count, int64_t block, void* ma
     for (; at + kLanes<Real> <= end; at += kLanes<Real>)
       largest = larger_magnitude(load<V>(values + at), largest);
     if (at < end) largest = larger_magnitude(load_first<V>(values + at, end - at), largest);
-    *maximum = largest_lane<Real>(largest);
+    *maximum = fold_lanes(largest, [](V a, V b) { return larger_magnitude(a, b); });
     at = end;
   }
 }

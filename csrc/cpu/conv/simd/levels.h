@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/conv/simd/sums.h"
+#include "cpu/lane_sum.h"
 
 namespace planish::cpu::PLANISH_ISA::conv {
 
@@ -18,16 +19,6 @@ PLANISH_INLINE Words high_words(Vec<T> values) {
 
 PLANISH_INLINE Words larger(Words a, Words b) { return a > b ? a : b; }
 PLANISH_INLINE Words smaller(Words a, Words b) { return a < b ? a : b; }
-
-template <int Distance = kWords / 2>
-PLANISH_INLINE int32_t largest_lane(Words words) {
-  if constexpr (Distance == 0) {
-    return words[0];
-  } else {
-    const Words swapped = shuffle(words, words, [](int lane) { return lane ^ Distance; });
-    return largest_lane<Distance / 2>(larger(words, swapped));
-  }
-}
 
 // Lane i of the result is the largest lane of rows[i]. Each step halves the number of vectors, and
 // is one of a transpose's.
@@ -79,7 +70,8 @@ LevelRange find_levels(const T* values, int64_t runs, int64_t length, Level* lev
     least = smaller(least, found);
     greatest = larger(greatest, found);
   }
-  return {-largest_lane(-least), largest_lane(greatest)};
+  return {fold_lanes(least, [](Words a, Words b) { return smaller(a, b); }),
+          fold_lanes(greatest, [](Words a, Words b) { return larger(a, b); })};
 }
 
 }  // namespace planish::cpu::PLANISH_ISA::conv
