@@ -106,15 +106,22 @@ bool differs_by_item(const Array* weights, const Array& x, int64_t channels) {
          weights->shape()[0] == x.shape()[0] && is_one_axis(weights->shape(), 1, channels);
 }
 
-// x's own order if that has the batch outermost, and the channels next or last. Else row-major.
-Dims group_order(const GroupNorm& norm, const Array& x) {
+// x's own order if that has the batch outermost, and the channels next or last. Else channels
+// first.
+Dims group_order(const GroupNorm& norm, const Array& x, Device device) {
+  // So few channels last would leave most lanes idle, which costs more than two transposes.
+  constexpr int64_t kFewChannels = 4;
   const Dims order = axis_order(x.layout());
   const norms::Shape channels = lines_along(norm.channel_axis(x.rank()), x.shape(), order);
   const bool has_batch_first = x.shape()[0] == 1 || lines_along(0, x.shape(), order).outer == 1;
-  if (has_batch_first && (channels.outer == x.shape()[0] || channels.inner == 1)) return order;
-  Dims row_major;
-  for (int axis = 0; axis < x.rank(); ++axis) row_major.push_back(axis);
-  return row_major;
+  const bool suits_last =
+      channels.inner == 1 && (device != Device::cpu || channels.length > kFewChannels);
+  if (has_batch_first && (channels.outer == x.shape()[0] || suits_last)) return order;
+  Dims channels_first{0, norm.channel_axis(x.rank())};
+  for (int axis = 1; axis < x.rank(); ++axis) {
+    if (axis != channels_first[1]) channels_first.push_back(axis);
+  }
+  return channels_first;
 }
 
 // A line is one channel of one item.
@@ -154,7 +161,7 @@ struct GroupFactors final : Copyable<GroupFactors> {
 
   void run(Call& call, Operands inputs) const override {
     if (inputs[0]->size() == 0) return write_zeros(call);
-    norms::Job job = group_job(norm, call, inputs, group_order(norm, *inputs[0]));
+    norms::Job job = group_job(norm, call, inputs, group_order(norm, *inputs[0], call.device()));
     const norms::FactorArrays factors{call.output(Strides::dense), call.other_outputs()[0],
                                       call.other_outputs()[1]};
     job.factors = &factors;
@@ -241,7 +248,7 @@ Signature GroupNorm::infer(Operands inputs, const Stretch& /*stretch*/) const {
 void GroupNorm::run(Call& call, Operands inputs) const {
   const Array& x = *inputs[0];
   if (x.size() == 0) return void(call.output());
-  const Dims order = group_order(*this, x);
+  const Dims order = group_order(*this, x, call.device());
   write_result(call, group_job(*this, call, inputs, order), x, order);
 }
 

@@ -36,7 +36,32 @@ struct Sums {
   double* squares;
 };
 
-// Arrays with a value for each line have room for this many more, and hold finite numbers there.
+// Where a mean square is past this or its reciprocal, terms may have left T's range.
+template <class T>
+inline constexpr double kLargestSquare = sizeof(T) == sizeof(double) ? 0x1p900 : 0x1p90;
+
+// Of a group, in its unit. D is double, or a vector with a group in each lane.
+template <class D>
+struct Moments {
+  PLANISH_INLINE D variance() const { return square - offset * offset; }
+  PLANISH_INLINE auto cancels() const { return offset * offset > 2 * variance(); }
+
+  D offset;  // from the pivot to the mean
+  D square;  // the mean of d^2
+};
+
+// What turns a group's sums into its moments.
+struct Averaging {
+  template <class D>
+  PLANISH_INLINE Moments<D> of(D deviations, D squares) const {
+    return {subtracts_mean ? deviations * share : D{}, squares * share};
+  }
+
+  double share;  // of one value in its group
+  bool subtracts_mean;
+};
+
+// Arrays with a value for each line have room for a multiple of this many.
 inline constexpr int64_t kSpareLines = 16;
 
 // For lines that are the rows of a tile, or for those that are its columns.
@@ -56,6 +81,9 @@ struct StoredKernels {
 // The half types' are null if T is double.
 template <class T>
 struct Kernels {
+  // From one pair of sums for each group. False if some group's moments may be inaccurate.
+  bool (*find_factors)(const Sums<T>& sums, int64_t groups, Averaging averaging, double eps,
+                       const NormFactors<T*>& factors);
   StoredKernels<T> plain;
   StoredKernels<T> float16;
   StoredKernels<T> bfloat16;

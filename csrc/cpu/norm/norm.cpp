@@ -11,6 +11,7 @@
 #include "cpu/norm/norm.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "core/arithmetic.h"
 #include "core/memory.h"
@@ -43,14 +44,6 @@ int64_t lines_in_batch(const Shape& shape) {
   return std::min(lines, shape.has_rows() ? shape.outer : shape.inner);
 }
 
-// Of a group, in its unit.
-struct Moments {
-  double offset;  // from the pivot to the mean
-  double square;  // the mean of d^2
-
-  double variance() const { return square - offset * offset; }
-};
-
 // Normalizes batches on one thread, with help from others if their lines are long.
 template <class T>
 class Normalizer {
@@ -63,7 +56,7 @@ class Normalizer {
         sums_in_group_(shape_.has_rows() ? 1 : shape_.group),
         pieces_(shape_.has_rows() ? ceil_div(shape_.group * shape_.length, kRowPiece)
                                   : ceil_div(shape_.length, kColumnPiece)),
-        share_(1 / static_cast<double>(shape_.group * shape_.length)),
+        averaging_{1 / static_cast<double>(shape_.group * shape_.length), job.subtracts_mean},
         room_(round_up(most_lines, kSpareLines)),
         sums_room_(round_up(most_lines / shape_.group * sums_in_group_, kSpareLines)),
         sums_(2 * pieces_ * sums_room_ * sizeof(double)),
@@ -150,6 +143,7 @@ class Normalizer {
     samples.pitch *= tile.rows / kSamples;
     kernels_.sum(samples, sums_of(0));
     const double to_sample = static_cast<double>(tile.rows) / kSamples;
+    add_columns(groups);
     for (int64_t group = 0; group < groups; ++group) {
       const auto mean = static_cast<T>(moments_of(group).offset * to_sample);
       if (std::isfinite(mean)) set_pivot(group, 1, mean);
@@ -190,33 +184,32 @@ class Normalizer {
     }
   }
 
-  Moments moments_of(int64_t group) const {
+  // Leaves each group's totals at its own index.
+  void add_columns(int64_t groups) const {
     const Sums<T> totals = sums_of(0);
-    double deviations = 0;
-    double squares = 0;
-    for (int64_t index = group * sums_in_group_; index < (group + 1) * sums_in_group_; ++index) {
-      deviations += totals.deviations[index];
-      squares += totals.squares[index];
+    for (int64_t group = 0; sums_in_group_ > 1 && group < groups; ++group) {
+      for (double* sums : {totals.deviations, totals.squares}) {
+        const double* first = sums + group * sums_in_group_;
+        sums[group] = std::accumulate(first, first + sums_in_group_, 0.0);
+      }
     }
-    const double offset = job_.subtracts_mean ? deviations * share_ : 0;
-    return {offset, squares * share_};
+  }
+
+  Moments<double> moments_of(int64_t group) const {
+    return averaging_.of(sums_of(0).deviations[group], sums_of(0).squares[group]);
   }
 
   // Whether the group has got a better unit or pivot, and must be summed again.
-  bool refine(int64_t group, T unit, T pivot, const Moments& moments) const {
-    constexpr bool is_double = sizeof(T) == sizeof(double);
-    constexpr auto kStep = static_cast<T>(is_double ? 0x1p600 : 0x1p80);
-    constexpr double kLargestSquare = is_double ? 0x1p900 : 0x1p90;
-    constexpr double kMostCancellation = 2;
+  bool refine(int64_t group, T unit, T pivot, const Moments<double>& moments) const {
+    constexpr auto kStep = static_cast<T>(sizeof(T) == sizeof(double) ? 0x1p600 : 0x1p80);
 
     const double square = moments.square + job_.eps * unit * unit;
     const auto mean = static_cast<T>(pivot + moments.offset);
-    if (!(square < kLargestSquare) && unit == 1) {
+    if (!(square < kLargestSquare<T>) && unit == 1) {
       set_pivot(group, 1 / kStep, pivot / kStep);
-    } else if (square < 1 / kLargestSquare && unit <= 1 && std::isfinite(pivot * kStep)) {
+    } else if (square < 1 / kLargestSquare<T> && unit <= 1 && std::isfinite(pivot * kStep)) {
       set_pivot(group, unit * kStep, pivot * kStep);
-    } else if (moments.offset * moments.offset > kMostCancellation * moments.variance() &&
-               mean != pivot) {
+    } else if (moments.cancels() && mean != pivot) {
       set_pivot(group, unit, mean);
     } else {
       return false;
@@ -224,25 +217,31 @@ class Normalizer {
     return true;
   }
 
-  NormFactors<T> factors_of(T unit, T pivot, const Moments& moments) const {
-    const double scale = 1 / std::sqrt(std::max(moments.variance(), 0.0) + job_.eps * unit * unit);
-    const auto centre = static_cast<T>(pivot + moments.offset);
-    const double shift = (static_cast<double>(centre) - pivot - moments.offset) * scale;
-    return {unit, centre, static_cast<T>(scale), static_cast<T>(shift)};
-  }
-
   // False if the batch must be summed again.
   bool find_factors(int64_t groups, bool may_refine) const {
     add_pieces();
+    add_columns(groups);
+    // For now the factors too are at their group's index.
+    Sums<T> totals = sums_of(0);
+    if (sums_in_group_ > 1) {
+      const NormFactors<T*> place = factors_from(0);
+      for (int64_t group = 0; group < groups; ++group) {
+        place.unit[group] = units()[group * sums_in_group_];
+        place.centre[group] = pivots()[group * sums_in_group_];
+      }
+      totals = {place.unit, place.centre, totals.deviations, totals.squares};
+    }
+    const bool is_sure =
+        kernels<Kernels<T>>().find_factors(totals, groups, averaging_, job_.eps, factors_from(0));
     bool is_final = true;
-    for (int64_t group = 0; group < groups; ++group) {
-      const T unit = units()[group * sums_in_group_];
-      const T pivot = pivots()[group * sums_in_group_];
-      const Moments moments = moments_of(group);
-      if (may_refine && refine(group, unit, pivot, moments)) is_final = false;
-      const NormFactors<T> factors = factors_of(unit, pivot, moments);
-      for (int64_t line = group * shape_.group; line < (group + 1) * shape_.group; ++line)
-        set_factors(line, factors);
+    for (int64_t group = 0; may_refine && !is_sure && group < groups; ++group) {
+      const int64_t first = group * sums_in_group_;
+      if (refine(group, units()[first], pivots()[first], moments_of(group))) is_final = false;
+    }
+    for (int64_t group = groups - 1; shape_.group > 1 && group >= 0; --group) {
+      const NormFactors<T> factors = factors_at(group);
+      for (int64_t line = 0; line < shape_.group; ++line)
+        set_factors(group * shape_.group + line, factors);
     }
     return is_final;
   }
@@ -294,7 +293,7 @@ class Normalizer {
   const LineKernels<T>& kernels_;
   int64_t sums_in_group_;
   int64_t pieces_;
-  double share_;       // of one value in its group
+  Averaging averaging_;
   int64_t room_;       // in an array of factors
   int64_t sums_room_;  // in an array of units, pivots or sums
   Scratch sums_;

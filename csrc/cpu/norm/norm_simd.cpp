@@ -136,6 +136,35 @@ void sum_columns(const Tile& tile, const cpu::norms::Sums<T>& sums) {
   }
 }
 
+// With short lines, this takes as long as the passes over them.
+template <class T>
+bool find_factors(const cpu::norms::Sums<T>& sums, int64_t groups, cpu::norms::Averaging averaging,
+                  double eps, const NormFactors<T*>& factors) {
+  using Narrow = Vec<T, kLanes<double>>;
+  constexpr double kLargest = cpu::norms::kLargestSquare<T>;
+  const auto widen = [](Narrow values) { return __builtin_convertvector(values, Doubles); };
+  const auto narrow = [](Doubles values) { return __builtin_convertvector(values, Narrow); };
+  Vec<int64_t> doubts{};
+  for (int64_t at = 0; at < groups; at += kLanes<double>) {
+    const auto moments =
+        averaging.of(load<Doubles>(sums.deviations + at), load<Doubles>(sums.squares + at));
+    const Doubles unit = widen(load<Narrow>(sums.units + at));
+    const Doubles pivot = widen(load<Narrow>(sums.pivots + at));
+    const Doubles floor = eps * unit * unit;
+    const Doubles scale = 1 / Lanes<Doubles>::sqrt(at_least(moments.variance(), 0) + floor);
+    const Narrow centre = narrow(pivot + moments.offset);
+    store(factors.unit + at, narrow(unit));
+    store(factors.centre + at, centre);
+    store(factors.scale + at, narrow(scale));
+    store(factors.shift + at, narrow((widen(centre) - pivot - moments.offset) * scale));
+
+    const Doubles square = moments.square + floor;
+    const auto is_group = lane_numbers<Doubles>() < static_cast<double>(groups - at);
+    doubts |= is_group & (moments.cancels() | ~(square < kLargest) | (square < 1 / kLargest));
+  }
+  return !Lanes<Doubles>::any_lane(doubts);
+}
+
 template <class T, class Format, bool HasWeight, bool HasBias>
 void apply_rows_with(const Tile& tile, const NormFactors<T*>& factors, const T* weight,
                      const T* bias) {
@@ -191,7 +220,7 @@ constexpr StoredKernels<T> kStoredAs = {{sum_rows<T, Format>, apply_rows<T, Form
 
 template <class T>
 constexpr cpu::norms::Kernels<T> kKernels = [] {
-  cpu::norms::Kernels<T> table{kStoredAs<T, conv::Plain<T>>, {}, {}};
+  cpu::norms::Kernels<T> table{find_factors<T>, kStoredAs<T, conv::Plain<T>>, {}, {}};
   if constexpr (std::is_same_v<T, float>) {
     table.float16 = kStoredAs<T, conv::Float16>;
     table.bfloat16 = kStoredAs<T, conv::BFloat16>;
