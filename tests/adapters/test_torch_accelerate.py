@@ -88,7 +88,7 @@ def test_other_large_layers(layer, operation):
 def test_a_linear_layer_reads_its_weight_in_place(monkeypatch, bias):
     monkeypatch.setattr(_functional, "has_slow_products", lambda: True)
     layer = accelerate(nn.Linear(700, 200, bias))
-    for x in (torch.randn(700), torch.randn(2, 700, 25).mT, torch.randn(300, 700)):
+    for x in (torch.randn(9, 700), torch.randn(2, 700, 25).mT, torch.randn(300, 700)):
         layer.weight.data.neg_()
         check(layer, x, 1)
         with torch.no_grad():
@@ -167,18 +167,28 @@ class SnakeThatBranches(Snake):
         return super().forward(x) if x.sum() > 0 else x
 
 
+class SnakeInPlace(Snake):
+    def forward(self, x):
+        x *= 0.5
+        return super().forward(x)
+
+
 class SnakeInName(Snake):
     def forward(self, x):
         return x + torch.cos(x) ** 2
 
 
-@pytest.mark.parametrize("kind", [SnakeThatCounts, SnakeThatLooks, SnakeThatBranches, SnakeInName])
+@pytest.mark.parametrize(
+    "kind", [SnakeThatCounts, SnakeThatLooks, SnakeThatBranches, SnakeInPlace, SnakeInName]
+)
 def test_what_only_looks_like_a_snake_is_left_alone(kind):
     plain, x = kind(), torch.rand(2, 4, 4000)
     ours = accelerate(copy.deepcopy(plain))
     with torch.no_grad():
         for each in (x, -x, x):
-            assert torch.equal(ours(each), plain(each))
+            first, second = each.clone(), each.clone()
+            assert torch.equal(ours(first), plain(second))
+            assert torch.equal(first, second)
 
 
 def test_every_change_of_a_weight_is_noticed(model, x):

@@ -106,7 +106,7 @@ def backend(
         is_convolution = name_of(node) in ("conv1d", "conv_transpose1d") and len(node.args) > 1
         if is_convolution and is_host_float(node):
             node.target = _through_operator(name_of(node))
-        elif name_of(node) == "linear" and is_host_float(node):
+        elif name_of(node) == "linear" and is_host_float(node) and _functional.has_slow_products():
             node.target = _functional.linear
     module.recompile()
     return module.forward  # type: ignore[no-any-return]

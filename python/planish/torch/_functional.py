@@ -19,11 +19,12 @@ from planish.torch._tensors import are_for_inference, to_array, to_tensor
 if TYPE_CHECKING:
     import numpy as np
 
-# With fewer values, or fewer weights, our call costs more than it saves. Measured on a Zen 5.
+# With less to do, our call costs more than it saves. Measured on a Zen 5.
 LEAST_VALUES = 16_384
 _LEAST_VALUES_OF_A_NORM = 1 << 18
 _LEAST_VALUES_OF_A_GELU = 1 << 20  # which gains only from our pool of memory
 _LEAST_WEIGHTS = 1 << 17
+_LEAST_PRODUCTS = 1 << 20
 
 # Fewer rows than this do not fill a vector.
 _LEAST_PACKED_ROWS = 16
@@ -74,8 +75,8 @@ def has_slow_products() -> bool:
     """Whether torch multiplies matrices with MKL on AMD, where that leaves AVX-512 unused."""
     capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
     has_amd_instructions = capabilities.get("sse4a", False)
-    has_vectors = planish.instruction_set() in ("avx2", "avx512")
-    return bool(has_amd_instructions and has_vectors and torch.backends.mkl.is_available())
+    has_avx512 = planish.instruction_set() == "avx512"
+    return bool(has_amd_instructions and has_avx512 and torch.backends.mkl.is_available())
 
 
 def _product(rows: np.ndarray, weight: np.ndarray, bias: np.ndarray | None) -> Any:
@@ -96,6 +97,7 @@ def linear(
         and weight.dtype == torch.float32
         and weight.is_contiguous()
         and input.shape[-1:] == weight.shape[1:]
+        and input.numel() * len(weight) >= _LEAST_PRODUCTS
         and (bias is None or bias.shape == weight.shape[:1])
         and has_slow_products()
     )

@@ -91,9 +91,10 @@ def run(module: nn.Module, kind: Any, x: torch.Tensor) -> Any:
 
     graph = _record(kind, settings, tensors)
     function = None if graph is None else _with_our_functions(graph)
-    # A stand-in may take another branch than a tensor, as at `isinstance`.
+    # A stand-in may take another branch than a tensor, as at `isinstance`, and takes `+=` for `+`.
+    before = x.clone()
     result = None if function is None else function(x, *tensors.values())
     expected = kind.forward(module, x)
-    agrees = function is not None and _is_close(result, expected)
+    agrees = function is not None and _is_close((result, before), (expected, x))
     _recorded[module] = key, function if agrees else None
     return result if agrees else expected
