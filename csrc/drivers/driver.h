@@ -57,6 +57,7 @@ struct KernelSpec {
   // If given, about how many registers a thread needs. NVRTC is held to that, since it would take
   // more and leave room for fewer groups. Metal has no such setting.
   uint32_t registers = 0;
+  bool has_smaller_groups = false;  // and `registers` is to hold for those too
   // If given, one for each of `constants`, which may then be in any order. An entry point must
   // always get the same list.
   std::vector<std::string_view> constant_names = {};

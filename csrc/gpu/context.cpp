@@ -5,11 +5,13 @@
 #include <array>
 #include <atomic>
 #include <cstdlib>
+#include <future>
 
 #include "core/arithmetic.h"
 #include "core/fork.h"
 #include "core/never_destroyed.h"
 #include "core/trace.h"
+#include "planish/runtime.h"
 
 namespace planish::gpu {
 namespace {
@@ -44,13 +46,20 @@ GpuProfile chosen_profile(const Hardware& hardware) {
 }
 
 // In one allocation, since every launch makes a key.
-std::string joined(std::initializer_list<std::string_view> parts) {
+std::string key_for(const KernelSpec& spec) {
+  const std::array<uint32_t, 4> settings = {spec.threads, spec.registers,
+                                            static_cast<uint32_t>(spec.math),
+                                            static_cast<uint32_t>(spec.constants.size())};
+  const std::string_view constants(reinterpret_cast<const char*>(spec.constants.data()),
+                                   spec.constants.size() * sizeof(uint32_t));
+  const std::string_view parts[] = {key_of(settings), constants, spec.shader, ":",
+                                    spec.entry,       ":",       spec.source};
   size_t length = 0;
   for (const std::string_view part : parts) length += part.size();
-  std::string text;
-  text.reserve(length);
-  for (const std::string_view part : parts) text += part;
-  return text;
+  std::string key;
+  key.reserve(length);
+  for (const std::string_view part : parts) key += part;
+  return key;
 }
 
 }  // namespace
@@ -112,16 +121,52 @@ Array Context::upload(const Array& host) {
 }
 
 std::shared_ptr<const Kernel> Context::kernel(const KernelSpec& spec) {
-  const std::array<uint32_t, 4> settings = {spec.threads, spec.registers,
-                                            static_cast<uint32_t>(spec.math),
-                                            static_cast<uint32_t>(spec.constants.size())};
-  const std::string_view constants(reinterpret_cast<const char*>(spec.constants.data()),
-                                   spec.constants.size() * sizeof(uint32_t));
-  const std::string key =
-      joined({key_of(settings), constants, spec.shader, ":", spec.entry, ":", spec.source});
+  const std::string key = key_for(spec);
+  if (auto found = kernels_.find(key)) return std::static_pointer_cast<const Kernel>(found);
+
+  // A signal's handler may ask for what its own thread is building, and must not wait for that.
+  wait_until([&, self = std::this_thread::get_id()] {
+    const std::scoped_lock lock(tables_mutex());
+    return builders_.try_emplace(key, self).first->second == self;
+  });
+  const std::shared_ptr<void> let_others_go_on(nullptr, [&](void*) {
+    const std::scoped_lock lock(tables_mutex());
+    builders_.erase(key);
+  });
   return kernels_.get<Kernel>(key, [&] {
     return Kernel{driver_->build(with_constants_by_index(spec)), std::string(spec.entry)};
   });
+}
+
+// The helpers are not the pool's threads, since those may all be here, each for another layer. If
+// one fails, the caller meets the same error itself.
+std::vector<std::shared_ptr<const Kernel>> Context::kernels(std::span<const KernelSpec> specs) {
+  std::vector<std::shared_ptr<const Kernel>> made;
+  made.reserve(specs.size());
+  for (const KernelSpec& spec : specs) {
+    auto found = kernels_.find(key_for(spec));
+    if (!found) break;
+    made.push_back(std::static_pointer_cast<const Kernel>(std::move(found)));
+  }
+  if (made.size() == specs.size()) return made;
+
+  std::atomic<size_t> next = made.size();
+  std::atomic<bool> has_left = false;
+  const auto build_the_rest = [&] {
+    for (size_t index = next++; index < specs.size() && !has_left; index = next++)
+      kernel(specs[index]);
+  };
+  std::vector<std::future<void>> helpers;
+  const std::shared_ptr<void> stop_helpers(nullptr, [&](void*) { has_left = true; });
+  while (helpers.size() + 1 < std::min<size_t>(specs.size() - made.size(), get_num_threads())) {
+    helpers.push_back(std::async(std::launch::async | std::launch::deferred, [&] {
+      const SharedJobScope scope(has_left, true);
+      build_the_rest();
+    }));
+  }
+  build_the_rest();
+  for (const KernelSpec& spec : specs.subspan(made.size())) made.push_back(kernel(spec));
+  return made;
 }
 
 void Context::dispatch(const Kernel& kernel, const Geometry& geometry,

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <initializer_list>
+#include <map>
+#include <thread>
 #include <type_traits>
 
 #include "core/cache.h"
@@ -56,7 +58,11 @@ class Context {
   // A copy of a dense host array that starts on a byte.
   Array upload(const Array& host);
 
+  // From the cache, or built. If another thread is building it, this waits.
   std::shared_ptr<const Kernel> kernel(const KernelSpec& spec);
+
+  // Those that have to be built are built in parallel.
+  std::vector<std::shared_ptr<const Kernel>> kernels(std::span<const KernelSpec> specs);
 
   // Checks the launch against the pipeline's and Apple's limits, and queues it.
   void dispatch(const Kernel& kernel, const Geometry& geometry,
@@ -77,6 +83,7 @@ class Context {
   Memory memory_;
   Pool& buffers_;
   Cache& kernels_;
+  std::map<std::string, std::thread::id> builders_;  // by key; guarded by tables_mutex()
 };
 
 template <class Plan>

@@ -17,8 +17,15 @@ constexpr GpuProfile kH100 = {
     .registers_in_thread = 255,
     .threadgroup_bytes_in_core = UINT32_MAX,  // the costs were fitted without a limit
     .groups_in_core = 16,
+    .threads_in_core = 2048,
     .threads_to_fill_core = 256,
     .simdgroups_to_fill_core = 12,
+    .elements = {.threads = 256,
+                 .vectors_in_flight = 2,
+                 .values_in_thread = 16,
+                 .least_load_bytes = 64,
+                 .worth_second_pass = 1 << 18,
+                 .values_in_dispatch = 1 << 30},
     .fft = {.work_in_copy = 163,
             .butterfly_work = 22,
             .exchange_work = 9.3,
@@ -39,7 +46,6 @@ constexpr GpuProfile kH100 = {
             .points_in_sector = 4,
             .fewest_threads = 96,
             .large_job_points = 1 << 21,
-            .worth_copying = 1 << 18,
             .chunk_bytes = 256 << 20,
             .points_in_dispatch = INT64_MAX},
     .conv = {.thin_products = 18e6,
@@ -57,7 +63,8 @@ constexpr GpuProfile kH100 = {
              .longest_dispatch = INFINITY,
              .thin_threads = 128,
              .tile_simdgroups = 4,
-             .has_fixed_groups = false,
+             .most_tile_simdgroups = 8,
+             .has_large_tiles = true,
              .staged_bytes_in_simdgroup = kMaxThreadgroupBytes},
 };
 
@@ -72,14 +79,17 @@ constexpr GpuProfile kM1 = [] {
   m1.registers_in_core = 1024 * 52;
   m1.registers_in_thread = 128;
   m1.threadgroup_bytes_in_core = 60 << 10;
+  m1.threads_in_core = 1024;
   m1.simdgroups_to_fill_core = 24;
+
+  m1.elements.worth_second_pass = 1 << 14;
+  m1.elements.values_in_dispatch = 1 << 27;  // 2 GiB, for a copy of complex numbers
 
   m1.fft.work_in_copy = 280;
   m1.fft.latency = 500;
   m1.fft.dispatch = 40'000;
   m1.fft.spill_slowness = 100;  // so that a plan spills only if all do
   m1.fft.large_job_points = 1 << 17;
-  m1.fft.worth_copying = 1 << 14;
   m1.fft.chunk_bytes = 64 << 20;
   m1.fft.points_in_dispatch = 1 << 26;
 
@@ -92,7 +102,8 @@ constexpr GpuProfile kM1 = [] {
   m1.conv.spectrum_products = 20e3;
   m1.conv.dispatch_wait = 10;
   m1.conv.longest_dispatch = 40e3;
-  m1.conv.has_fixed_groups = true;           // a large tile's sums alone take 64 registers
+  m1.conv.most_tile_simdgroups = 4;
+  m1.conv.has_large_tiles = false;           // their sums alone take 64 registers
   m1.conv.staged_bytes_in_simdgroup = 3840;  // which leaves room for 16 in a core
   return m1;
 }();

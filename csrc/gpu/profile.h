@@ -38,9 +38,8 @@ struct FftProfile {
   uint32_t points_in_sector;   // the unit in which device memory moves
   uint32_t fewest_threads;     // in a group
   int64_t large_job_points;    // fewer do not fill the GPU for long, and get a plan of their own
-  int64_t worth_copying;       // scattered reads of fewer elements cost less than a dispatch
   int64_t chunk_bytes;         // of the batch, that a plan of several passes takes at a time
-  int64_t points_in_dispatch;  // the most, for a plan of one pass
+  int64_t points_in_dispatch;  // the most
 };
 
 struct ConvProfile {
@@ -63,11 +62,20 @@ struct ConvProfile {
   double longest_dispatch;  // in microseconds; more work is cut into several
 
   int64_t thin_threads;     // in a group
-  int64_t tile_simdgroups;  // likewise; twice as many share the input of a wide half layer
-  // A dense layer has three shapes of group, and builds them all at its first call. Otherwise the
-  // shape is fitted to each size, and may have tiles of 64 frames.
-  bool has_fixed_groups;
+  int64_t tile_simdgroups;  // likewise, as a rule
+  int64_t most_tile_simdgroups;
+  bool has_large_tiles;               // of 64 frames
   int64_t staged_bytes_in_simdgroup;  // the most threadgroup memory for each
+};
+
+// For work at the speed of memory: casts, math, quantisation and norms.
+struct ElementProfile {
+  uint32_t threads;            // in a group
+  uint32_t vectors_in_flight;  // loads of each thread that saturate memory
+  int64_t values_in_thread;    // the same, for a norm, which keeps them
+  int64_t least_load_bytes;    // that neighbouring threads should read together
+  int64_t worth_second_pass;   // scattered reads of fewer elements cost less than a dispatch
+  int64_t values_in_dispatch;  // the most that an operand spans; at most 2^30, for the indices
 };
 
 struct GpuProfile {
@@ -76,8 +84,10 @@ struct GpuProfile {
   uint32_t registers_in_thread;  // the most
   uint32_t threadgroup_bytes_in_core;
   uint32_t groups_in_core;
+  uint32_t threads_in_core;
   uint32_t threads_to_fill_core;     // with arithmetic alone
   uint32_t simdgroups_to_fill_core;  // when they also wait for memory
+  ElementProfile elements;
   FftProfile fft;
   ConvProfile conv;
 };

@@ -60,6 +60,8 @@ struct LoopNest {
   uint32_t count;
   uint32_t columns;
   uint32_t rows;
+  uint32_t in_group;     // packets
+  uint32_t packet_step;  // from one of a thread's to the next
   NestAxis axes[kNestAxes];
 };
 

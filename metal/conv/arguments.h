@@ -30,6 +30,29 @@ struct ConvActivation {
   float gain;
 };
 
+// A small count, and what divides by it in one multiplication: 2^31 / count, rounded up.
+struct Divisor {
+  uint32_t count;
+  uint32_t multiplier;
+};
+
+// The shape of a threadgroup. It follows the size of the input, so it is no function constant.
+// Workers are SIMD-groups, except in conv_depthwise, where they are threads.
+struct ConvGroup {
+  Divisor frame_workers;
+  Divisor column_workers;
+  uint32_t item_bits;  // the group takes 2^item_bits items
+
+  // For conv_per_tap. conv/tile_input.h describes what is staged at a time.
+  Divisor depth_workers;
+  uint32_t stage_chunks;
+  uint32_t stage_taps;
+  uint32_t staged_rows;
+  Divisor staged_phases;
+  Divisor window;       // the rows of all phases
+  Divisor item_window;  // those of one item
+};
+
 struct ConvArguments {
   ConvSignal x;
   ConvSignal residual;
@@ -56,6 +79,9 @@ struct ConvArguments {
   uint32_t outputs;  // likewise
   uint32_t taps;
   uint32_t dilation;
+
+  ConvGroup group;
+  uint32_t form;  // for conv_pack
 };
 
 // How overlap-save cuts a line into blocks (conv/blocks.h).
@@ -81,6 +107,12 @@ enum ConvFlag {
   kInputsFillFours = 64,  // a group's input channels are a multiple of four
   kInputInFours = 128,    // and each four can be read as one aligned vector
   kIsLongSum = 256,       // its pieces are added with compensation
+};
+
+// Function constants for a frame stride that is not one itself.
+enum ConvStride {
+  kAnyStride = 0,
+  kShortStride = 1 << 16,  // it is under this, so that products with it are cheap
 };
 
 // The orders in which weights are packed. A column is an output channel and a phase.

@@ -15,7 +15,7 @@ constant uint kPost [[function_constant(3)]];
 constant uint kStride [[function_constant(4)]];
 constant uint kPhases [[function_constant(5)]];
 constant uint kOutputStep [[function_constant(6)]];
-// The frame strides of x and y, or 0 where only the arguments have them.
+// The frame strides of x and y, or kAnyStride or kShortStride where only the arguments have them.
 constant uint kInputFrameStride [[function_constant(7)]];
 constant uint kOutputFrameStride [[function_constant(8)]];
 
@@ -26,6 +26,14 @@ constant constexpr long kLongestRun = 1 << 30;
 inline bool has(uint flag) { return (kFlags & flag) != 0; }
 
 inline uint blocks_of(uint count, uint block) { return (count + block - 1) / block; }
+
+// Exact while their product is under 2^31.
+inline uint quotient(uint value, Divisor by) { return metal::mulhi(2 * value, by.multiplier); }
+inline uint modulo(uint value, Divisor by) { return value - quotient(value, by) * by.count; }
+
+inline long frame_stride(uint known, long given) {
+  return known == kAnyStride ? given : known == kShortStride ? long(uint(given)) : long(known);
+}
 
 // For a long sum this is Kahan's: what one addition loses goes into the next.
 struct RunningSum {
@@ -101,9 +109,7 @@ struct Operands {
             parameters_of(args->pre, has(kHasPreAlphas), pre_alphas, channel)};
   }
 
-  long input_stride() const thread {
-    return kInputFrameStride > 0 ? long(kInputFrameStride) : args->x.frame;
-  }
+  long input_stride() const thread { return frame_stride(kInputFrameStride, args->x.frame); }
 
   // Where in a line the value at `position` lies, or false for a zero of the padding.
   bool locate(long position, thread long& offset) const thread {
@@ -138,9 +144,7 @@ struct Operands {
     return activate(kPre, read_raw(run, frame), run.line.parameters);
   }
 
-  long result_stride() const thread {
-    return kOutputFrameStride > 0 ? long(kOutputFrameStride) : args->y.frame;
-  }
+  long result_stride() const thread { return frame_stride(kOutputFrameStride, args->y.frame); }
 
   OutputLine output_line(uint group, uint column, long first_frame) const thread {
     const Column place = column_at(column, args->outputs);
@@ -166,12 +170,18 @@ struct Operands {
     return is_there ? float(source[frame * kOutputStep * args->residual.frame]) : 0.0f;
   }
 
-  // Leaves out a frame that lies beyond the ends of y.
-  void write(OutputLine line, long frame, float sum, float added) const thread {
-    device T* place = y + line.offset;
+  long distance_of(long frames) const thread { return frames * kOutputStep * result_stride(); }
+
+  void write_if(bool is_inside, OutputLine line, device T* place, float sum,
+                float added) const thread {
     const float value = activate(kPost, sum + line.bias, line.parameters);
     const T result = T(has(kHasResidual) ? value + added : value);
-    if (is_in_result(line, frame)) place[frame * kOutputStep * result_stride()] = result;
+    if (is_inside) *place = result;
+  }
+
+  // Leaves out a frame that lies beyond the ends of y.
+  void write(OutputLine line, long frame, float sum, float added) const thread {
+    write_if(is_in_result(line, frame), line, y + line.offset + distance_of(frame), sum, added);
   }
 
   // Frames first, first + step, and so on.
@@ -181,8 +191,14 @@ struct Operands {
     float added[Count];
     PLANISH_UNROLL
     for (int i = 0; i < Count; ++i) added[i] = residual_at(line, first + i * step);
+    device T* place = y + line.offset + distance_of(first);
     PLANISH_UNROLL
-    for (int i = 0; i < Count; ++i) write(line, first + i * step, sums[i], added[i]);
+    for (int i = 0; i < Count; ++i, place += distance_of(step)) {
+      // Only a step over 1 can start before y, and a test of one end is quicker.
+      const long frame = first + i * step;
+      write_if(kOutputStep == 1 ? frame < args->y_frames - line.start : is_in_result(line, frame),
+               line, place, sums[i], added[i]);
+    }
   }
 };
 

@@ -135,10 +135,12 @@ struct Taps {
   int count;
 
   bool exists(int tap) const thread { return uint(tap) < uint(count); }
-  float at(int tap) const thread { return exists(tap) ? float(first[tap * step]) : 0.0f; }
+  PLANISH_INLINE float at(int tap) const thread {
+    return exists(tap) ? float(first[tap * step]) : 0.0f;
+  }
 
   // What is summed over a run of `value`. For an infinity only the signs matter.
-  float term(int tap, float value) const thread {
+  PLANISH_INLINE float term(int tap, float value) const thread {
     return metal::isfinite(value) ? at(tap) : float(int(at(tap) > 0) - int(at(tap) < 0));
   }
 };

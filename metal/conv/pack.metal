@@ -8,8 +8,6 @@
 using namespace metal;
 using namespace planish;
 
-constant uint kForm [[function_constant(9)]];
-
 // Removes and returns the fastest axis of an index.
 inline uint take(thread ulong& index, uint length) {
   const uint position = uint(index % length);
@@ -30,18 +28,18 @@ kernel void conv_pack(device const T* weights [[buffer(0)]], device T* packed [[
   const uint columns = args.outputs * kPhases;
   ulong index = ulong(place);
   uint group, column, input, tap;
-  if (kForm == kLineForm) {
+  if (args.form == kLineForm) {
     tap = take(index, 4 * blocks_of(args.taps, 4));
     input = take(index, args.inputs);
     column = take(index, columns);
     group = uint(index);
-  } else if (kForm == kColumnForm) {
+  } else if (args.form == kColumnForm) {
     column = take(index, columns);
     group = take(index, args.groups);
     tap = take(index, args.taps);
     input = uint(index);
   } else {
-    const bool is_folded = kForm == kFoldedTileForm;
+    const bool is_folded = args.form == kFoldedTileForm;
     input = take(index, kTileDepth);
     column = take(index, kTileColumns);
     tap = is_folded ? 0 : take(index, args.taps);

@@ -15,59 +15,66 @@
 using namespace metal;
 using namespace planish;
 
-constant uint kFrameSimdgroups [[function_constant(13)]];
-constant uint kColumnSimdgroups [[function_constant(14)]];
-constant uint kDepthSimdgroups [[function_constant(15)]];
-// How much is staged at a time.
-constant uint kStageChunks [[function_constant(16)]];
-constant uint kStageTaps [[function_constant(17)]];
-
 // How many results a lane writes at a time, so that their reads of the residual overlap.
 constant constexpr uint kBatch = 8;
 
-// Adds `taps` taps of every kDepthSimdgroups-th chunk from `chunk` on. `weights` are those of chunk
-// 0 and tap 0 of the stage, and a chunk has `all_taps` of them.
+// How many SIMD-groups share the input channels. Large tiles are for work that fills the GPU.
+template <int Frames>
+PLANISH_INLINE Divisor depth_of(constant ConvArguments& args) {
+  const Divisor given = args.group.depth_workers;
+  const Divisor one = {1, 1u << 31};
+  return Frames > 32 ? one : given;
+}
+
+// Adds `taps` taps of a SIMD-group's share of the chunks from `chunk` on. `weights` are those of
+// chunk 0 and tap 0 of the stage, and a chunk has `all_taps` of them.
 template <class T, int Frames>
 PLANISH_INLINE void add_stage(thread TileProduct<T, Frames>& product, threadgroup const T* staged,
                               device const T* weights, uint chunk, uint chunks, uint taps,
-                              uint all_taps, uint dilation) {
+                              uint all_taps, constant ConvArguments& args) {
   using Product = TileProduct<T, Frames>;
   constexpr uint kStep = kTileColumns * kTileDepth;
+  const uint depth = depth_of<Frames>(args).count;
   if (chunk >= chunks) return;
   weights += ulong(chunk) * all_taps * kStep;
   typename Product::Weights current = Product::load_weights(weights);
-  for (uint tap = 0; chunk < chunks;) {
-    const uint distance = tap * dilation;
-    const uint row =
-        (chunk * kStagedPhases + distance % kStride) * kStagedRows + distance / kStride * kItems;
-    const bool ends_chunk = ++tap == taps;
-    if (ends_chunk) {
-      tap = 0;
-      chunk += kDepthSimdgroups;
-    }
-    if (chunk < chunks)
-      weights += ulong(ends_chunk ? kDepthSimdgroups * all_taps - taps + 1 : 1) * kStep;
+  const uint last_distance = (taps - 1) * args.dilation;
+  const uint to_next_chunk = depth * all_taps - taps + 1;
+  const uint window = args.group.window.count;
+  for (uint first_row = chunk * window, distance = 0; first_row < chunks * window;) {
+    const uint row = first_row + distance % kStride * args.group.staged_rows +
+                     (distance / kStride << item_bits(args));
+    const bool ends_chunk = distance == last_distance;
+    distance = ends_chunk ? 0 : distance + args.dilation;
+    if (ends_chunk) first_row += depth * window;
+    if (first_row < chunks * window) weights += ulong(ends_chunk ? to_next_chunk : 1) * kStep;
     const typename Product::Weights next = Product::load_weights(weights);
     product.add(staged + row * kTileDepth, current);
     current = next;
   }
 }
 
-inline void wait_for_strips() {
-  if (kDepthSimdgroups > 1) {
+inline void wait_for_strips(uint depth) {
+  if (depth > 1) {
     threadgroup_barrier(mem_flags::mem_threadgroup);
   } else {
     simdgroup_barrier(mem_flags::mem_threadgroup);
   }
 }
 
-// The SIMD-groups along the depth have their strips one after another.
-inline float sum_of_strips(threadgroup const float* place) {
-  float sum = place[0];
+// The sums at `place`, in `Rows` rows. The SIMD-groups along the depth have their strips one after
+// another.
+template <uint Rows>
+PLANISH_INLINE void sum_strips(thread float* sums, threadgroup const float* place, uint pitch,
+                               uint depth) {
   PLANISH_UNROLL
-  for (uint simdgroup = 1; simdgroup < kDepthSimdgroups; ++simdgroup)
-    sum += place[simdgroup * kStripValues];
-  return sum;
+  for (uint k = 0; k < kBatch; ++k) sums[k] = place[k % Rows * pitch + k / Rows];
+#pragma clang loop unroll(disable)
+  for (uint strip = 1; strip < depth; ++strip) {
+    place += kStripValues;
+    PLANISH_UNROLL
+    for (uint k = 0; k < kBatch; ++k) sums[k] += place[k % Rows * pitch + k / Rows];
+  }
 }
 
 // Where a SIMD-group's tile lies in the result. Of `columns`, none is written if it is 0.
@@ -81,9 +88,11 @@ struct TilePlace {
 // The line that starts at a row of the tile. For an item past the last, it lies beyond y.
 template <class T>
 PLANISH_INLINE OutputLine line_at(Operands<T> operands, TilePlace place, uint column, uint row) {
-  const Operands<T> own = for_item(operands, row % kItems);
-  OutputLine line = own.output_line(place.group, column, place.first_frame + row / kItems);
-  if (kItems > 1 && operands.item + row % kItems >= operands.args->items) {
+  const uint frame = row >> item_bits(*operands.args);
+  const uint item = row - (frame << item_bits(*operands.args));
+  const Operands<T> own = for_item(operands, item);
+  OutputLine line = own.output_line(place.group, column, place.first_frame + frame);
+  if (kHasItems && operands.item + item >= operands.args->items) {
     line.start = operands.args->y_frames;
   }
   return line;
@@ -93,23 +102,22 @@ PLANISH_INLINE OutputLine line_at(Operands<T> operands, TilePlace place, uint co
 template <class T, int Frames>
 PLANISH_INLINE void write_across(thread const TileSums<T, Frames>& tile, Operands<T> operands,
                                  TilePlace place, threadgroup float* strip, uint lane) {
+  const uint depth = depth_of<Frames>(*operands.args).count;
   const bool writes = lane < place.columns;
   const uint column = writes ? place.first_column + lane : 0;
   const OutputLine line = line_at(operands, place, column, 0);
   PLANISH_UNROLL
   for (int i = 0; i < Frames / 16; ++i) {
-    if (i > 0) wait_for_strips();
+    if (i > 0) wait_for_strips(depth);
     PLANISH_UNROLL
     for (int j = 0; j < kTileColumns / 8; ++j) tile.store(i, j, strip + 8 * j, kAcrossPitch, lane);
-    wait_for_strips();
+    wait_for_strips(depth);
     for (uint first = 0; writes && first < 16; first += kBatch) {
       float sums[kBatch];
+      sum_strips<kBatch>(sums, strip + first * kAcrossPitch + lane, kAcrossPitch, depth);
+      if (!kHasItems) operands.template write_run<kBatch>(line, 16 * i + first, 1, sums);
       PLANISH_UNROLL
-      for (uint k = 0; k < kBatch; ++k)
-        sums[k] = sum_of_strips(strip + (first + k) * kAcrossPitch + lane);
-      if (kItems == 1) operands.template write_run<kBatch>(line, 16 * i + first, 1, sums);
-      PLANISH_UNROLL
-      for (uint k = 0; kItems > 1 && k < kBatch; ++k) {
+      for (uint k = 0; kHasItems && k < kBatch; ++k) {
         operands.template write_run<1>(line_at(operands, place, column, 16 * i + first + k), 0, 1,
                                        sums + k);
       }
@@ -124,12 +132,14 @@ PLANISH_INLINE void write_along(thread const TileSums<T, Frames>& tile, Operands
   constexpr uint kPitch = 9;
   constexpr uint kRows = Frames / 32;  // for each lane
   constexpr uint kColumns = kBatch / kRows;
+  const uint depth = depth_of<Frames>(*operands.args).count;
+  const uint frames_apart = 32 >> item_bits(*operands.args);  // from one such row to the next
   PLANISH_UNROLL
   for (int j = 0; j < kTileColumns / 8; ++j) {
-    if (j > 0) wait_for_strips();
+    if (j > 0) wait_for_strips(depth);
     PLANISH_UNROLL
     for (int i = 0; i < Frames / 16; ++i) tile.store(i, j, strip + 16 * i * kPitch, kPitch, lane);
-    wait_for_strips();
+    wait_for_strips(depth);
     for (uint first = 8 * j; first < min(8u * j + 8, place.columns); first += kColumns) {
       OutputLine lines[kColumns];
       float added[kBatch];
@@ -137,15 +147,14 @@ PLANISH_INLINE void write_along(thread const TileSums<T, Frames>& tile, Operands
       for (uint k = 0; k < kBatch; ++k) {
         const uint column = place.first_column + min(first + k / kRows, place.columns - 1);
         lines[k / kRows] = line_at(operands, place, column, lane);
-        added[k] = operands.residual_at(lines[k / kRows], k % kRows * 32 / kItems);
+        added[k] = operands.residual_at(lines[k / kRows], k % kRows * frames_apart);
       }
-      PLANISH_UNROLL
+      float sums[kBatch];
+      sum_strips<kRows>(sums, strip + lane * kPitch + first % 8, 32 * kPitch, depth);
+#pragma clang loop unroll_count(kBatch)  // `full` does not take a loop that may end early
       for (uint k = 0; k < kBatch; ++k) {
-        const uint row = k % kRows * 32;
-        const float sum =
-            sum_of_strips(strip + lane * kPitch + first % 8 + row * kPitch + k / kRows);
         if (first + k / kRows >= place.columns) break;
-        operands.write(lines[k / kRows], row / kItems, sum, added[k]);
+        operands.write(lines[k / kRows], k % kRows * frames_apart, sums[k], added[k]);
       }
     }
   }
@@ -163,20 +172,25 @@ kernel void conv_per_tap(device const T* x [[buffer(0)]], device const T* weight
                          uint lane [[thread_index_in_simdgroup]]) {
   const Operands<T> operands = {
       x,          bias,        residual, y,
-      pre_alphas, post_alphas, &args,    (args.first_item_block + block.z) * kItems};
-  const uint depth_simdgroup = simdgroup % kDepthSimdgroups;
-  const uint column_simdgroup = simdgroup / kDepthSimdgroups % kColumnSimdgroups;
-  const uint frame_simdgroup = simdgroup / kDepthSimdgroups / kColumnSimdgroups;
+      pre_alphas, post_alphas, &args,    (args.first_item_block + block.z) << item_bits(args)};
+  const ConvGroup shape = args.group;
+  const Divisor depth = depth_of<Frames>(args);
+  const uint depth_simdgroup = modulo(simdgroup, depth);
+  const uint column_simdgroup = modulo(quotient(simdgroup, depth), shape.column_workers);
+  const uint frame_simdgroup = quotient(quotient(simdgroup, depth), shape.column_workers);
+  const uint simdgroups = shape.frame_workers.count * shape.column_workers.count * depth.count;
 
   const uint columns = args.outputs * kPhases;
   const uint tiles = blocks_of(columns, kTileColumns);
-  const uint column_blocks = blocks_of(tiles, kColumnSimdgroups);
+  const uint column_blocks = quotient(tiles + shape.column_workers.count - 1, shape.column_workers);
   const uint group = (args.first_column_block + block.y) / column_blocks;
   const uint tile =
-      (args.first_column_block + block.y) % column_blocks * kColumnSimdgroups + column_simdgroup;
+      (args.first_column_block + block.y) % column_blocks * shape.column_workers.count +
+      column_simdgroup;
+  const uint tile_frames = uint(Frames) >> item_bits(args);
   const long first_frame =
-      (args.first_frame_block + block.x) * (kFrameSimdgroups * Frames / kItems);
-  const long simdgroup_frame = first_frame + frame_simdgroup * Frames / kItems;
+      (args.first_frame_block + block.x) * (shape.frame_workers.count * tile_frames);
+  const long simdgroup_frame = first_frame + frame_simdgroup * tile_frames;
   const bool has_work = tile < tiles && simdgroup_frame < args.frames;
 
   const uint taps = kFoldedInputs > 0 ? 1 : args.taps;
@@ -188,13 +202,13 @@ kernel void conv_per_tap(device const T* x [[buffer(0)]], device const T* weight
       reinterpret_cast<threadgroup float*>(memory) + simdgroup * kStripValues;
   TileSums<T, Frames> sums;
   sums.clear();
-  for (uint tap = 0; tap < taps; tap += kStageTaps) {
-    for (uint chunk = 0; chunk < chunks; chunk += kStageChunks) {
-      const uint staged_chunks = min(kStageChunks, chunks - chunk);
+  for (uint tap = 0; tap < taps; tap += shape.stage_taps) {
+    for (uint chunk = 0; chunk < chunks; chunk += shape.stage_chunks) {
+      const uint staged_chunks = min(shape.stage_chunks, chunks - chunk);
       stage_input(operands, group, chunk, staged_chunks,
                   args.input_start + first_frame * kStride + long(tap) * args.dilation,
                   reinterpret_cast<threadgroup typename Four<T>::Words*>(memory), simdgroup,
-                  kFrameSimdgroups * kColumnSimdgroups * kDepthSimdgroups, lane);
+                  simdgroups, lane);
       threadgroup_barrier(mem_flags::mem_threadgroup);
       if (has_work) {
         const ulong step = first_step + ulong(chunk) * taps + tap;
@@ -202,7 +216,7 @@ kernel void conv_per_tap(device const T* x [[buffer(0)]], device const T* weight
             sums.product,
             reinterpret_cast<threadgroup const T*>(memory) + frame_simdgroup * Frames * kTileDepth,
             weights + step * (kTileColumns * kTileDepth), depth_simdgroup, staged_chunks,
-            min(kStageTaps, taps - tap), taps, args.dilation);
+            min(shape.stage_taps, taps - tap), taps, args);
       }
       threadgroup_barrier(mem_flags::mem_threadgroup);
       if (has(kIsLongSum)) {

@@ -15,16 +15,11 @@ using namespace planish;
 constant uint kTaps [[function_constant(9)]];
 constant uint kDilation [[function_constant(10)]];
 constant uint kStageTaps [[function_constant(11)]];
-// A threadgroup's workers are SIMD-groups in conv_sliding, and single threads in conv_depthwise.
-constant uint kFrameWorkers [[function_constant(12)]];
-constant uint kColumnWorkers [[function_constant(13)]];
-constant uint kInputs [[function_constant(14)]];  // in each group
-constant uint kColumns [[function_constant(15)]];
+constant uint kInputs [[function_constant(12)]];  // in each group
+constant uint kColumns [[function_constant(13)]];
 // How many inputs are staged at a time: 1 in conv_depthwise, and always a divisor of kInputs.
-constant uint kStageInputs [[function_constant(16)]];
-// Only for conv_depthwise.
-constant uint kAllColumns [[function_constant(17)]];  // in all groups
-constant uint kItemWorkers [[function_constant(18)]];
+constant uint kStageInputs [[function_constant(14)]];
+constant uint kAllColumns [[function_constant(15)]];  // in all groups; only for conv_depthwise
 
 // Up to this many frames, going frame by frame unrolls into less code than going tap by tap.
 constant uint kShortWindow = 128;
@@ -158,9 +153,11 @@ kernel void conv_sliding(
     uint worker [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
   const Operands<T> operands = {x,          bias,        residual, y,
                                 pre_alphas, post_alphas, &args,    args.first_item_block + block.z};
-  const uint column = (args.first_column_block + block.y) * kColumnWorkers + worker / kFrameWorkers;
+  const Divisor along = args.group.frame_workers;
+  const uint column = (args.first_column_block + block.y) * args.group.column_workers.count +
+                      quotient(worker, along);
   const long first_frame =
-      ((args.first_frame_block + block.x) * kFrameWorkers + worker % kFrameWorkers) *
+      ((args.first_frame_block + block.x) * along.count + modulo(worker, along)) *
       (32 * kRunFrames);
   if (column >= args.groups * kColumns || first_frame >= args.frames) return;
 
@@ -219,14 +216,15 @@ kernel void conv_depthwise(device const T* x [[buffer(0)]], device const T* weig
                            constant ConvArguments& args [[buffer(7)]],
                            uint3 block [[threadgroup_position_in_grid]],
                            uint worker [[thread_index_in_threadgroup]]) {
+  const Divisor across = args.group.column_workers;
+  const Divisor along = args.group.frame_workers;
+  const uint row = quotient(worker, across);
   const long item =
-      (args.first_item_block + block.z) * kItemWorkers + worker / kColumnWorkers / kFrameWorkers;
+      ((args.first_item_block + block.z) << args.group.item_bits) + quotient(row, along);
   const Operands<T> operands = {x, bias, residual, y, pre_alphas, post_alphas, &args, item};
-  const uint column =
-      (args.first_column_block + block.y) * kColumnWorkers + worker % kColumnWorkers;
-  const long first_frame = ((args.first_frame_block + block.x) * kFrameWorkers +
-                            worker / kColumnWorkers % kFrameWorkers) *
-                           kRunFrames;
+  const uint column = (args.first_column_block + block.y) * across.count + modulo(worker, across);
+  const long first_frame =
+      ((args.first_frame_block + block.x) * along.count + modulo(row, along)) * kRunFrames;
   if (column >= kAllColumns || first_frame >= args.frames || item >= args.items) return;
 
   const uint group = column / kColumns;

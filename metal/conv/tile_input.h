@@ -2,25 +2,25 @@
 //
 // A chunk is 16 channels. Row r of phase p is the frame r * stride + p, so that the frames which
 // one tap needs are always consecutive rows. Where items have too few frames to fill a tile,
-// each such row is kItems rows: that frame of neighbouring items.
+// each such row is several: that frame of neighbouring items, up to 32.
 #pragma once
 
 #include "conv/operands.h"
 
-constant uint kStagedPhases [[function_constant(9)]];
-constant uint kStagedRows [[function_constant(10)]];
 // If not 0, the layer has this few inputs, and its taps are staged as more channels of one tap.
-constant uint kFoldedInputs [[function_constant(11)]];
-constant uint kItems [[function_constant(12)]];  // a power of two, up to 32
+constant uint kFoldedInputs [[function_constant(9)]];
+constant bool kHasItems [[function_constant(10)]];  // more than one in a threadgroup
 
 namespace planish {
 
 inline bool reads_words() { return has(kInputInFours) && kFoldedInputs == 0; }
 
+inline uint item_bits(constant ConvArguments& args) { return kHasItems ? args.group.item_bits : 0; }
+
 // For the item that is `later` after the threadgroup's first, or else for the last of all.
 template <class T>
 Operands<T> for_item(Operands<T> operands, uint later) {
-  if (kItems > 1) operands.item = metal::min(operands.item + later, operands.args->items - 1);
+  if (kHasItems) operands.item = metal::min(operands.item + later, operands.args->items - 1);
   return operands;
 }
 
@@ -95,7 +95,8 @@ template <class T>
 PLANISH_INLINE void stage_input(Operands<T> operands, uint group, uint first_chunk, uint chunks,
                                 long start, threadgroup typename Four<T>::Words* staged,
                                 uint simdgroup, uint simdgroups, uint lane) {
-  const uint window = kStagedPhases * kStagedRows;
+  const ConvGroup shape = operands.args->group;
+  const uint window = shape.window.count;
   const bool is_across = has(kInputChannelsFastest);
   for (uint first = 32 * simdgroup; first < chunks * window; first += 32 * simdgroups) {
     Four<T> fours[4];
@@ -105,13 +106,15 @@ PLANISH_INLINE void stage_input(Operands<T> operands, uint group, uint first_chu
     for (uint i = 0; i < 4; ++i) {
       const uint index = first + (is_across ? 8 * i + lane / 4 : lane);
       const uint four = is_across ? lane % 4 : i;
-      const uint chunk = metal::min(index / window, chunks - 1);
-      const uint item = index % window / (window / kItems);
-      const uint frame = index % (window / kItems) / kStagedPhases;
-      const uint phase = index % kStagedPhases;
-      const uint row = phase * kStagedRows + frame * kItems + item;
-      channels[i] = (first_chunk + chunk) * kTileDepth + 4 * four;
-      places[i] = 4 * (index / window * window + row) + four;
+      const uint chunk = quotient(index, shape.window);
+      const uint in_window = modulo(index, shape.window);
+      const uint item = kHasItems ? quotient(in_window, shape.item_window) : 0;
+      const uint in_item = in_window - item * shape.item_window.count;
+      const uint frame = kStride > 1 ? quotient(in_item, shape.staged_phases) : in_item;
+      const uint phase = kStride > 1 ? modulo(in_item, shape.staged_phases) : 0;
+      const uint row = phase * shape.staged_rows + (frame << item_bits(*operands.args)) + item;
+      channels[i] = (first_chunk + metal::min(chunk, chunks - 1)) * kTileDepth + 4 * four;
+      places[i] = 4 * (chunk * window + row) + four;
       read_four(fours[i], for_item(operands, item), group, channels[i],
                 start + long(frame) * kStride + phase);
     }

@@ -19,7 +19,7 @@ struct TileProduct {
     metal::simdgroup_matrix<T, 8, 8> blocks[kTileDepth / 8][kTileColumns / 8];
   };
 
-  static Weights load_weights(device const T* rows) {
+  static PLANISH_INLINE Weights load_weights(device const T* rows) {
     Weights weights;
     PLANISH_UNROLL
     for (int k = 0; k < kTileDepth / 8; ++k) {
@@ -32,7 +32,7 @@ struct TileProduct {
     return weights;
   }
 
-  void clear() thread {
+  PLANISH_INLINE void clear() thread {
     PLANISH_UNROLL
     for (int i = 0; i < Frames / 8; ++i) {
       PLANISH_UNROLL
@@ -42,7 +42,7 @@ struct TileProduct {
     }
   }
 
-  void add(threadgroup const T* rows, thread const Weights& weights) thread {
+  PLANISH_INLINE void add(threadgroup const T* rows, thread const Weights& weights) thread {
     PLANISH_UNROLL
     for (int k = 0; k < kTileDepth / 8; ++k) {
       PLANISH_UNROLL
@@ -59,7 +59,8 @@ struct TileProduct {
   }
 
   // Writes one block of 16 frames by 8 columns, with `pitch` values from frame to frame.
-  void store(int frame_block, int column_block, threadgroup float* place, uint pitch) const thread {
+  PLANISH_INLINE void store(int frame_block, int column_block, threadgroup float* place,
+                            uint pitch) const thread {
     metal::simdgroup_store(sums[2 * frame_block][column_block], place, pitch);
     metal::simdgroup_store(sums[2 * frame_block + 1][column_block], place + 8 * pitch, pitch);
   }

@@ -24,7 +24,7 @@ kernel void activate_packets(device uchar* y [[buffer(0)]], device const uchar* 
 
   PLANISH_UNROLL
   for (uint item = 0; item < kPacketsPerThread; ++item) {
-    const uint index = (group * kPacketsPerThread + item) * kThreads + member;
+    const uint index = packet_index(nest, group, member, item);
     places[item] = locate(nest, kRank, index);
     counts[item] = index < nest.count ? nest.columns - places[item].column * kPacketLength : 0;
     packets[item] = load_input(x, nest, 1, places[item], counts[item], x_shape);

@@ -18,7 +18,7 @@ kernel void convert_packets(device uchar* output [[buffer(0)]],
                             constant LoopNest& nest [[buffer(2)]],
                             uint group [[threadgroup_position_in_grid]],
                             uint member [[thread_position_in_threadgroup]]) {
-  map_packets(output, input, input, nest, group * kPacketsPerThread * kThreads + member, Cast{});
+  map_packets(output, input, input, nest, group, member, Cast{});
 }
 
 struct LookUp {
@@ -40,8 +40,7 @@ kernel void convert_by_table(device uchar* output [[buffer(0)]],
     table[code] = Cast{}.apply({code, 0}, Code{}).low;
   }
   metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
-  map_packets(output, input, input, nest, group * kPacketsPerThread * kThreads + member,
-              LookUp{table});
+  map_packets(output, input, input, nest, group, member, LookUp{table});
 }
 
 // A group reads a square tile along the input's dense axis, and writes it along the output's. A

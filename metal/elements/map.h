@@ -18,11 +18,16 @@ PLANISH_INLINE Code element_of(Packet packet, uint index, PacketShape shape) {
   return packet.get(shape.access == Access::number ? 0 : index, shape.bits);
 }
 
+// Where a group is given fewer packets than that, the later ones lie past the end.
+PLANISH_INLINE uint packet_index(constant LoopNest& nest, uint group, uint member, uint item) {
+  return group * nest.in_group + member + item * nest.packet_step;
+}
+
 // `Function` has apply(Code, Code), and says by is_binary() whether it looks at the second.
 template <class Function>
 PLANISH_INLINE void map_packets(device uchar* output, device const uchar* first,
-                                device const uchar* second, constant LoopNest& nest,
-                                uint first_index, Function function) {
+                                device const uchar* second, constant LoopNest& nest, uint group,
+                                uint member, Function function) {
   const PacketShape output_shape = packet_shape(kOutputType, kOutputAccess);
   const PacketShape first_shape = packet_shape(kFirstType, kFirstAccess);
   const PacketShape second_shape = packet_shape(kSecondType, kSecondAccess);
@@ -33,7 +38,7 @@ PLANISH_INLINE void map_packets(device uchar* output, device const uchar* first,
 
   PLANISH_UNROLL
   for (uint item = 0; item < kPacketsPerThread; ++item) {
-    const uint index = first_index + item * kThreads;
+    const uint index = packet_index(nest, group, member, item);
     const Location location = locate(nest, kRank, index);
     const uint count = index < nest.count ? nest.columns - location.column * kPacketLength : 0;
     positions[item] = location.positions[0];

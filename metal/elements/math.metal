@@ -58,6 +58,5 @@ kernel void math_packets(device uchar* output [[buffer(0)]],
                          constant LoopNest& nest [[buffer(3)]],
                          uint group [[threadgroup_position_in_grid]],
                          uint member [[thread_position_in_threadgroup]]) {
-  map_packets(output, first, second, nest, group * kPacketsPerThread * kThreads + member,
-              Evaluate{});
+  map_packets(output, first, second, nest, group, member, Evaluate{});
 }

@@ -75,7 +75,8 @@ struct Arguments {
   uint32_t twiddle_span;
   uint32_t output_span;
   uint32_t points;  // of the whole complex transform: half the length of a real one
-  // Unless 0, groups take the lines from the end, which the pass before has left in cache.
+  // Unless 0, groups count down from this one. So a pass can start with the lines that the one
+  // before has left in cache, and can take several dispatches.
   uint32_t last_group;
   float input_sign;  // of imaginary parts: -1 makes the transform an inverse one
   float output_sign;

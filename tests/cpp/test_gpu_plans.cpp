@@ -1,6 +1,7 @@
 // What the GPU planners choose for a named machine. No device is needed.
 #include <doctest.h>
 
+#include <random>
 #include <set>
 
 #include "core/arithmetic.h"
@@ -28,7 +29,8 @@ struct Layer {
 };
 
 // For the first part of a layer with no padding. Planning reads no values.
-gpu::conv::Plan plan_conv(const gpu::GpuProfile& profile, const Layer& layer) {
+template <class Planner>
+auto plan_with(const Planner& planner, const gpu::GpuProfile& profile, const Layer& layer) {
   const conv::Shape& shape = layer.shape;
   const Array one = Array::empty({1}, layer.dtype);
   const auto signal = [&](int64_t channels, int64_t frames) {
@@ -43,7 +45,17 @@ gpu::conv::Plan plan_conv(const gpu::GpuProfile& profile, const Layer& layer) {
   const conv::Filter filter{
       .shape = shape, .parts = parts_of(shape), .is_reused = true, .weight = one};
   const conv::Job job{filter, {x, layer.layout}, std::nullopt, {y, layer.layout}, 0};
-  return gpu::conv::choose_plan(profile, job, job.pass(0), gpu::kMaxThreadsPerGroup);
+  return planner(profile, job, job.pass(0), gpu::kMaxThreadsPerGroup);
+}
+
+gpu::conv::Plan plan_conv(const gpu::GpuProfile& profile, const Layer& layer) {
+  return plan_with(gpu::conv::choose_plan, profile, layer);
+}
+
+// Equal for plans that have the same pipelines.
+auto pipelines_of(const gpu::conv::Plan& plan) {
+  return std::tuple(plan.spec.entry, plan.spec.constants, plan.spec.threads, plan.spec.registers,
+                    plan.blocks.length);
 }
 
 gpu::conv::Plan plan_conv(const gpu::GpuProfile& profile, int64_t groups, int64_t channels,
@@ -138,29 +150,68 @@ TEST_CASE("on Apple's GPUs, a layer fits in 128 registers and keeps 8 SIMD-group
           CAPTURE(layer.shape.taps);
           CHECK(plan.spec.registers <= 128);
           CHECK(!plan.spec.entry.starts_with("conv_per_tap_64"));
-          CHECK(simdgroups_in_flight(plan.spec.threads, plan.spec.registers,
-                                     plan.threadgroup_bytes) >= 8);
+          CHECK(simdgroups_in_flight(plan.threads, plan.spec.registers, plan.threadgroup_bytes) >=
+                8);
         }
       }
     }
   }
 }
 
-TEST_CASE("on Apple's GPUs, a dense layer has three pipelines at most, at any size") {
-  for (const uint32_t cores : {7, 48}) {
-    const gpu::GpuProfile profile = gpu::profile_for({.cores = cores, .machine = "m1"});
-    for (const int64_t channels : {32, 96, 512}) {
-      std::set<std::vector<uint32_t>> pipelines;
-      for (int64_t frames = 2; frames < 1'000'000; frames += frames / 2) {
-        for (const int64_t batch : {1, 2, 7, 64, 1000}) {
-          const Layer layer{{false, 1, channels, channels, 7, 1, 3}, frames, batch};
-          pipelines.insert(plan_conv(profile, layer).spec.constants);
-        }
+TEST_CASE("a layer has a few pipelines, which it knows at any first size, and no size needs more") {
+  std::mt19937 random(0);
+  const auto pick = [&](std::initializer_list<int64_t> choices) {
+    return choices.begin()[random() % choices.size()];
+  };
+  const auto up_to = [&](int bits) {
+    return 1 + static_cast<int64_t>(random() >> (32 - bits + random() % bits));
+  };
+  std::set<std::string_view> entries;
+  for (const std::string_view machine : {"h100", "m1", "m3"}) {
+    const gpu::GpuProfile& profile = gpu::known_profile(machine);
+    for (int drawn = 0; drawn < 300; ++drawn) {
+      const int64_t stride = pick({1, 1, 1, 2, 5, 8, 16});
+      Layer layer{
+          {pick({0, 0, 1}) == 1, pick({1, 1, 3, 64}), pick({1, 1, 2, 4, 30, 96, 512}),
+           pick({1, 1, 3, 5, 20, 96, 512}), stride * pick({1, 2, 3, 11, 31, 300, 1025, 48000}),
+           stride, stride == 1 ? pick({1, 1, 3, 128}) : 1},
+          stride * up_to(16),
+          up_to(6),
+          pick({0, 1}) == 0 ? DType::float32 : DType::float16,
+          pick({0, 1}) == 0 ? ConvLayout::ncl : ConvLayout::nlc};
+      std::set<decltype(pipelines_of({}))> built;
+      for (const auto& plan : plan_with(gpu::conv::plans_of_layer, profile, layer))
+        built.insert(pipelines_of(plan));
+      CAPTURE(machine);
+      CAPTURE(drawn);
+      CHECK(built.size() <= 9);
+      for (int call = 0; call < 60; ++call) {
+        layer.frames = (layer.shape.transposed ? stride : 1) * up_to(22);
+        layer.batch = up_to(11);
+        const gpu::conv::Plan plan = plan_conv(profile, layer);
+        REQUIRE(built.contains(pipelines_of(plan)));
+        REQUIRE(plan.threads <= plan.spec.threads);
+        entries.insert(plan.spec.entry);
       }
-      CAPTURE(channels);
-      CHECK(pipelines.size() == 3);
     }
   }
+  CHECK(entries.size() == 12);  // each kernel, in both dtypes
+}
+
+TEST_CASE("dense layers of any width, taps and dilation share their pipelines") {
+  std::set<decltype(pipelines_of({}))> built;
+  for (const int64_t channels : {32, 64, 256}) {
+    for (const auto& [taps, dilation] : {std::pair(3, 1), {7, 3}, {11, 5}}) {
+      const Layer layer{{false, 1, channels, channels, taps, 1, dilation},
+                        100,
+                        1,
+                        DType::float32,
+                        ConvLayout::nlc};
+      for (const auto& plan : plan_with(gpu::conv::plans_of_layer, h100(), layer))
+        built.insert(pipelines_of(plan));
+    }
+  }
+  CHECK(built.size() == 4);
 }
 
 TEST_CASE("no dispatch of a layer has more products than an M1 makes in 50 ms") {

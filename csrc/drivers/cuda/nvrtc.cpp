@@ -69,6 +69,7 @@ std::string launch_bounds(const gpu::KernelSpec& spec) {
   if (spec.registers == 0) return to_text(spec.threads);
   // The file is in quarters, and a warp lies in one of them.
   const uint32_t warps_that_fit = kRegisterFile / 4 / (gpu::kSimdWidth * spec.registers) * 4;
+  if (spec.has_smaller_groups) return concatenate(warps_that_fit * gpu::kSimdWidth, ", 1");
   const uint32_t warps = (spec.threads + gpu::kSimdWidth - 1) / gpu::kSimdWidth;
   const uint32_t groups = std::clamp(warps_that_fit / warps, 1U, kMostGroups);
   return concatenate(spec.threads, ", ", groups);

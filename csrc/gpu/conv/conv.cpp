@@ -2,7 +2,6 @@
 #include "gpu/conv/conv.h"
 
 #include "core/arithmetic.h"
-#include "core/parallel.h"
 #include "core/trace.h"
 #include "gpu/context.h"
 #include "gpu/conv/plan.h"
@@ -13,9 +12,6 @@ namespace {
 
 using planish::conv::Filter;
 using planish::conv::Signal;
-
-// Of each of the three arrays of scratch that large blocks take, unless one row is larger.
-constexpr int64_t kScratchValues = 16 << 20;
 
 ConvSignal describe(const Signal& signal) {
   return {signal.array->offset(), signal.batch_stride, signal.channel_stride, signal.frame_stride};
@@ -72,71 +68,126 @@ void cover_grid(Grid all, Grid most, ConvArguments& arguments, const Dispatch& d
   }
 }
 
-// Room for the lower halves of spectra, along a new last axis.
-Array empty_spectra(Context& context, Dims shape, uint32_t length) {
+// Room for the lower halves of spectra, along a new last axis. `empty` makes an array of a shape.
+template <class Empty>
+Array spectra_from(const Empty& empty, Dims shape, uint32_t length) {
   shape.push_back(spectrum_pitch(length));
-  return context.empty(shape, DType::complex64).slice(shape.size() - 1, 0, length / 2 + 1);
+  return empty(shape, DType::complex64).slice(shape.size() - 1, 0, length / 2 + 1);
 }
 
-void transform(fourier::Kind kind, const Array& input, const Array& output, uint32_t length,
-               double scale = 1) {
-  const bool inverse = kind == fourier::Kind::to_real;
-  fft::launch({.problem = {kind, inverse, length, input.rank() - 1, scale, {&input}, {&output}},
-               .is_step = true});
+Array empty_spectra(Context& context, const Dims& shape, uint32_t length) {
+  return spectra_from([&](const Dims& all, DType dtype) { return context.empty(all, dtype); },
+                      shape, length);
 }
 
-// They are scaled for the inverse transform.
-Array spectra_of_weights(Context& context, const Job& job, const Pass& pass,
-                         const ConvBlocks& blocks) {
+fft::Job transform(const Array& input, const Array& output, uint32_t length, double scale = 1) {
+  const bool inverse = input.dtype() == DType::complex64;
+  const fourier::Kind kind = inverse ? fourier::Kind::to_real : fourier::Kind::from_real;
+  return {.problem = {kind, inverse, length, input.rank() - 1, scale, {&input}, {&output}},
+          .is_step = true};
+}
+
+Dims shape_of_spectra(const Job& job, const Pass& pass, const ConvBlocks& blocks) {
+  const planish::conv::Shape& shape = job.filter.shape;
+  return {shape.groups, shape.outputs, pass.phases, shape.inputs, blocks.segments};
+}
+
+// Calls launch() with the transforms that make the weights' spectra, scaled for the inverse one.
+template <class Launch>
+void transform_weights(const Job& job, const Pass& pass, const ConvBlocks& blocks,
+                       const Array& spectra, const Launch& launch) {
   const planish::conv::Shape& shape = job.filter.shape;
   const ConvWeights place = describe(job, pass).weights;
   const int64_t each = ceil_div(pass.taps, blocks.segments);
-  const Array spectra = empty_spectra(
-      context, {shape.groups, shape.outputs, pass.phases, shape.inputs, blocks.segments},
-      blocks.length);
   const auto transform_segments = [&](int64_t begin, int64_t end, int64_t taps) {
     const Array weights = job.filter.weight.with_layout(
         {{shape.groups, shape.outputs, pass.phases, shape.inputs, end - begin, taps},
          {place.group, place.output, 1, place.input, each * place.tap, place.tap},
          place.offset + begin * each * place.tap});
-    transform(fourier::Kind::from_real, weights, spectra.slice(4, begin, end), blocks.length,
-              1.0 / blocks.length);
+    launch(transform(weights, spectra.slice(4, begin, end), blocks.length, 1.0 / blocks.length));
   };
   transform_segments(0, pass.taps / each, each);
   if (pass.taps % each != 0)
     transform_segments(pass.taps / each, blocks.segments, pass.taps % each);
-  return spectra;
 }
 
 Array pack(Context& context, const Job& job, const Pass& pass, const Plan& plan) {
-  if (plan.form == kSpectrumForm) return spectra_of_weights(context, job, pass, plan.blocks);
+  if (plan.form == kSpectrumForm) {
+    Array spectra =
+        empty_spectra(context, shape_of_spectra(job, pass, plan.blocks), plan.blocks.length);
+    transform_weights(job, pass, plan.blocks, spectra, fft::launch);
+    return spectra;
+  }
   struct Packing {
     KernelSpec spec;
   };
-  const auto planned = plan_to_fit(context, [&](uint32_t max_threads) {
-    return Packing{packing_spec(job, pass, plan.form, max_threads)};
-  });
+  const auto planned = plan_to_fit(
+      context, [&](uint32_t max_threads) { return Packing{packing_spec(job, pass, max_threads)}; });
   const Size3 threads{planned.plan.spec.threads};
   const Array& weight = job.filter.weight;
   ConvArguments arguments = describe(job, pass);
 
   Array packed = context.empty({plan.packed_values}, weight.dtype());
   arguments.frames = plan.packed_values;
+  arguments.form = plan.form;
   const Grid all{ceil_div(plan.packed_values, threads.x), 1, 1};
-  cover_grid(all, kLargestGrid, arguments, [&](Size3 groups) {
+  const Grid most{context.profile().elements.values_in_dispatch / threads.x, 1, 1};
+  cover_grid(all, most, arguments, [&](Size3 groups) {
     context.dispatch(*planned.kernel, {groups, threads},
                      {buffer_of(weight), buffer_of(packed), bytes_of(arguments)});
   });
   return packed;
 }
 
-// So that no later length or batch size waits for the compiler.
-void build_ahead(Context& context, const Job& job, const Pass& pass, const Plan& plan) {
-  constexpr double kBuildNanoseconds = 1e8;
-  const std::vector<KernelSpec> specs = fixed_specs(context.profile(), job, pass, plan);
-  parallel_for(std::ssize(specs), kBuildNanoseconds, [&](int64_t begin, int64_t end) {
-    for (int64_t index = begin; index < end; ++index) context.kernel(specs[index]);
-  });
+// Adds the pipelines of a plan's other steps, for any number of rows.
+void add_steps(Context& context, const Job& job, const Pass& pass, const Plan& plan,
+               std::vector<KernelSpec>& specs) {
+  if (plan.form != kSpectrumForm)
+    return specs.push_back(packing_spec(job, pass, kMaxThreadsPerGroup));
+  const auto add = [&](const auto& more) { specs.insert(specs.end(), more.begin(), more.end()); };
+  const auto add_passes = [&](const fft::Job& step) { add(fft::specs_of(context, step)); };
+  const auto outline = [](const Dims& shape, DType dtype) {
+    return Array({.device = Device::placeholder}, dtype, Layout::dense(shape));
+  };
+  const uint32_t length = plan.blocks.length;
+  transform_weights(job, pass, plan.blocks,
+                    spectra_from(outline, shape_of_spectra(job, pass, plan.blocks), length),
+                    add_passes);
+  if (!plan.has_large_blocks) return;
+
+  add(block_specs(job, pass));
+  for (const int64_t rows : {int64_t{1}, rows_in_dispatch(context.profile(), job, pass, length)}) {
+    const Dims read{rows * job.filter.shape.inputs};
+    const Dims made{rows * job.filter.shape.outputs * pass.phases};
+    add_passes(transform(outline({read[0], length}, DType::float32),
+                         spectra_from(outline, read, length), length));
+    add_passes(transform(spectra_from(outline, made, length),
+                         outline({made[0], length}, DType::float32), length));
+  }
+}
+
+// For a layer, a part that gets only the bias keeps its phases even where the result is too short
+// for them, since they are compiled in. Its kernel skips what lies beyond the result.
+Pass pass_of(const Job& job, int part) {
+  constexpr int64_t kMostIdlePhases = 4096;
+  Pass pass = job.pass(part);
+  const int64_t phases = job.filter.parts[part].phases;
+  if (job.filter.is_reused && phases <= kMostIdlePhases) pass.phases = phases;
+  return pass;
+}
+
+// Builds all of a layer's pipelines together, so that no later length or batch waits for one.
+void build_layer(Context& context, const Job& job) {
+  std::vector<KernelSpec> specs;
+  for (int part = 0; part < std::ssize(job.filter.parts); ++part) {
+    const Pass pass = pass_of(job, part);
+    if (pass.phases <= 0) continue;
+    for (const Plan& plan : plans_of_layer(context.profile(), job, pass, kMaxThreadsPerGroup)) {
+      specs.push_back(plan.spec);
+      add_steps(context, job, pass, plan, specs);
+    }
+  }
+  context.kernels(specs);
 }
 
 // What the last step of large blocks reads.
@@ -149,9 +200,10 @@ struct BlockResults {
 BlockResults correlate_blocks(Context& context, const Job& job, const Pass& pass,
                               const ConvBlocks& blocks, const Argument& weights,
                               const Argument& pre) {
-  const auto launch = [&](const KernelSpec& spec, int64_t groups, uint32_t threadgroup_bytes,
+  const auto steps = context.kernels(block_specs(job, pass));
+  const auto launch = [&](int step, int64_t groups, uint32_t threadgroup_bytes,
                           std::initializer_list<Argument> arguments) {
-    context.dispatch(*context.kernel(spec),
+    context.dispatch(*steps[step],
                      {{static_cast<uint32_t>(groups)}, {kBlockThreads}, threadgroup_bytes},
                      arguments);
   };
@@ -164,24 +216,22 @@ BlockResults correlate_blocks(Context& context, const Job& job, const Pass& pass
   const Array notes = context.empty({read, length / kBlockTile}, DType::uint32);
   const Array counts = context.empty({read, sections_of(length), kExponents}, DType::uint32);
   const Array limits = context.empty({read}, DType::uint32);
-  launch(cutting_spec(job, pass), read * sections_of(length), kOutlierBytes,
+  launch(0, read * sections_of(length), kOutlierBytes,
          {buffer_of(*job.x.array), buffer_of(values), buffer_of(notes), buffer_of(counts), pre,
           bytes_of(arguments), bytes_of(blocks)});
-  launch(step_spec(job, pass, "conv_take_outliers"), read, 0,
+  launch(1, read, 0,
          {buffer_of(values), buffer_of(notes), buffer_of(counts), buffer_of(limits),
           bytes_of(blocks)});
 
   const Array spectra = empty_spectra(context, {read}, length);
   const Array sums = empty_spectra(context, {made}, length);
-  transform(fourier::Kind::from_real, values.slice(0, 0, read), spectra, length);
+  fft::launch(transform(values.slice(0, 0, read), spectra, length));
   const int64_t columns = made / blocks.rows;
-  KernelSpec summing = step_spec(job, pass, "conv_sum_spectra");
-  summing.set({{"kHasManyColumns", columns > 1}});
   const int64_t simdgroups =
       blocks.rows * ceil_div(columns, kSummedColumns) * ceil_div(length / 2 + 1, kSummedBins);
-  launch(summing, ceil_div(simdgroups, kBlockThreads / kSimdWidth), 0,
+  launch(2, ceil_div(simdgroups, kBlockThreads / kSimdWidth), 0,
          {buffer_of(spectra), weights, buffer_of(sums), bytes_of(arguments), bytes_of(blocks)});
-  transform(fourier::Kind::to_real, sums, values.slice(0, 0, made), length);
+  fft::launch(transform(sums, values.slice(0, 0, made), length));
   return {values, notes, limits};
 }
 
@@ -194,14 +244,12 @@ void run_pass(Context& context, const Job& job, const Pass& pass) {
 
   // The numbering of columns follows the result's layout, so each has its own packing.
   const Filter& filter = job.filter;
-  const int numbering = pass.phases > 1 && job.y.has_channels_fastest() ? 1 : 0;
+  const int numbering = pass.phases > 1 && is_channels_last(job, job.y) ? 1 : 0;
   const int form = plan.form == kSpectrumForm
                        ? static_cast<int>(plan.blocks.length + plan.blocks.segments)
                        : 2 * plan.form + numbering;
-  const Array packed_weights = filter.packed.get(pass.index, form, [&] {
-    if (filter.is_reused) build_ahead(context, job, pass, plan);
-    return pack(context, job, pass, plan);
-  });
+  const Array packed_weights =
+      filter.packed.get(pass.index, form, [&] { return pack(context, job, pass, plan); });
   const Argument packed = buffer_of(packed_weights);
 
   const auto or_packed = [&](const std::optional<Array>& array) {
@@ -215,12 +263,12 @@ void run_pass(Context& context, const Job& job, const Pass& pass) {
   const Argument post = or_packed(filter.post.channel_alphas);
 
   ConvArguments arguments = describe(job, pass);
+  arguments.group = plan.group;
   if (plan.has_large_blocks) {
     ConvBlocks blocks = plan.blocks;
     const int64_t columns = filter.shape.outputs * pass.phases;
     const int64_t rows = job.y.batch * filter.shape.groups * blocks.in_line;
-    const int64_t together = std::max<int64_t>(
-        kScratchValues / blocks.length / std::max(filter.shape.inputs, columns), 1);
+    const int64_t together = rows_in_dispatch(context.profile(), job, pass, blocks.length);
     for (; blocks.first_row < rows; blocks.first_row += together) {
       blocks.rows = std::min(together, rows - blocks.first_row);
       const BlockResults made = correlate_blocks(context, job, pass, blocks, packed, pre);
@@ -235,7 +283,7 @@ void run_pass(Context& context, const Job& job, const Pass& pass) {
   }
   const Grid all{plan.frame_blocks, plan.column_blocks, plan.item_blocks};
   cover_grid(all, blocks_in_dispatch(context.profile(), plan), arguments, [&](Size3 groups) {
-    const Geometry geometry{groups, {plan.spec.threads}, plan.threadgroup_bytes};
+    const Geometry geometry{groups, {plan.threads}, plan.threadgroup_bytes};
     if (plan.form != kSpectrumForm) {
       return context.dispatch(*planned.kernel, geometry,
                               {x, packed, bias, residual, y, pre, post, bytes_of(arguments)});
@@ -251,8 +299,15 @@ void run_pass(Context& context, const Job& job, const Pass& pass) {
 
 void run(const Job& job) {
   Context& context = Context::of(job.y.array->device());
+  if (job.filter.is_reused) {
+    constexpr int kWholeLayer = -1;  // in place of a part, to be made only once
+    job.filter.packed.get(kWholeLayer, 0, [&] {
+      build_layer(context, job);
+      return job.filter.weight;
+    });
+  }
   for (int part = 0; part < std::ssize(job.filter.parts); ++part) {
-    const Pass pass = job.pass(part);
+    const Pass pass = pass_of(job, part);
     if (pass.frames > 0) run_pass(context, job, pass);
   }
 }

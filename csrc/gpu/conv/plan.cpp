@@ -8,6 +8,12 @@
 namespace planish::gpu::conv {
 namespace {
 
+// The most that a grid's limits allow one dispatch, with thread positions of 32 bits.
+constexpr Grid kLargestGrid = {1 << 22, 65535, 65535};
+
+// Of each of the three arrays of scratch that large blocks take, unless one row is larger.
+constexpr double kScratchValues = 16 << 20;
+
 double frames_of(const Job& job, const Pass& pass) {
   return static_cast<double>(job.y.batch) * job.filter.shape.groups * pass.frames;
 }
@@ -27,30 +33,55 @@ double tile_time(const ConvProfile& rates, const Job& job, const Pass& pass) {
 double thin_time(const ConvProfile& rates, const Job& job, const Pass& pass) {
   const int64_t inputs = job.filter.shape.inputs;
   const double lines = frames_of(job, pass) * columns_of(job, pass) * inputs;
-  const bool is_scattered = inputs > 1 && job.x.has_channels_fastest();
+  const bool is_scattered = inputs > 1 && is_channels_last(job, job.x);
   const double staging = is_scattered ? lines * pass.stride / rates.scattered_reads : 0;
   return std::max(lines * (pass.taps + 4 * pass.stride) / rates.thin_products + staging,
                   inputs * ceil_div(pass.taps, kMostStageTaps) * rates.thin_stage_wait);
 }
 
+bool has_enough_columns(const Job& job, const Pass& pass) {
+  return columns_of(job, pass) >=
+         (job.filter.shape.inputs == 1 ? kLeastTileColumnsOfOneInput : kLeastTileColumns);
+}
+
+bool has_tiles(const ConvProfile& rates, const Job& job, const Pass& pass) {
+  return pass.taps > 0 && (has_enough_columns(job, pass) ||
+                           tile_time(rates, job, pass) < thin_time(rates, job, pass));
+}
+
 }  // namespace
+
+double direct_time(const ConvProfile& rates, const Job& job, const Pass& pass) {
+  return has_tiles(rates, job, pass) ? tile_time(rates, job, pass) : thin_time(rates, job, pass);
+}
 
 Plan choose_plan(const GpuProfile& profile, const Job& job, const Pass& pass,
                  uint32_t max_threads) {
-  if (pass.taps == 0) return plan_thin(profile, job, pass, max_threads);
-  const double tiled = tile_time(profile.conv, job, pass);
-  const double thin = thin_time(profile.conv, job, pass);
-  const int64_t least_columns =
-      job.filter.shape.inputs == 1 ? kLeastTileColumnsOfOneInput : kLeastTileColumns;
-  const bool has_tiles = columns_of(job, pass) >= least_columns || tiled < thin;
-  if (std::optional<Plan> plan =
-          plan_overlap_save(profile.conv, job, pass, max_threads, has_tiles ? tiled : thin)) {
+  if (std::optional<Plan> plan = plan_overlap_save(profile.conv, job, pass, max_threads))
     return std::move(*plan);
-  }
-  Plan plan = has_tiles ? plan_per_tap(profile, job, pass, max_threads)
-                        : plan_thin(profile, job, pass, max_threads);
-  plan.microseconds = has_tiles ? tiled : thin;
+  Plan plan = has_tiles(profile.conv, job, pass) ? plan_per_tap(profile, job, pass, max_threads)
+                                                 : plan_thin(profile, job, pass, max_threads);
+  plan.microseconds = direct_time(profile.conv, job, pass);
   return plan;
+}
+
+std::vector<Plan> plans_of_layer(const GpuProfile& profile, const Job& job, const Pass& pass,
+                                 uint32_t max_threads) {
+  std::vector<Plan> plans = overlap_save_plans(profile.conv, job, pass, max_threads);
+  if (!plans.empty() && job.filter.algorithm == ConvAlgorithm::fft) return plans;
+
+  // Between them, these reach each pipeline of a direct sum. Tiles that win at any size have the
+  // shorter wait or the higher rate, and so win at one of these too.
+  const Resized extremes[] = {
+      {job, pass, 1, 1}, {job, pass, 2, 1}, {job, pass, 1, kVeryMany}, {job, pass, kVeryMany, 2}};
+  const bool may_have_tiles = std::ranges::any_of(
+      extremes, [&](const Resized& size) { return has_tiles(profile.conv, size.job, size.pass); });
+  for (const Resized& size : extremes) {
+    if (may_have_tiles) plans.push_back(plan_per_tap(profile, size.job, size.pass, max_threads));
+    if (!may_have_tiles || !has_enough_columns(job, pass))
+      plans.push_back(plan_thin(profile, size.job, size.pass, max_threads));
+  }
+  return plans;
 }
 
 Grid blocks_in_dispatch(const GpuProfile& profile, const Plan& plan) {
@@ -63,6 +94,16 @@ Grid blocks_in_dispatch(const GpuProfile& profile, const Plan& plan) {
   const int64_t frames = std::min({most, plan.frame_blocks, kLargestGrid.frames});
   const int64_t columns = std::min({most / frames, plan.column_blocks, kLargestGrid.columns});
   return {frames, columns, std::min(most / frames / columns, kLargestGrid.items)};
+}
+
+int64_t rows_in_dispatch(const GpuProfile& profile, const Job& job, const Pass& pass,
+                         int64_t length) {
+  const double inputs = job.filter.shape.inputs;
+  const double columns = columns_of(job, pass);
+  const double products = profile.conv.longest_dispatch * profile.conv.spectrum_products;
+  const double points =
+      std::min(kScratchValues / std::max(inputs, columns), 2 * products / (inputs * columns));
+  return std::max<int64_t>(static_cast<int64_t>(points) / length, 1);
 }
 
 }  // namespace planish::gpu::conv

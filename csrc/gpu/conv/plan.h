@@ -1,6 +1,8 @@
 // Chooses the shader for one pass of a convolution, and its geometry. Needs no device.
 #pragma once
 
+#include <array>
+
 #include "conv/arguments.h"
 #include "core/conv.h"
 #include "gpu/profile.h"
@@ -12,9 +14,17 @@ using planish::conv::Pass;
 
 inline constexpr uint32_t kOutlierBytes = (kBlockTile + kOutlierWords) * sizeof(float);
 
+// One frame has its channels fastest in either layout, but a layer keeps to one set of pipelines.
+inline bool is_channels_last(const Job& job, const planish::conv::Signal& signal) {
+  return signal.has_channels_fastest() &&
+         (!job.filter.is_reused || std::abs(signal.channel_stride) < std::abs(signal.frame_stride));
+}
+
 struct Plan {
   std::string_view algorithm;  // as trace() reports it
   KernelSpec spec;
+  uint32_t threads = spec.threads;
+  ConvGroup group = {};
   uint32_t threadgroup_bytes = 0;
 
   // Threadgroups.
@@ -39,23 +49,23 @@ struct Grid {
   int64_t items;
 };
 
-// The most that a grid's limits allow one dispatch, with thread positions of 32 bits.
-inline constexpr Grid kLargestGrid = {1 << 22, 65535, 65535};
-
 // The most that one dispatch of a plan takes, to stay within the profile's time.
 Grid blocks_in_dispatch(const GpuProfile& profile, const Plan& plan);
 
+// The same, of rows of large blocks. They must also fit the scratch.
+int64_t rows_in_dispatch(const GpuProfile& profile, const Job& job, const Pass& pass,
+                         int64_t length);
+
 Plan choose_plan(const GpuProfile& profile, const Job& job, const Pass& pass, uint32_t max_threads);
 
-// All that `plan` may be at another length or batch size, if the profile keeps those to a few.
-std::vector<KernelSpec> fixed_specs(const GpuProfile& profile, const Job& job, const Pass& pass,
-                                    const Plan& plan);
+// Whatever the length and the batch, a layer's plan has the pipelines of one of these.
+std::vector<Plan> plans_of_layer(const GpuProfile& profile, const Job& job, const Pass& pass,
+                                 uint32_t max_threads);
 
-// The other steps of metal/conv/large_blocks.metal.
-KernelSpec cutting_spec(const Job& job, const Pass& pass);
-KernelSpec step_spec(const Job& job, const Pass& pass, std::string_view entry);
+// The first steps of metal/conv/large_blocks.metal: cut, take outliers, and sum.
+std::array<KernelSpec, 3> block_specs(const Job& job, const Pass& pass);
 
 // The shader that makes a form of the weights, other than their spectra.
-KernelSpec packing_spec(const Job& job, const Pass& pass, ConvForm form, uint32_t max_threads);
+KernelSpec packing_spec(const Job& job, const Pass& pass, uint32_t max_threads);
 
 }  // namespace planish::gpu::conv

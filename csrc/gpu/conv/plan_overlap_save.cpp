@@ -1,5 +1,6 @@
 // Cuts a pass into the blocks of overlap-save (metal/conv/blocks.h): pairs of 4096 frames for one
-// kernel, or large ones of a few times the filter's length, whichever is quicker.
+// kernel, or large ones of a few times the filter's length, whichever is quicker. Each length
+// has pipelines of its own, so a layer keeps to those that win at a few fixed sizes.
 #include <bit>
 #include <cmath>
 
@@ -22,10 +23,16 @@ constexpr int64_t kMostValuesForTap = 4;
 // Past this many times the filter's length, a longer block saves next to nothing.
 constexpr int64_t kLongestInFilters = 16;
 
+// In place of the length of large blocks.
+constexpr int64_t kPairs = 0;
+constexpr int64_t kDirect = -1;
+
 struct Choice {
   ConvBlocks blocks;
   bool is_large;
   double time = INFINITY;
+
+  int64_t length() const { return time == INFINITY ? kDirect : is_large ? blocks.length : kPairs; }
 };
 
 // `together` blocks count as one.
@@ -43,7 +50,7 @@ ConvBlocks cut(const Pass& pass, int64_t length, int64_t together, int64_t segme
 
 // Reads with a dilation or from channels-last data use a part of each sector.
 double reading_time(const ConvProfile& rates, const Job& job, const Pass& pass, double values) {
-  return pass.dilation > 1 || job.x.has_channels_fastest() ? values / rates.scattered_reads : 0;
+  return pass.dilation > 1 || is_channels_last(job, job.x) ? values / rates.scattered_reads : 0;
 }
 
 // How often the library's FFT reads and writes a real line.
@@ -77,35 +84,55 @@ Choice large_blocks(const ConvProfile& rates, const Job& job, const Pass& pass, 
               (4 + 2 * fft_passes(length)) * rates.dispatch_wait};
 }
 
-}  // namespace
-
-std::optional<Plan> plan_overlap_save(const ConvProfile& rates, const Job& job, const Pass& pass,
-                                      uint32_t max_threads, double direct_time) {
+bool is_allowed(const Job& job, const Pass& pass, uint32_t max_threads) {
   const ConvAlgorithm asked = job.filter.algorithm;
-  const bool is_allowed = asked == ConvAlgorithm::automatic || asked == ConvAlgorithm::fft;
-  if (!is_allowed || pass.taps < 2 || max_threads < kBlockThreads) return {};
+  return (asked == ConvAlgorithm::automatic || asked == ConvAlgorithm::fft) && pass.taps >= 2 &&
+         max_threads >= kBlockThreads;
+}
 
-  const int64_t columns = job.filter.shape.groups * columns_of(job, pass);
-  const double filters = static_cast<double>(columns) * job.filter.shape.inputs;
-  Choice best;
-  const auto consider = [&](Choice choice) {
-    const int64_t length = int64_t{choice.blocks.length} * choice.blocks.segments;
-    if (filters * length > kUsualSpectraValues && length > kMostValuesForTap * pass.taps) return;
-    if (!job.filter.is_reused) {
-      choice.time +=
-          fft_passes(length) * (filters * length / rates.moved_values + rates.transform_wait);
-    }
-    if (choice.time < best.time) best = choice;
-  };
-  consider(pairs_of_blocks(rates, job, pass));
+Choice choice_of(const ConvProfile& rates, const Job& job, const Pass& pass, int64_t length) {
+  if (length == kDirect) return {};
+  Choice choice =
+      length == kPairs ? pairs_of_blocks(rates, job, pass) : large_blocks(rates, job, pass, length);
+  const Shape& shape = job.filter.shape;
+  const int64_t each = int64_t{choice.blocks.length} * choice.blocks.segments;
+  const double spectra =
+      static_cast<double>(each) * shape.groups * columns_of(job, pass) * shape.inputs;
+  if (spectra > kUsualSpectraValues && each > kMostValuesForTap * pass.taps) return {};
+  if (!job.filter.is_reused)
+    choice.time += fft_passes(each) * (spectra / rates.moved_values + rates.transform_wait);
+  return choice;
+}
+
+Choice quicker(const Choice& a, const Choice& b) { return b.time < a.time ? b : a; }
+
+Choice unless_slower(const ConvProfile& rates, const Job& job, const Pass& pass, Choice choice) {
+  const bool is_asked_for = job.filter.algorithm == ConvAlgorithm::fft;
+  return is_asked_for || choice.time <= direct_time(rates, job, pass) ? choice : Choice{};
+}
+
+Choice best_of_all(const ConvProfile& rates, const Job& job, const Pass& pass) {
+  Choice best = choice_of(rates, job, pass, kPairs);
   const int64_t shortest = std::max<int64_t>(std::bit_ceil<uint64_t>(pass.taps), kBlockTile);
   const int64_t longest =
       std::min(std::max(kLongestInFilters * pass.taps, shortest), fft::kLongestTransform);
-  for (int64_t length = shortest; length <= longest; length *= 2) {
-    consider(large_blocks(rates, job, pass, length));
-  }
-  if (best.time == INFINITY || (asked != ConvAlgorithm::fft && best.time > direct_time)) return {};
+  for (int64_t length = shortest; length <= longest; length *= 2)
+    best = quicker(best, choice_of(rates, job, pass, length));
+  return unless_slower(rates, job, pass, best);
+}
 
+// The winners for one short signal, for many, and for a long one.
+std::array<int64_t, 3> lengths_of_layer(const ConvProfile& rates, const Job& job,
+                                        const Pass& pass) {
+  const auto winner = [&](int64_t batch, int64_t frames) {
+    const Resized size(job, pass, batch, frames);
+    return best_of_all(rates, size.job, size.pass).length();
+  };
+  const int64_t frames = pass.span() / pass.stride + 1;
+  return {winner(1, frames), winner(kVeryMany, frames), winner(1, kVeryMany)};
+}
+
+Plan plan_of(const Job& job, const Pass& pass, const Choice& best) {
   const NamedConstant is_dilated{"kIsDilated", pass.dilation > 1};
   return Plan{
       .algorithm = "overlap_save",
@@ -118,12 +145,38 @@ std::optional<Plan> plan_overlap_save(const ConvProfile& rates, const Job& job, 
                            {"kHasOneTerm", job.filter.shape.inputs * best.blocks.segments == 1}}),
       .threadgroup_bytes = best.is_large ? kOutlierBytes : kMaxThreadgroupBytes,
       .frame_blocks = best.blocks.in_line,
-      .column_blocks = columns,
+      .column_blocks = job.filter.shape.groups * columns_of(job, pass),
       .item_blocks = job.y.batch,
       .form = kSpectrumForm,
       .blocks = best.blocks,
       .has_large_blocks = best.is_large,
       .microseconds = best.time};
+}
+
+}  // namespace
+
+std::optional<Plan> plan_overlap_save(const ConvProfile& rates, const Job& job, const Pass& pass,
+                                      uint32_t max_threads) {
+  if (!is_allowed(job, pass, max_threads)) return {};
+  Choice best = best_of_all(rates, job, pass);
+  if (job.filter.is_reused && best.length() != kDirect) {
+    best = {};
+    for (const int64_t length : lengths_of_layer(rates, job, pass))
+      best = quicker(best, choice_of(rates, job, pass, length));
+    best = unless_slower(rates, job, pass, best);
+  }
+  if (best.length() == kDirect) return {};
+  return plan_of(job, pass, best);
+}
+
+std::vector<Plan> overlap_save_plans(const ConvProfile& rates, const Job& job, const Pass& pass,
+                                     uint32_t max_threads) {
+  std::vector<Plan> plans;
+  if (!is_allowed(job, pass, max_threads)) return plans;
+  for (const int64_t length : lengths_of_layer(rates, job, pass)) {
+    if (length != kDirect) plans.push_back(plan_of(job, pass, choice_of(rates, job, pass, length)));
+  }
+  return plans;
 }
 
 }  // namespace planish::gpu::conv

@@ -4,7 +4,8 @@
 //
 //   stage_chunks * phases * (frames + (stage_taps - 1) * dilation / stride) * 16 values <= 32 KiB
 //
-// A profile may allow less, to keep more groups in a core, and may ask for fixed shapes.
+// A profile may allow less, to keep more groups in a core. Only the size of a tile, and whether a
+// group has several items, are compiled in.
 #include <bit>
 
 #include "core/arithmetic.h"
@@ -18,12 +19,7 @@ constexpr Entries kSmallTiles = {"conv_per_tap_32_float32", "conv_per_tap_32_flo
 constexpr Entries kLargeTiles = {"conv_per_tap_64_float32", "conv_per_tap_64_float16",
                                  "conv_per_tap_64_bfloat16"};
 
-constexpr int64_t kMostSimdgroups = 8;
-
-// In a fixed group for batches: two frames of each fill a tile.
-constexpr int64_t kFixedItems = 16;
-
-// Rows of overlap are rounded up to this, so that similar kernels share a pipeline.
+// Rows of overlap are rounded up to this.
 constexpr int64_t kOverlapMultiple = 4;
 
 // A SIMD-group's steps of 16 terms in each piece of a long sum: float32; half types.
@@ -58,7 +54,8 @@ int64_t items_together(int64_t batch, int64_t frames) {
 Simdgroups choose_simdgroups(const GpuProfile& profile, int64_t lines, int64_t rows, int64_t tiles,
                              int64_t chunks, int64_t usual, int64_t most, bool is_long) {
   const int64_t filling = int64_t{profile.cores} * profile.simdgroups_to_fill_core;
-  const bool is_large = !is_long && lines * tiles * ceil_div(rows, 64) >= filling && rows > 32;
+  const bool is_large = profile.conv.has_large_tiles && !is_long &&
+                        lines * tiles * ceil_div(rows, 64) >= filling && rows > 32;
   Simdgroups simdgroups{is_large ? 64 : 32, 1, 1, 1};
   const int64_t frame_tiles = ceil_div(rows, simdgroups.tile_frames);
   while (lines * tiles * frame_tiles * simdgroups.depth < filling / 2 &&
@@ -111,66 +108,22 @@ struct Products {
   int64_t tiles;
 };
 
-// The shape of a threadgroup.
-struct Group {
-  int64_t items;
-  Simdgroups simdgroups;
-};
+}  // namespace
 
-int64_t most_simdgroups(uint32_t max_threads) {
-  return std::min<int64_t>(max_threads / kSimdWidth, kMostSimdgroups);
-}
-
-Group fitted_group(const GpuProfile& profile, const Job& job, const Pass& pass,
-                   uint32_t max_threads) {
-  const Products products(job, pass);
+Plan plan_per_tap(const GpuProfile& profile, const Job& job, const Pass& pass,
+                  uint32_t max_threads) {
+  const Shape& shape = job.filter.shape;
+  const auto [is_folded, taps, chunks, tiles] = Products(job, pass);
   const int64_t items = items_together(job.y.batch, pass.frames);
-  const int64_t lines = ceil_div(job.y.batch, items) * job.filter.shape.groups;
   // Small groups let a core stage for one while it multiplies for another. Half types multiply so
   // quickly that more columns should share what is staged, where there are more.
   const int64_t usual = profile.conv.tile_simdgroups;
-  const bool is_wide = job.y.array->dtype() != DType::float32 && products.tiles >= 2 * usual;
-  return {items, choose_simdgroups(profile, lines, pass.frames * items, products.tiles,
-                                   products.chunks, is_wide ? 2 * usual : usual,
-                                   most_simdgroups(max_threads), is_long_sum(job, pass))};
-}
-
-struct FixedGroups {
-  Group usual;
-  Group deep;     // for too few frames to fill the GPU
-  Group batched;  // for many items of a few frames
-};
-
-FixedGroups fixed_groups(const GpuProfile& profile, const Products& products,
-                         uint32_t max_threads) {
-  const int64_t most = std::min(profile.conv.tile_simdgroups, most_simdgroups(max_threads));
-  const int64_t columns = simdgroups_across(products.tiles, most);
-  const Simdgroups usual{32, most / columns, columns, 1};
-  const int64_t depth = std::bit_floor<uint64_t>(std::min(products.chunks, most));
-  return {{1, usual},
-          {1, {32, 1, simdgroups_across(products.tiles, most / depth), depth}},
-          {kFixedItems, usual}};
-}
-
-Group fixed_group(const GpuProfile& profile, const Job& job, const Pass& pass,
-                  uint32_t max_threads) {
-  const Products products(job, pass);
-  const FixedGroups groups = fixed_groups(profile, products, max_threads);
-  const auto padded_rows = [&](const Group& group) {
-    return ceil_div(job.y.batch, group.items) *
-           round_up(pass.frames * group.items, group.simdgroups.frames * 32);
-  };
-  const int64_t rows = padded_rows(groups.usual);
-  if (4 * padded_rows(groups.batched) <= 3 * rows && job.y.batch > 1) return groups.batched;
-  const int64_t simdgroups = job.filter.shape.groups * products.tiles * rows / 32;
-  const int64_t filling = int64_t{profile.cores} * profile.simdgroups_to_fill_core;
-  return simdgroups < filling / 2 ? groups.deep : groups.usual;
-}
-
-Plan plan_with(const GpuProfile& profile, const Job& job, const Pass& pass, const Group& group) {
-  const Shape& shape = job.filter.shape;
-  const auto [is_folded, taps, chunks, tiles] = Products(job, pass);
-  const auto& [items, simdgroups] = group;
+  const int64_t most =
+      std::min<int64_t>(max_threads / kSimdWidth, profile.conv.most_tile_simdgroups);
+  const bool is_wide = job.y.array->dtype() != DType::float32 && tiles >= 2 * usual;
+  const Simdgroups simdgroups =
+      choose_simdgroups(profile, ceil_div(job.y.batch, items) * shape.groups, pass.frames * items,
+                        tiles, chunks, is_wide ? 2 * usual : usual, most, is_long_sum(job, pass));
 
   // As many taps as leave room for a chunk for each SIMD-group along the depth, and as stage no
   // more than they would one by one.
@@ -196,21 +149,27 @@ Plan plan_with(const GpuProfile& profile, const Job& job, const Pass& pass, cons
       std::min(round_up(ceil_div(chunks, ceil_div(chunks, most_chunks)), simdgroups.depth),
                most_rows / window);
 
+  // Layers of any width share the pipeline: beside their products, a stride costs next to nothing.
+  KernelSpec spec =
+      make_spec(job, pass, "conv/per_tap", simdgroups.tile_frames == 64 ? kLargeTiles : kSmallTiles,
+                most * kSimdWidth,
+                std::min(registers_for(job, pass, simdgroups), profile.registers_in_thread),
+                {{"kFoldedInputs", is_folded ? shape.inputs : 0}, {"kHasItems", items > 1}}, 1);
+  spec.has_smaller_groups = true;
   return {
       .algorithm = "per_tap",
-      .spec = make_spec(job, pass, "conv/per_tap",
-                        simdgroups.tile_frames == 64 ? kLargeTiles : kSmallTiles,
-                        simdgroups.count() * kSimdWidth,
-                        std::min(registers_for(job, pass, simdgroups), profile.registers_in_thread),
-                        {{"kStagedPhases", stage.phases},
-                         {"kStagedRows", stage.rows},
-                         {"kFoldedInputs", is_folded ? shape.inputs : 0},
-                         {"kItems", items},
-                         {"kFrameSimdgroups", simdgroups.frames},
-                         {"kColumnSimdgroups", simdgroups.columns},
-                         {"kDepthSimdgroups", simdgroups.depth},
-                         {"kStageChunks", stage_chunks},
-                         {"kStageTaps", stage.taps}}),
+      .spec = std::move(spec),
+      .threads = static_cast<uint32_t>(simdgroups.count() * kSimdWidth),
+      .group = {.frame_workers = divisor(simdgroups.frames),
+                .column_workers = divisor(simdgroups.columns),
+                .item_bits = static_cast<uint32_t>(std::countr_zero<uint64_t>(items)),
+                .depth_workers = divisor(simdgroups.depth),
+                .stage_chunks = static_cast<uint32_t>(stage_chunks),
+                .stage_taps = static_cast<uint32_t>(stage.taps),
+                .staged_rows = static_cast<uint32_t>(stage.rows),
+                .staged_phases = divisor(stage.phases),
+                .window = divisor(window),
+                .item_window = divisor(window / items)},
       .threadgroup_bytes = static_cast<uint32_t>(std::max<int64_t>(
           stage_chunks * window * row_bytes, simdgroups.count() * kStripValues * sizeof(float))),
       .frame_blocks = ceil_div(pass.frames * items, frames),
@@ -218,22 +177,6 @@ Plan plan_with(const GpuProfile& profile, const Job& job, const Pass& pass, cons
       .item_blocks = ceil_div(job.y.batch, items),
       .form = is_folded ? kFoldedTileForm : kTileForm,
       .packed_values = shape.groups * tiles * chunks * taps * kTileColumns * kTileDepth};
-}
-
-}  // namespace
-
-Plan plan_per_tap(const GpuProfile& profile, const Job& job, const Pass& pass,
-                  uint32_t max_threads) {
-  const auto choose = profile.conv.has_fixed_groups ? fixed_group : fitted_group;
-  return plan_with(profile, job, pass, choose(profile, job, pass, max_threads));
-}
-
-std::vector<KernelSpec> fixed_specs(const GpuProfile& profile, const Job& job, const Pass& pass,
-                                    const Plan& plan) {
-  if (!profile.conv.has_fixed_groups || plan.algorithm != "per_tap") return {};
-  const auto [usual, deep, batched] = fixed_groups(profile, {job, pass}, kMaxThreadsPerGroup);
-  return {plan_with(profile, job, pass, usual).spec, plan_with(profile, job, pass, deep).spec,
-          plan_with(profile, job, pass, batched).spec};
 }
 
 }  // namespace planish::gpu::conv

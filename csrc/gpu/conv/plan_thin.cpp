@@ -69,15 +69,14 @@ Plan plan_sliding(const ConvProfile& profile, const Job& job, const Pass& pass,
   const int64_t columns = shape.groups * columns_of(job, pass);
   // Columns of one group read the same input, which they then share in the first-level cache.
   const bool has_few_lines = lines % workers != 0 && lines < 4 * workers && columns >= workers;
-  const int64_t column_workers =
-      has_few_lines ? workers : std::min(columns_of(job, pass), most_workers);
+  const int64_t sharing = std::min(columns_of(job, pass), most_workers);
+  const int64_t column_workers = has_few_lines ? workers : sharing;
   const int64_t frame_workers = std::max<int64_t>(workers / column_workers, 1);
   return {.algorithm = "sliding",
-          .spec = thin_spec(job, pass, kSliding, frame_workers * column_workers * kSimdWidth,
-                            {{"kStageTaps", stage_taps},
-                             {"kStageInputs", stage_inputs},
-                             {"kFrameWorkers", frame_workers},
-                             {"kColumnWorkers", column_workers}}),
+          .spec = thin_spec(job, pass, kSliding, std::max(workers, sharing) * kSimdWidth,
+                            {{"kStageTaps", stage_taps}, {"kStageInputs", stage_inputs}}),
+          .threads = static_cast<uint32_t>(frame_workers * column_workers * kSimdWidth),
+          .group = {divisor(frame_workers), divisor(column_workers)},
           .threadgroup_bytes = static_cast<uint32_t>(frame_workers * column_workers * line_bytes),
           .frame_blocks = ceil_div(lines, frame_workers),
           .column_blocks = ceil_div(columns, column_workers),
@@ -99,13 +98,12 @@ Plan plan_depthwise(const ConvProfile& profile, const Job& job, const Pass& pass
   const int64_t item_workers = threads / column_workers / frame_workers;
   const int64_t stage_taps = std::clamp<int64_t>(pass.taps, 1, kMostStageTaps);
   return {.algorithm = "depthwise",
-          .spec = thin_spec(job, pass, kDepthwise, threads,
-                            {{"kStageTaps", stage_taps},
-                             {"kStageInputs", 1},
-                             {"kAllColumns", columns},
-                             {"kFrameWorkers", frame_workers},
-                             {"kColumnWorkers", column_workers},
-                             {"kItemWorkers", item_workers}}),
+          .spec = thin_spec(
+              job, pass, kDepthwise, threads,
+              {{"kStageTaps", stage_taps}, {"kStageInputs", 1}, {"kAllColumns", columns}}),
+          .threads = static_cast<uint32_t>(threads),
+          .group = {divisor(frame_workers), divisor(column_workers),
+                    static_cast<uint32_t>(std::countr_zero<uint64_t>(item_workers))},
           .frame_blocks = ceil_div(pass.frames, frame_workers * kRunFrames),
           .column_blocks = ceil_div(columns, column_workers),
           .item_blocks = ceil_div(job.y.batch, item_workers),
@@ -117,8 +115,8 @@ Plan plan_depthwise(const ConvProfile& profile, const Job& job, const Pass& pass
 
 Plan plan_thin(const GpuProfile& profile, const Job& job, const Pass& pass, uint32_t max_threads) {
   const int64_t all_columns = job.filter.shape.groups * columns_of(job, pass);
-  const bool is_channels_last = job.x.has_channels_fastest() || job.y.has_channels_fastest();
-  const bool fills_lanes_across = is_channels_last && 2 * all_columns >= kSimdWidth;
+  const bool has_channels_last = is_channels_last(job, job.x) || is_channels_last(job, job.y);
+  const bool fills_lanes_across = has_channels_last && 2 * all_columns >= kSimdWidth;
   const bool fills_lanes_along = 8 * pass.frames > kLineFrames;
   const bool fits_line = kLineFrames * pass.stride <= kLongestLine;
   return fills_lanes_along && fits_line && !fills_lanes_across

@@ -9,9 +9,6 @@ constexpr Entries kCutBlocks = {"conv_cut_blocks_float32", "conv_cut_blocks_floa
                                 "conv_cut_blocks_bfloat16"};
 constexpr Entries kPack = {"conv_pack_float32", "conv_pack_float16", "conv_pack_bfloat16"};
 
-// A frame stride that is a property of the layer, and at most this, is a function constant.
-constexpr int64_t kLargestKnownStride = 1 << 16;
-
 bool reads_in_fours(const Signal& x, const Shape& shape) {
   const int64_t all_steps = x.array->offset() | x.batch_stride | x.frame_stride | shape.inputs;
   return x.channel_stride == 1 && all_steps % 4 == 0;
@@ -23,8 +20,8 @@ uint32_t flags_of(const Job& job, const Pass& pass) {
          (filter.pre.channel_alphas ? kHasPreAlphas : 0) |
          (filter.post.channel_alphas ? kHasPostAlphas : 0) |
          (filter.shape.inputs % 4 == 0 ? kInputsFillFours : 0) |
-         (job.x.has_channels_fastest() ? kInputChannelsFastest : 0) |
-         (job.y.has_channels_fastest() ? kOutputChannelsFastest : 0) |
+         (is_channels_last(job, job.x) ? kInputChannelsFastest : 0) |
+         (is_channels_last(job, job.y) ? kOutputChannelsFastest : 0) |
          (reads_in_fours(job.x, filter.shape) ? kInputInFours : 0) |
          (is_long_sum(job, pass) ? kIsLongSum : 0);
 }
@@ -44,16 +41,17 @@ KernelSpec numbered_spec(const Job& job, const Pass& pass, std::string_view shad
   return spec;
 }
 
-int64_t known_stride(const Signal& signal) {
+int64_t known_stride(const Signal& signal, int64_t largest) {
   const bool is_dense = signal.frame_stride == 1 || signal.frame_stride == signal.channels;
-  return is_dense && signal.frame_stride <= kLargestKnownStride ? signal.frame_stride : 0;
+  if (!is_dense || signal.frame_stride >= kShortStride) return kAnyStride;
+  return signal.frame_stride <= largest ? signal.frame_stride : int64_t{kShortStride};
 }
 
 }  // namespace
 
 KernelSpec make_spec(const Job& job, const Pass& pass, std::string_view shader,
                      const Entries& entries, int64_t threads, uint32_t registers,
-                     std::initializer_list<NamedConstant> own) {
+                     std::initializer_list<NamedConstant> own, int64_t largest_stride) {
   KernelSpec spec{shader, entry_for(job, entries), {}, static_cast<uint32_t>(threads)};
   spec.registers = registers;
   spec.set({{"kFlags", flags_of(job, pass)},
@@ -63,26 +61,24 @@ KernelSpec make_spec(const Job& job, const Pass& pass, std::string_view shader,
             {"kStride", pass.stride},
             {"kPhases", pass.phases},
             {"kOutputStep", pass.output_step},
-            {"kInputFrameStride", known_stride(job.x)},
-            {"kOutputFrameStride", known_stride(job.y)}});
+            {"kInputFrameStride", known_stride(job.x, largest_stride)},
+            {"kOutputFrameStride", known_stride(job.y, largest_stride)}});
   spec.set(own);
   return spec;
 }
 
-KernelSpec cutting_spec(const Job& job, const Pass& pass) {
-  return make_spec(job, pass, "conv/large_blocks", kCutBlocks, kBlockThreads, 64,
-                   {{"kIsDilated", pass.dilation > 1}});
+std::array<KernelSpec, 3> block_specs(const Job& job, const Pass& pass) {
+  KernelSpec summing =
+      numbered_spec(job, pass, "conv/large_blocks", "conv_sum_spectra", kBlockThreads);
+  summing.set({{"kHasManyColumns", columns_of(job, pass) > 1}});
+  return {make_spec(job, pass, "conv/large_blocks", kCutBlocks, kBlockThreads, 64,
+                    {{"kIsDilated", pass.dilation > 1}}),
+          KernelSpec{"conv/large_blocks", "conv_take_outliers", {}, kBlockThreads},
+          std::move(summing)};
 }
 
-KernelSpec step_spec(const Job& job, const Pass& pass, std::string_view entry) {
-  return numbered_spec(job, pass, "conv/large_blocks", entry, kBlockThreads);
-}
-
-KernelSpec packing_spec(const Job& job, const Pass& pass, ConvForm form, uint32_t max_threads) {
-  KernelSpec spec =
-      numbered_spec(job, pass, "conv/pack", entry_for(job, kPack), std::min(max_threads, 256U));
-  spec.set({{"kForm", form}});
-  return spec;
+KernelSpec packing_spec(const Job& job, const Pass& pass, uint32_t max_threads) {
+  return numbered_spec(job, pass, "conv/pack", entry_for(job, kPack), std::min(max_threads, 256U));
 }
 
 }  // namespace planish::gpu::conv

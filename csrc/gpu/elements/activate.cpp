@@ -33,14 +33,15 @@ void activate(const planish::conv::FusedActivation& activation, const Dims& chan
                                 static_cast<float>(activation.gain)};
   const auto launch = [&](const MapLoop& loop, const MapOperands& operands) {
     const auto planned = plan_to_fit(context, [&](uint32_t max_threads) {
-      return plan_packets({"elements/activate", "activate_packets"}, loop, operands,
-                          activation.code, max_threads);
+      return plan_packets(context.profile(), {"elements/activate", "activate_packets"}, loop,
+                          operands, activation.code, max_threads);
     });
     context.dispatch(*planned.kernel, planned.plan.geometry,
                      {buffer_of(y), buffer_of(input), buffer_of(alphas ? *alphas : input),
                       bytes_of(planned.plan.arguments), bytes_of(gains)});
   };
   for_each_piece(
+      context.profile(),
       coalesce<kMapOperands>(y.shape(), {&y.strides(), &input.strides(), &channel_steps}),
       {operand_of(y), operand_of(input), alpha}, launch);
 }

@@ -85,9 +85,12 @@ void run_blocks(Direction direction, const BlockGrid& grid, const BlockFormat& f
   auto [plan, kernel] = plan_to_fit(context, [&](uint32_t max_threads) {
     return plan_blocks(direction, grid, format, values, parts, max_threads);
   });
-  for (int64_t first = 0; first < grid.blocks(); first += kMaxBlocks) {
+  const int64_t in_time =
+      ceil_div(context.profile().elements.values_in_dispatch, grid.block_rows * grid.block_columns);
+  const int64_t most = std::min(kMaxBlocks, round_up(in_time, plan.blocks_per_group));
+  for (int64_t first = 0; first < grid.blocks(); first += most) {
     plan.arguments.first_block = first;
-    plan.arguments.block_count = std::min(kMaxBlocks, grid.blocks() - first);
+    plan.arguments.block_count = std::min(most, grid.blocks() - first);
     plan.geometry.groups.x = ceil_div(plan.arguments.block_count, plan.blocks_per_group);
     context.dispatch(*kernel, plan.geometry,
                      {buffer_of(values), buffer_of(parts.codes), buffer_of(parts.scales),

@@ -8,9 +8,6 @@
 namespace planish::gpu {
 namespace {
 
-// Under this, a second dispatch costs more than a poor pattern of access.
-constexpr int64_t kFewestForTwoPasses = 1 << 18;
-
 // Copies of one width share their pipelines.
 DType plain_bits_of(DType dtype) {
   for (const DType plain :
@@ -56,15 +53,19 @@ void convert_at_once(const MapLoop& whole_loop, const Array& source, const Array
                           bits_of(source.dtype()) <= 8 && bits_of(destination.dtype()) <= 32;
   trace_algorithm(tile_axis(whole_loop) >= 0 ? "transposed" : uses_table ? "table" : "packets");
 
-  for_each_piece(whole_loop, whole, [&](const MapLoop& loop, const MapOperands& operands) {
-    const auto [plan, kernel] = plan_to_fit(context, [&](uint32_t max_threads) {
-      if (tile_axis(loop) >= 0) return plan_tiles(loop, operands, saturate, max_threads);
-      return plan_packets({"elements/convert", uses_table ? "convert_by_table" : "convert_packets"},
-                          loop, operands, saturate, max_threads);
-    });
-    context.dispatch(*kernel, plan.geometry,
-                     {buffer_of(destination), buffer_of(source), bytes_of(plan.arguments)});
-  });
+  for_each_piece(
+      context.profile(), whole_loop, whole, [&](const MapLoop& loop, const MapOperands& operands) {
+        const auto [plan, kernel] = plan_to_fit(context, [&](uint32_t max_threads) {
+          if (tile_axis(loop) >= 0)
+            return plan_tiles(context.profile(), loop, operands, saturate, max_threads);
+          return plan_packets(
+              context.profile(),
+              {"elements/convert", uses_table ? "convert_by_table" : "convert_packets"}, loop,
+              operands, saturate, max_threads);
+        });
+        context.dispatch(*kernel, plan.geometry,
+                         {buffer_of(destination), buffer_of(source), bytes_of(plan.arguments)});
+      });
 }
 
 }  // namespace
@@ -72,7 +73,8 @@ void convert_at_once(const MapLoop& whole_loop, const Array& source, const Array
 void convert(const Array& source, const Array& destination, bool saturate) {
   if (source.size() == 0) return;
   const MapLoop whole_loop = loop_of(source, destination);
-  const bool repays_two_passes = source.size() >= kFewestForTwoPasses;
+  const bool repays_two_passes =
+      source.size() >= Context::of(source.device()).profile().elements.worth_second_pass;
   if (repays_two_passes &&
       writes_parts_of_bytes(whole_loop,
                             {operand_of(destination), operand_of(source), operand_of(source)})) {

@@ -21,7 +21,8 @@ inline Array empty_in_order(const Array& like, DType dtype, const Dims& order) {
 // Calls launch(loop, operands) on pieces that each fit one dispatch. It splits the axis that
 // reaches furthest at a power of two, which keeps the pieces aligned.
 template <class Launch>
-void for_each_piece(const MapLoop& loop, const MapOperands& operands, const Launch& launch) {
+void for_each_piece(const GpuProfile& profile, const MapLoop& loop, const MapOperands& operands,
+                    const Launch& launch) {
   int widest = 0;
   int64_t furthest = 0;
   int64_t span = 1;
@@ -33,7 +34,7 @@ void for_each_piece(const MapLoop& loop, const MapOperands& operands, const Laun
     furthest = std::max(furthest, reach);
     span += reach;
   }
-  if (loop.shape.size() <= int{kNestAxes} && span <= kMaxNestElements)
+  if (loop.shape.size() <= int{kNestAxes} && span <= profile.elements.values_in_dispatch)
     return launch(loop, operands);
 
   const auto cut =
@@ -45,7 +46,8 @@ void for_each_piece(const MapLoop& loop, const MapOperands& operands, const Laun
     for (size_t operand = 0; operand < kMapOperands; ++operand)
       moved[operand].offset += start * loop.strides[operand][widest];
     const auto& [output, first, second] = loop.strides;
-    for_each_piece(coalesce<kMapOperands>(shape, {&output, &first, &second}), moved, launch);
+    for_each_piece(profile, coalesce<kMapOperands>(shape, {&output, &first, &second}), moved,
+                   launch);
   }
 }
 

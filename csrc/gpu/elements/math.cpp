@@ -56,15 +56,16 @@ void evaluate(MathOperation operation, MathInput first, MathInput second, const 
   trace_algorithm("packets");
 
   const MapOperands whole = {operand_of(output), a.operand(), b.operand()};
-  for_each_piece(whole_loop, whole, [&](const MapLoop& loop, const MapOperands& operands) {
-    const auto [plan, kernel] = plan_to_fit(context, [&](uint32_t max_threads) {
-      return plan_packets({"elements/math", "math_packets"}, loop, operands,
-                          static_cast<uint32_t>(operation), max_threads);
-    });
-    context.dispatch(
-        *kernel, plan.geometry,
-        {buffer_of(output), buffer_of(a.array()), buffer_of(b.array()), bytes_of(plan.arguments)});
-  });
+  for_each_piece(context.profile(), whole_loop, whole,
+                 [&](const MapLoop& loop, const MapOperands& operands) {
+                   const auto [plan, kernel] = plan_to_fit(context, [&](uint32_t max_threads) {
+                     return plan_packets(context.profile(), {"elements/math", "math_packets"}, loop,
+                                         operands, static_cast<uint32_t>(operation), max_threads);
+                   });
+                   context.dispatch(*kernel, plan.geometry,
+                                    {buffer_of(output), buffer_of(a.array()), buffer_of(b.array()),
+                                     bytes_of(plan.arguments)});
+                 });
 }
 
 }  // namespace planish::gpu

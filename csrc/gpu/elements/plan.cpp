@@ -7,17 +7,13 @@
 namespace planish::gpu {
 namespace {
 
-constexpr uint32_t kThreads = 256;
 constexpr int64_t kLongestPacket = 16;
 constexpr int64_t kLongestTilePacket = 8;
-
-// With fewer threads than fill a large GPU, each takes only one packet.
-constexpr int64_t kThreadsToFillGpu = 1 << 18;
 
 // Shorter sides leave most of a tile's threads idle.
 constexpr int64_t kShortestTileSide = 16;
 
-uint32_t threads_within(uint32_t max_threads, uint32_t wanted = kThreads) {
+uint32_t threads_within(uint32_t max_threads, uint32_t wanted) {
   return std::bit_floor(std::min(wanted, max_threads));
 }
 
@@ -131,7 +127,7 @@ Family family_of(DType dtype) {
 
 uint32_t element_type_of(DType dtype) { return element_type(family_of(dtype), bits_of(dtype)); }
 
-ElementPlan<LoopNest> plan_packets(KernelSpec spec, const MapLoop& loop,
+ElementPlan<LoopNest> plan_packets(const GpuProfile& profile, KernelSpec spec, const MapLoop& loop,
                                    const MapOperands& operands, uint32_t operation,
                                    uint32_t max_threads) {
   const int last = loop.shape.size() - 1;
@@ -143,17 +139,22 @@ ElementPlan<LoopNest> plan_packets(KernelSpec spec, const MapLoop& loop,
 
   NestBuilder builder(loop, operands);
   for (int axis = last; axis >= 0; --axis) builder.add(axis, axis == last ? packet : 1);
-  const uint32_t count = builder.nest().count;
-  // On an H100, two loads in flight a thread saturate memory if they are vectors, else four.
+  LoopNest& nest = builder.nest();
   const bool is_vectorised =
       packet > 1 && std::ranges::find(access, Access::strided) == access.end();
-  uint32_t packets_per_thread = is_vectorised ? 2 : uint32_t{kMostPacketsPerThread};
-  if (count < kThreadsToFillGpu * packets_per_thread) packets_per_thread = 1;
-  spec.threads = threads_within(max_threads);
-  set_constants(spec, builder.rank(), packet, operands, access, operation, packets_per_thread);
-  const Geometry geometry{
-      {static_cast<uint32_t>(ceil_div(count, spec.threads * packets_per_thread))}, {spec.threads}};
-  return {std::move(spec), geometry, builder.nest()};
+  const uint32_t most =
+      is_vectorised ? profile.elements.vectors_in_flight : uint32_t{kMostPacketsPerThread};
+  // With fewer threads than fill the GPU, each takes only one packet. An idle vector costs next to
+  // nothing, so dense operands of any size have one pipeline.
+  const bool is_small = nest.count < std::bit_floor(profile.cores * profile.threads_in_core) * most;
+  spec.threads = threads_within(max_threads, profile.elements.threads);
+  nest.in_group = spec.threads * (is_small ? 1 : most);
+  nest.packet_step = is_small ? nest.count : spec.threads;
+  set_constants(spec, builder.rank(), packet, operands, access, operation,
+                is_small && !is_vectorised ? 1 : most);
+  const Geometry geometry{{static_cast<uint32_t>(ceil_div(nest.count, nest.in_group))},
+                          {spec.threads}};
+  return {std::move(spec), geometry, nest};
 }
 
 int tile_axis(const MapLoop& loop) {
@@ -175,8 +176,9 @@ bool writes_parts_of_bytes(const MapLoop& loop, const MapOperands& operands) {
          access_of(loop, 0, last, operands[0], packet) != Access::vector;
 }
 
-ElementPlan<LoopNest> plan_tiles(const MapLoop& loop, const MapOperands& operands,
-                                 uint32_t operation, uint32_t max_threads) {
+ElementPlan<LoopNest> plan_tiles(const GpuProfile& profile, const MapLoop& loop,
+                                 const MapOperands& operands, uint32_t operation,
+                                 uint32_t max_threads) {
   const int last = loop.shape.size() - 1;
   const int row_axis = tile_axis(loop);
   const int64_t packet = packet_length(loop, operands, row_axis);
@@ -198,7 +200,8 @@ ElementPlan<LoopNest> plan_tiles(const MapLoop& loop, const MapOperands& operand
 
   // A group has at least a line's threads, and at most a tile's. Single elements need more of them.
   const uint32_t packets_in_tile = side * side / packet;
-  const uint32_t wanted = threads_within(max_threads, packet == 1 ? 2 * kThreads : kThreads);
+  const uint32_t wanted =
+      threads_within(max_threads, (packet == 1 ? 2 : 1) * profile.elements.threads);
   const uint32_t threads = std::clamp<uint32_t>(wanted, side / packet, packets_in_tile);
   const uint32_t packets_per_thread =
       std::min<uint32_t>(packets_in_tile / threads, kMostPacketsPerThread);

@@ -7,7 +7,7 @@
 
 #include "common/element_arguments.h"
 #include "core/coalesce.h"
-#include "drivers/driver.h"
+#include "gpu/profile.h"
 
 namespace planish::gpu {
 
@@ -36,14 +36,15 @@ uint32_t element_type_of(DType dtype);
 
 // These take a loop of at most kNestAxes axes that spans at most kMaxNestElements. `spec` has the
 // names, and `operation` is the kernel's kOperation.
-ElementPlan<LoopNest> plan_packets(KernelSpec spec, const MapLoop& loop,
+ElementPlan<LoopNest> plan_packets(const GpuProfile& profile, KernelSpec spec, const MapLoop& loop,
                                    const MapOperands& operands, uint32_t operation,
                                    uint32_t max_threads);
 
 // The axis along which a tile should read the first input, or -1 if packets do as well.
 int tile_axis(const MapLoop& loop);
-ElementPlan<LoopNest> plan_tiles(const MapLoop& loop, const MapOperands& operands,
-                                 uint32_t operation, uint32_t max_threads);
+ElementPlan<LoopNest> plan_tiles(const GpuProfile& profile, const MapLoop& loop,
+                                 const MapOperands& operands, uint32_t operation,
+                                 uint32_t max_threads);
 
 // Whether packets would read the first input one cache line to an element.
 bool is_read_across(const MapLoop& loop);

@@ -63,7 +63,8 @@ void run(const Problem& problem, fourier::TableFft table_fft) {
       problem.length > kMostPointsInColumn && shape[last] >= kFewestLinesSideBySide;
   const bool is_scattered =
       stores_across && (loads_across ? lines_between > kMostLinesBetween : needs_columns_across);
-  if (is_scattered && input.size() >= Context::of(input.device()).profile().fft.worth_copying) {
+  if (is_scattered &&
+      input.size() >= Context::of(input.device()).profile().elements.worth_second_pass) {
     run_on_copy(problem, table_fft);
   } else {
     launch(job);

@@ -101,30 +101,35 @@ KernelSpec plain_spec(const Shape& shape, const PassOperand& source, const PassO
 
 class Launcher {
  public:
-  Launcher(const Job& job, uint32_t max_threads)
+  Launcher(Context& context, const Job& job, uint32_t max_threads)
       : problem_(job.problem),
         stages_(job.stages),
         batch_(job.batch),
-        context_(Context::of(problem_.output.array->device())),
+        context_(context),
         input_(operand_of(problem_, true, batch_)),
         output_(operand_of(problem_, false, batch_)),
         request_(request_of(context_.profile().fft, job, input_, output_)),
         prepared_(PreparedPlan::get(context_, request_, max_threads, job.table_fft)),
         plan_(prepared_->plan) {
     if (request_.keeps_rows) output_.may_halve = false;
-    for (size_t index = 0; is_possible() && index < plan_.passes.size(); ++index) {
-      kernels_.push_back(kernel_for(index));
-    }
   }
 
   bool is_possible() const {
     if (plan_.passes.empty()) return false;
     return !request_.keeps_rows ||
-           (row_bytes() <= kMaxThreadgroupBytes && batch_.size() <= lines_in_dispatch());
+           (row_bytes() <= kMaxThreadgroupBytes && batch_.size() <= kMostLinesInDispatch);
   }
 
-  // The limit of a pipeline that allows fewer threads than its pass uses, if there is one.
-  std::optional<uint32_t> exceeded_limit() const {
+  std::vector<KernelSpec> specs() const {
+    std::vector<KernelSpec> all;
+    all.reserve(plan_.passes.size());
+    for (size_t index = 0; index < plan_.passes.size(); ++index) all.push_back(spec_for(index));
+    return all;
+  }
+
+  // Returns the limit of a pipeline that allows fewer threads than its pass uses, if there is one.
+  std::optional<uint32_t> build() {
+    kernels_ = context_.kernels(specs());
     for (size_t index = 0; index < kernels_.size(); ++index) {
       const uint32_t limit = kernels_[index]->max_threads();
       if (limit < plan_.passes[index].shape.threads()) return limit;
@@ -136,7 +141,7 @@ class Launcher {
 
   void run() const {
     if (plan_.passes.size() == 1) {
-      for_each_chunk(batch_, lines_in_dispatch(), [&](const Chunk& chunk) {
+      for_each_chunk(batch_, kMostLinesInDispatch, [&](const Chunk& chunk) {
         dispatch(0, chunk, bound(input_, chunk.offsets[1]), bound(output_, chunk.offsets[0]));
       });
       return;
@@ -151,11 +156,6 @@ class Launcher {
   }
 
  private:
-  int64_t lines_in_dispatch() const {
-    return std::min(context_.profile().fft.points_in_dispatch / plan_.points(),
-                    kMostLinesInDispatch);
-  }
-
   uint32_t row_bytes() const {
     if (!request_.keeps_rows) return 0;
     return round_up(int64_t{plan_.passes.front().shape.lines} * stages_->row_pitch * sizeof(float),
@@ -198,7 +198,7 @@ class Launcher {
     dispatch(plan_.passes.size() - 1, chunk, source, output);
   }
 
-  std::shared_ptr<const Kernel> kernel_for(size_t index) const {
+  KernelSpec spec_for(size_t index) const {
     const bool is_first = index == 0;
     const bool is_last = index + 1 == plan_.passes.size();
 
@@ -218,7 +218,7 @@ class Launcher {
       spec.entry = entry_of(index);
       if (is_last) spec.set(stages_->store_constants);
     }
-    return context_.kernel(spec);
+    return spec;
   }
 
   void dispatch(size_t index, const Chunk& chunk, const PassOperand& source,
@@ -232,7 +232,7 @@ class Launcher {
     const auto lines = static_cast<uint32_t>(
         chunk.lines() * (is_paired ? paired_lines(pass.columns) : pass.columns));
     const auto groups = static_cast<uint32_t>(ceil_div(lines, pass.shape.lines));
-    const Arguments arguments{
+    Arguments arguments{
         .input = source.operand,
         .output = target.operand,
         .first_position = chunk.first,
@@ -245,15 +245,12 @@ class Launcher {
         .twiddle_span = pass.twiddle_span,
         .output_span = pass.output_span,
         .points = static_cast<uint32_t>(request_.points()),
-        .last_group = index % 2 == 1 ? groups - 1 : 0,
         .input_sign = conjugates_input ? -1.0F : 1.0F,
         .output_sign = conjugates_output ? -1.0F : 1.0F,
         .scale = is_last ? static_cast<float>(problem_.scale *
                                               real_scale(problem_.kind, problem_.length))
                          : 1.0F,
     };
-    const Geometry geometry{
-        {groups}, {pass.shape.threads()}, std::max(threadgroup_bytes(pass.shape), row_bytes())};
 
     const auto& [twiddles, filter, chirp, powers] = prepared_->tables[index];
     std::array<Argument, kMaxArguments> all = {buffer_of(*source.array),
@@ -270,7 +267,15 @@ class Launcher {
       std::ranges::copy(stages_->arguments, all.begin() + kPassArguments);
       count = kPassArguments + stages_->arguments.size();
     }
-    context_.dispatch(*kernels_[index], geometry, std::span(all).first(count));
+    const uint32_t shared_bytes = std::max(threadgroup_bytes(pass.shape), row_bytes());
+    const int64_t most =
+        context_.profile().fft.points_in_dispatch / (int64_t{pass.shape.points} * pass.shape.lines);
+    for (int64_t first = 0; first < groups; first += most) {
+      const auto piece = static_cast<uint32_t>(std::min(most, groups - first));
+      arguments.last_group = first > 0 || index % 2 == 1 ? first + piece - 1 : 0;
+      context_.dispatch(*kernels_[index], {{piece}, {pass.shape.threads()}, shared_bytes},
+                        std::span(all).first(count));
+    }
   }
 
   const Problem& problem_;
@@ -287,6 +292,10 @@ class Launcher {
 
 }  // namespace
 
+std::vector<KernelSpec> specs_of(Context& context, const Job& job) {
+  return Launcher(context, job, kMaxThreadsPerGroup).specs();
+}
+
 bool launch(const Job& job) {
   const int64_t length = job.problem.length;
   if (length > kLongestTransform) {
@@ -294,13 +303,13 @@ bool launch(const Job& job) {
                       " points; use device='cpu'");
   }
   for (uint32_t max_threads = kMaxThreadsPerGroup;;) {
-    const Launcher launcher(job, max_threads);
+    Launcher launcher(Context::of(job.problem.output.array->device()), job, max_threads);
     if (!launcher.is_possible()) {
       if (job.row_pitch() != 0 || job.row_points != 0) return false;
       fail<DeviceError>("fft", "length ", length, " has no plan on a GPU that allows only ",
                         max_threads, " threads a group");
     }
-    const std::optional<uint32_t> limit = launcher.exceeded_limit();
+    const std::optional<uint32_t> limit = launcher.build();
     if (!limit) {
       if (!job.is_step) trace_algorithm(launcher.algorithm());
       launcher.run();

@@ -32,4 +32,7 @@ struct Job {
 // nothing and returns false.
 bool launch(const Job& job);
 
+// The pipelines that it would ask `context` for. The operands need no values.
+std::vector<KernelSpec> specs_of(Context& context, const Job& job);
+
 }  // namespace planish::gpu::fft

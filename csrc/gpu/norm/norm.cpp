@@ -16,13 +16,7 @@ namespace {
 using planish::norms::Job;
 using planish::norms::Shape;
 
-constexpr int64_t kUsualThreads = 256;
-constexpr int64_t kUsualValues = 16;     // that a thread holds: enough loads in flight
-constexpr int64_t kLeastLoadBytes = 64;  // of neighbouring columns
-constexpr int64_t kLeastAlongRow = 8;    // threads, so that they read a line of the cache together
-
-// Keeps the thread positions of a dispatch within 32 bits.
-constexpr int64_t kMostThreadgroups = 1 << 22;
+constexpr int64_t kLeastAlongRow = 8;  // threads, so that they read a line of the cache together
 
 // How the threads of a team lie on its lines (metal/norm/moments.h).
 struct Team {
@@ -54,11 +48,12 @@ int64_t packet_length(const Job& job) {
 }
 
 // The team that holds most of a line, with `across` lines.
-Team team_for(int64_t length, int64_t across, int64_t packet_length, int64_t most_threads,
-              int64_t most_values) {
+Team team_for(const ElementProfile& profile, int64_t length, int64_t across, int64_t packet_length,
+              int64_t most_threads, int64_t most_values) {
   const int64_t packets = length / packet_length;
   const int64_t least = std::min(power_of_two_from(packets), kLeastAlongRow / across);
-  const int64_t wanted = std::max(power_of_two_from(ceil_div(length, kUsualValues)), least);
+  const int64_t wanted =
+      std::max(power_of_two_from(ceil_div(length, profile.values_in_thread)), least);
   const int64_t along = std::min(wanted, most_threads / across);
   return {across, along, std::min(ceil_div(packets, along), most_values / packet_length),
           packet_length};
@@ -69,14 +64,16 @@ int64_t widest_across(const Shape& shape) {
 }
 
 // A team that holds whole groups, if there is one. The rows of a group count as one line.
-std::optional<Team> whole_team(const Job& job, int64_t most_threads) {
+std::optional<Team> whole_team(const ElementProfile& profile, const Job& job,
+                               int64_t most_threads) {
   const Shape& shape = job.shape;
   if (job.y == nullptr || (job.weight_period > 0 && !shape.has_rows())) return std::nullopt;
   const int64_t length = shape.group * shape.length;
   const int64_t widest = widest_across(shape);
-  const int64_t narrowest = std::min(widest, 8 * kLeastLoadBytes / bits_of(job.x.dtype()));
+  const int64_t narrowest = std::min(widest, 8 * profile.least_load_bytes / bits_of(job.x.dtype()));
   for (int64_t across = widest; across >= narrowest; across /= 2) {
-    const Team team = team_for(length, across, packet_length(job), most_threads, kMostNormValues);
+    const Team team =
+        team_for(profile, length, across, packet_length(job), most_threads, kMostNormValues);
     if (team.piece() >= length) return team;
   }
   return std::nullopt;
@@ -89,7 +86,7 @@ class Launcher {
 
   // False, with nothing queued, if a pipeline allows fewer threads than the plan has.
   bool run() const {
-    const std::optional<Team> team = whole_team(job_, most_threads_);
+    const std::optional<Team> team = whole_team(profile_, job_, most_threads_);
     return team ? run_whole(*team) : run_in_pieces();
   }
 
@@ -111,7 +108,7 @@ class Launcher {
         (job_.subtracts_mean ? kSubtractsMean : 0) | (job_.shape.has_rows() ? 0 : kHasColumns) |
         (repeats ? kRepeatsWeights : 0) | (job_.y == nullptr ? kGivesFactors : 0);
     KernelSpec spec{"norm/norm", stage == NormStage::merge ? "norm_merge" : "norm_lines"};
-    spec.threads = std::max(team.size(), std::min(kUsualThreads, most_threads_));
+    spec.threads = std::max(team.size(), std::min<int64_t>(profile_.threads, most_threads_));
     spec.set({{"kStage", static_cast<uint32_t>(stage)},
               {"kFlags", flags},
               {"kThreads", spec.threads},
@@ -155,9 +152,11 @@ class Launcher {
     const int64_t in_threadgroup = stage.threads / stage.team.size();
     const int64_t threadgroups = ceil_div(teams, in_threadgroup);
     arguments.teams = static_cast<uint32_t>(teams);
-    for (int64_t first = 0; first < threadgroups; first += kMostThreadgroups) {
+    const int64_t most = profile_.values_in_dispatch /
+                         (stage.threads * stage.team.packets * stage.team.packet_length);
+    for (int64_t first = 0; first < threadgroups; first += most) {
       arguments.first_team = static_cast<uint32_t>(first * in_threadgroup);
-      const auto count = static_cast<uint32_t>(std::min(threadgroups - first, kMostThreadgroups));
+      const auto count = static_cast<uint32_t>(std::min(threadgroups - first, most));
       context_.dispatch(*stage.kernel, {{count}, {stage.threads}},
                         {buffers[0], buffers[1], buffers[2], buffers[3], buffers[4], buffers[5],
                          bytes_of(arguments)});
@@ -182,9 +181,10 @@ class Launcher {
 
   bool run_in_pieces() const {
     const Shape& shape = job_.shape;
-    const Team team = team_for(shape.length, widest_across(shape), packet_length(job_),
-                               std::min(kUsualThreads, most_threads_),
-                               shape.has_rows() ? kUsualValues : int64_t{kMostNormValues});
+    const Team team =
+        team_for(profile_, shape.length, widest_across(shape), packet_length(job_),
+                 std::min<int64_t>(profile_.threads, most_threads_),
+                 shape.has_rows() ? profile_.values_in_thread : int64_t{kMostNormValues});
     const NormArguments arguments = arguments_for(team);
     const int64_t in_group = shape.group * arguments.pieces;
     const Team mergers{.along = std::min(power_of_two_from(in_group), most_threads_)};
@@ -220,6 +220,7 @@ class Launcher {
 
   const Job& job_;
   Context& context_;
+  const ElementProfile& profile_ = context_.profile().elements;
   int64_t most_threads_;
 };
 
