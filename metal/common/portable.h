@@ -45,8 +45,11 @@
 #define PLANISH_CONSTANT_IF if
 #endif
 
-// Goes before a loop whose trip count is known when the kernel is specialised.
-#if defined(__clang__) || defined(__CUDACC_RTC__) || defined(__METAL__)
+// Goes before a loop whose trip count is known when the kernel is specialised. `full` forbids a
+// shader's compiler to unroll it in part before then.
+#if defined(__METAL__)
+#define PLANISH_UNROLL _Pragma("clang loop unroll(full)")
+#elif defined(__clang__) || defined(__CUDACC_RTC__)
 #define PLANISH_UNROLL _Pragma("unroll")
 #else
 #define PLANISH_UNROLL _Pragma("GCC unroll 64")

@@ -67,7 +67,7 @@ PLANISH_INLINE uint take_column(constant Arguments& arguments, uint index, threa
   return index / lines;
 }
 
-PLANISH_INLINE Line locate(constant Arguments& arguments, uint group, uint in_group) {
+inline Line locate(constant Arguments& arguments, uint group, uint in_group) {
   Line line = {};
   line.in_group = in_group;
   const uint first = (arguments.last_group == 0 ? group : arguments.last_group - group) * kLines;
@@ -126,7 +126,7 @@ struct Butterfly {
 
 // exp(-2 pi i count * phase / 2^64), to about an ulp, where a table would be as large as the data.
 // Whole quadrants are taken out in integers, which leaves an angle within pi/4 for Taylor's series.
-PLANISH_INLINE Point root_of_phase(ulong phase, uint count) {
+inline Point root_of_phase(ulong phase, uint count) {
   const uint fraction = uint((phase * count + 0x80000000u) >> 32);
   const uint quadrants = (fraction + (1u << 29)) >> 30;
   const float angle = float(as_type<int>(fraction - (quadrants << 30))) * 1.46291807927e-9f;

@@ -31,7 +31,7 @@ PLANISH_INLINE float read_part(device const float* buffer, long index, bool exis
   return BFloat16Format::decode<float>(uint(bits));
 }
 
-PLANISH_INLINE void write_part(device float* buffer, long index, float value) {
+inline void write_part(device float* buffer, long index, float value) {
   if (kStorePart == kFloat32) {
     buffer[index] = value;
   } else if (kStorePart == kFloat16) {
@@ -45,6 +45,9 @@ struct MemoryLoad {
   constant Arguments* arguments;
   device const float* values;
   device const float* imaginary;  // for kPlanes
+
+  // A stage that reads only samples spares the shader the code for half spectra.
+  enum { kMayReadBins = true };
 
   // Edges are lines that need a slower way of reading. The pass compiles its loads once for each.
   enum { kHasEdges = false };

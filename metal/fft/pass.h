@@ -70,14 +70,14 @@ template <class Load>
 PLANISH_INLINE Point read_point(Work work, Load load, Butterfly at, uint k, bool as_edge) {
   const Index index = at.input(*work.arguments, k);
   const int last = int(work.arguments->points);
-  PLANISH_CONSTANT_IF (has(kOptions, kFromReal)) {
+  PLANISH_CONSTANT_IF (bool(Load::kMayReadBins) && has(kOptions, kFromReal)) {
     const int bin = index.value();
     const bool is_end = bin == 0 || bin >= last;
     const Point low = load.read(at.line, {is_end ? 0 : bin, 0, 0}, true, as_edge);
     const Point high = load.read(at.line, {is_end ? 0 : last - bin, 0, 0}, true, as_edge);
     const Point value = untangle(low, high, times_minus_i(work.real_root(index))).low;
     return {value.re, is_end ? 0.0f : value.im};
-  } else PLANISH_CONSTANT_IF (has(kLoadOptions, kRealProcessing)) {
+  } else PLANISH_CONSTANT_IF (bool(Load::kMayReadBins) && has(kLoadOptions, kRealProcessing)) {
     const bool wanted = !has(kLoadOptions, kChirp) || index.value() < last;
     Point low = load.read(at.line, index, wanted, as_edge);
     Point high = load.read(at.line, index.mirrored_in(last), wanted, as_edge);
@@ -174,30 +174,15 @@ PLANISH_INLINE void run_butterflies(thread Registers& points, uint radix, uint c
 template <>
 PLANISH_INLINE void run_butterflies<1>(thread Registers&, uint, uint) {}
 
-PLANISH_INLINE_ON_GPU void run_stage(Work work, thread Registers& points, uint step) {
+PLANISH_INLINE void run_stage(Work work, thread Registers& points, uint step) {
   work.core.apply_twiddles(points, step);
   run_butterflies<kMaxRadix>(points, shape().radix(step), shape().butterflies(shape().after(step)));
 }
 
-// The stages of one transform, whose first is the pass's step `first`. They are not a loop, whose
-// body would be too large for a compiler to unroll before it is specialised.
-template <uint Stage>
-PLANISH_INLINE void run_stages(Work work, thread Registers& points, uint first) {
-  PLANISH_CONSTANT_IF (Stage < kStages) {
-    PLANISH_CONSTANT_IF (Stage > 0) work.core.exchange_before(points, first + Stage);
-    run_stage(work, points, first + Stage);
-    run_stages<Stage + 1>(work, points, first);
-  }
-}
-
-template <>
-PLANISH_INLINE void run_stages<kMaxStages>(Work, thread Registers&, uint) {}
-
 // Between the two transforms of a convolution. The point that Rader's algorithm sets aside gives
 // bin 0, and adds to every other.
 template <class Load, class Store>
-PLANISH_INLINE_ON_GPU void apply_filter(Work work, Load load, Store store,
-                                        thread Registers& points) {
+PLANISH_INLINE void apply_filter(Work work, Load load, Store store, thread Registers& points) {
   const Distribution held = shape().after(kStages - 1);
   Point aside = {0.0f, 0.0f};
   PLANISH_CONSTANT_IF (has(kOptions, kRader)) {
@@ -221,6 +206,36 @@ PLANISH_INLINE_ON_GPU void apply_filter(Work work, Load load, Store store,
     }
   }
 }
+
+#ifdef __CUDACC_RTC__
+
+// NVRTC knows the constants from the start, and would unroll a loop's inner loops before it knows
+// their counts. So it gets each step apart.
+template <uint Step = 0, class Load, class Store>
+PLANISH_INLINE void run_steps(Work work, Load load, Store store, thread Registers& points) {
+  if constexpr (Step < kSteps) {
+    if constexpr (Step == kStages) apply_filter(work, load, store, points);
+    if constexpr (Step % kStages != 0) work.core.exchange_before(points, Step);
+    run_stage(work, points, Step);
+    run_steps<Step + 1>(work, load, store, points);
+  }
+}
+
+#else
+
+// Other compilers first see the shader with its constants unknown. As a loop, it has one copy of
+// each butterfly, and not ten.
+template <class Load, class Store>
+PLANISH_INLINE void run_steps(Work work, Load load, Store store, thread Registers& points) {
+  PLANISH_UNROLL
+  for (uint step = 0; step < kSteps; ++step) {
+    if (step == kStages) apply_filter(work, load, store, points);
+    if (step % kStages != 0) work.core.exchange_before(points, step);
+    run_stage(work, points, step);
+  }
+}
+
+#endif
 
 // Undoes a convolution's conjugation, and applies Bluestein's last chirp.
 PLANISH_INLINE void finish_convolution(Work work, thread Registers& points) {
@@ -305,11 +320,7 @@ PLANISH_INLINE void run_pass(Load load, Store store, Tables tables, constant Arg
                      &arguments,
                      group};
   Registers points = load_points(work, load);
-  run_stages<0>(work, points, 0);
-  PLANISH_CONSTANT_IF (has(kOptions, kFilter)) {
-    apply_filter(work, load, store, points);
-    run_stages<0>(work, points, kStages);
-  }
+  run_steps(work, load, store, points);
   PLANISH_CONSTANT_IF (has(kOptions, kConvolved)) finish_convolution(work, points);
   store_points(work, store, points);
   if (bool(Store::kIsShared)) group_barrier();

@@ -26,7 +26,7 @@ struct FrameLoad {
   constant FrameArguments* frames;
   device const float* window;
 
-  enum { kHasEdges = true };
+  enum { kMayReadBins = false, kHasEdges = true };
 
   PLANISH_INLINE long start_of(Line line) const thread {
     return frames->start + (memory.arguments->first_position + line.position) * frames->hop;
@@ -70,7 +70,7 @@ struct HaloLoad {
   MemoryLoad memory;
   constant FrameArguments* frames;
 
-  enum { kHasEdges = false };
+  enum { kMayReadBins = true, kHasEdges = false };
   PLANISH_INLINE bool is_edge(Line) const thread { return false; }
   PLANISH_INLINE Point weigh(Index, Point value) const thread { return value; }
 

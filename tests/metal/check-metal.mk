@@ -8,7 +8,8 @@ APT_PACKAGES = clang-19 libclang-rt-19-dev llvm-19 doctest-dev qemu-user g++-aar
 
 # Apple's MLX wheel carries metal-cpp, and shaders that are known to build with Apple's compiler.
 MLX = $(CHECK_DIR)/mlx/mlx/include
-PYTEST = CHECK_DIR=$(abspath $(CHECK_DIR)) CLANG=$(CLANG) $(VENV)/bin/python -m pytest -q
+PYTEST = BUILD=$(abspath $(BUILD)) CHECK_DIR=$(abspath $(CHECK_DIR)) CLANG=$(CLANG) \
+  $(VENV)/bin/python -m pytest -q
 
 .PHONY: check-metal check-metal-setup $(CHECKS) $(CHECKS:=-only)
 
@@ -27,7 +28,8 @@ $(MLX):
 	  --target $(CHECK_DIR)/mlx mlx-metal==0.32.5
 
 check-shaders-only: | $(MLX)
-	$(PYTEST) -n $(JOBS) tests/metal/check_shaders.py tests/metal/check_library_names.py
+	$(PYTEST) -n $(JOBS) tests/metal/check_shaders.py tests/metal/check_stages.py \
+	  tests/metal/check_library_names.py
 	$(BUILD)/planish_shader cuda-all
 
 check-accesses-only:

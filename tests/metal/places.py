@@ -6,6 +6,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 CHECK_DIR = Path(os.environ["CHECK_DIR"])
+BUILD = Path(os.environ["BUILD"])
 MLX = CHECK_DIR / "mlx/mlx/include"
 SHADERS = sorted((ROOT / "metal").rglob("*.metal"))
 

@@ -16,6 +16,7 @@ using namespace planish;
 constexpr std::string_view kUsage = R"(usage:
   planish_shader list                     every shader and entry point
   planish_shader sim SHADER ENTRY         the C++ that sim compiles
+  planish_shader cuda SHADER ENTRY        the C++ that NVRTC compiles
   planish_shader cuda SHADER ENTRY THREADS [CONSTANT...] [-o FILE]
                                           registers and spills on an H100; FILE gets the cubin;
                                           SHADER may be the path of a .metal file
@@ -43,11 +44,14 @@ std::vector<Listed> every_entry_point() {
   return all;
 }
 
+// Empty for one of the library's own.
+std::string source_of(const std::string& shader) {
+  return shader.ends_with(".metal") ? host::read_file(shader).value_or("") : "";
+}
+
 void report_on_cuda(const std::vector<std::string>& words) {
-  gpu::KernelSpec spec{words[1], words[2], {}, static_cast<uint32_t>(std::stoul(words[3]))};
-  const std::string file =
-      words[1].ends_with(".metal") ? host::read_file(words[1]).value_or("") : "";
-  spec.source = file;
+  const std::string source = source_of(words[1]);
+  gpu::KernelSpec spec{words[1], words[2], {}, static_cast<uint32_t>(std::stoul(words[3])), source};
   size_t next = 4;
   for (; next < words.size() && words[next] != "-o"; ++next)
     spec.constants.push_back(std::stol(words[next]));
@@ -76,8 +80,11 @@ bool run(const std::vector<std::string>& words) {
   if (command == "list") {
     for (const auto& [shader, entry] : every_entry_point())
       std::cout << shader << " " << entry << "\n";
-  } else if (command == "sim" && words.size() == 3) {
-    std::cout << msl::adapt({words[1], words[2]}, msl::Target::sim).program;
+  } else if ((command == "sim" || command == "cuda") && words.size() == 3) {
+    const msl::Target target = command == "sim" ? msl::Target::sim : msl::Target::cuda;
+    std::cout << msl::adapt({.shader = words[1], .entry = words[2], .source = source_of(words[1])},
+                            target)
+                     .program;
   } else if (command == "cuda" && words.size() >= 4) {
     report_on_cuda(words);
   } else if (command == "cuda-all") {
