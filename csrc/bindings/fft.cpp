@@ -1,9 +1,11 @@
 // planish.fft.
 #include "planish/fft.h"
 
+#include "bindings/dtypes.h"
 #include "bindings/fields.h"
 #include "bindings/module.h"
 #include "core/fail.h"
+#include "ops/choices.h"
 
 namespace planish::bindings {
 namespace {
@@ -111,6 +113,76 @@ nb::tuple split(handle re, handle im, handle n, handle axis, handle norm, handle
                         destination.finish(std::move(planes.second)));
 }
 
+constexpr Choice<FftFunction> kPlannedFunctions[] = {
+    {"fft", FftFunction::fft},     {"ifft", FftFunction::ifft}, {"rfft", FftFunction::rfft},
+    {"irfft", FftFunction::irfft}, {"hfft", FftFunction::hfft}, {"ihfft", FftFunction::ihfft}};
+
+// It is bound directly, since a Python method around it would cost a tenth of a call.
+class Plan {
+ public:
+  Plan(handle function, handle shape, handle dtype, handle n, handle axis, handle norm)
+      : function_(to_choice({"Plan", "function"}, function, kPlannedFunctions)),
+        name_(name_in(kPlannedFunctions, function_)),
+        shape_(to_dims({"Plan", "shape"}, shape)),
+        dtype_(to_dtype({"Plan", "dtype"}, dtype)),
+        options_(to_options("Plan", n, axis, norm)),
+        plan_(without_gil([&] { return FftPlan(function_, shape_, dtype_, options_); })),
+        points_(Layout::dense(shape_).size() + Layout::dense(plan_.result_shape()).size()) {}
+
+  nb::object call(handle a, handle out) const {
+    const Input input({name_, "a"}, a);
+    const Destination destination(name_, input, out, nb::none());
+    const Array* target = destination.placement().out;
+    const auto work = [&] {
+      if (target == nullptr) return plan_(input.array());
+      plan_(input.array(), *target);
+      return *target;
+    };
+    // Up to 4096 points a side, releasing the GIL would be much of the call.
+    return destination.finish(destination.is_brief(points_ / 5) ? work() : without_gil(work));
+  }
+
+  nb::tuple result_shape() const { return to_tuple(plan_.result_shape()); }
+  nb::object result_dtype() const { return dtype_object(plan_.result_dtype()); }
+
+  nb::tuple reduce() const {
+    const nb::object n = options_.n ? nb::cast(*options_.n) : nb::none();
+    const auto text = [](std::string_view name) { return nb::str(name.data(), name.size()); };
+    return nb::make_tuple(nb::type<Plan>(),
+                          nb::make_tuple(text(name_), to_tuple(shape_), dtype_object(dtype_), n,
+                                         options_.axis, text(name_in(kNorms, options_.norm))));
+  }
+
+ private:
+  static nb::object dtype_object(DType dtype) {
+    return nb::borrow(reinterpret_cast<PyObject*>(numpy_dtype(dtype)));
+  }
+
+  FftFunction function_;
+  std::string_view name_;
+  Dims shape_;
+  DType dtype_;
+  FftOptions options_;
+  FftPlan plan_;
+  int64_t points_;  // of the input and the result
+};
+
+void define_plan(nb::module_& module) {
+  using namespace nb::literals;
+  nb::class_<Plan>(
+      module, "Plan",
+      "A transform along one axis, checked and planned once for input of one shape and dtype.\n\n"
+      "`function` is \"fft\", \"ifft\", \"rfft\", \"irfft\", \"hfft\" or \"ihfft\".")
+      .def(nb::init<handle, handle, handle, handle, handle, handle>(), "function"_a, "shape"_a,
+           "dtype"_a, "n"_a = nb::none(), "axis"_a = -1, "norm"_a = nb::none())
+      .def("__call__", &Plan::call, "a"_a, "out"_a = nb::none(),
+           nb::sig("def __call__(self, a: object, out: object = None) -> typing.Any"),
+           "What the function gives for `a`, computed where `a` lives.")
+      .def_prop_ro("result_shape", &Plan::result_shape)
+      .def_prop_ro("result_dtype", &Plan::result_dtype)
+      .def("__reduce__", &Plan::reduce);
+}
+
 template <bool Inverse>
 nb::object shift(handle x, handle axes, handle out, handle device) {
   const std::string_view function = Inverse ? "ifftshift" : "fftshift";
@@ -156,6 +228,7 @@ void bind_fft(nb::module_& module) {
   define_transform(module, "ifftn", ifftn);
   define_transform(module, "rfftn", rfftn);
   define_transform(module, "irfftn", irfftn);
+  define_plan(module);
   define(module, "fft_split", split);
   define(module, "fftshift", shift<false>);
   define(module, "ifftshift", shift<true>);

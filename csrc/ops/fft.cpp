@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/fft/numbers.h"
+#include "cpu/fft/fft.h"
 #include "ops/choices.h"
 #include "ops/fft_input.h"
 #include "ops/fft_steps.h"
@@ -19,6 +20,17 @@ struct Function {
   Kind kind;
   bool inverse;
 };
+
+constexpr Function function_of(FftFunction function) {
+  switch (function) {
+    case FftFunction::fft: return {"fft", Kind::complex, false};
+    case FftFunction::ifft: return {"ifft", Kind::complex, true};
+    case FftFunction::rfft: return {"rfft", Kind::from_real, false};
+    case FftFunction::irfft: return {"irfft", Kind::to_real, true};
+    case FftFunction::hfft: return {"hfft", Kind::to_real, false};
+    default: return {"ihfft", Kind::from_real, true};
+  }
+}
 
 Step step_for(const Function& function, Kind kind, const Array& a, int64_t axis,
               std::optional<int64_t> n, std::string_view n_name) {
@@ -145,9 +157,9 @@ struct SeveralAxes : Transform<SeveralAxes> {
   Dims lengths;
 };
 
-Array transform_axis(const Function& function, const Array& a, const FftOptions& options,
+Array transform_axis(FftFunction function, const Array& a, const FftOptions& options,
                      const Placement& placement) {
-  return execute(OneAxis(function, options), std::array{&a}, placement);
+  return execute(OneAxis(function_of(function), options), std::array{&a}, placement);
 }
 
 Array transform_axes(const Function& function, const Array& a, const FftnOptions& options,
@@ -203,22 +215,99 @@ struct Split final : OneAxis {
 }  // namespace
 
 Array fft(const Array& a, const FftOptions& options, const Placement& placement) {
-  return transform_axis({"fft", Kind::complex, false}, a, options, placement);
+  return transform_axis(FftFunction::fft, a, options, placement);
 }
 Array ifft(const Array& a, const FftOptions& options, const Placement& placement) {
-  return transform_axis({"ifft", Kind::complex, true}, a, options, placement);
+  return transform_axis(FftFunction::ifft, a, options, placement);
 }
 Array rfft(const Array& a, const FftOptions& options, const Placement& placement) {
-  return transform_axis({"rfft", Kind::from_real, false}, a, options, placement);
+  return transform_axis(FftFunction::rfft, a, options, placement);
 }
 Array irfft(const Array& a, const FftOptions& options, const Placement& placement) {
-  return transform_axis({"irfft", Kind::to_real, true}, a, options, placement);
+  return transform_axis(FftFunction::irfft, a, options, placement);
 }
 Array hfft(const Array& a, const FftOptions& options, const Placement& placement) {
-  return transform_axis({"hfft", Kind::to_real, false}, a, options, placement);
+  return transform_axis(FftFunction::hfft, a, options, placement);
 }
 Array ihfft(const Array& a, const FftOptions& options, const Placement& placement) {
-  return transform_axis({"ihfft", Kind::from_real, true}, a, options, placement);
+  return transform_axis(FftFunction::ihfft, a, options, placement);
+}
+
+struct FftPlan::State {
+  State(FftFunction function, const Dims& shape, DType dtype, const FftOptions& options)
+      : operation(function_of(function), options),
+        input(on_host({shape, dtype})),
+        output(on_host(operation.infer(std::array<const Array*, 1>{&input}, {}).result)) {
+    // Input of other dtypes is converted first, or its spectrum mirrored.
+    const bool is_real = operation.function.kind == Kind::from_real;
+    if (dtype != (is_real ? real_result_of(dtype) : complex_result_of(dtype)) || input.size() == 0)
+      return;
+    OneAxis::Room room;
+    const Direction direction{operation.function.inverse, options.norm};
+    prepared = cpu::fft::prepare(
+        problem_of(operation.steps(input, room)[0], direction, {&input}, {&output}));
+  }
+
+  // Row-major, at an address that is never read.
+  static Array on_host(const Spec& spec) {
+    static const Complex<double> nowhere{};
+    return Array::wrap(&nowhere, spec.dtype, spec.shape);
+  }
+
+  static bool is_like(const Array& array, const Array& model) {
+    return array.device() == Device::cpu && array.dtype() == model.dtype() &&
+           array.shape() == model.shape() && array.strides() == model.strides();
+  }
+
+  bool can_run_prepared(const Array& a, const Array& out) const {
+    if (!prepared || !is_like(a, input) || !is_like(out, output) || !out.writable()) return false;
+    const bool is_in_place =
+        operation.function.kind == Kind::complex && input.shape() == output.shape();
+    return overlap_of(a, out) <= (is_in_place ? Overlap::exact : Overlap::none);
+  }
+
+  Array run_checked(const Array& a, const Array* out) const {
+    if (a.dtype() != input.dtype()) {
+      fail<TypeError>(operation.name, "the plan is for dtype ", input.dtype(), ", but a has ",
+                      a.dtype());
+    }
+    if (a.shape() != input.shape()) {
+      fail<ValueError>(operation.name, "the plan is for shape ", input.shape(), ", but a has ",
+                       a.shape());
+    }
+    const std::optional<Device> device =
+        is_placeholder(&a) ? std::nullopt : std::optional(a.device());
+    return execute(operation, std::array{&a}, {.out = out, .device = device});
+  }
+
+  OneAxis operation;
+  Array input;
+  Array output;
+  cpu::fft::Prepared prepared;
+};
+
+FftPlan::FftPlan(FftFunction function, const Dims& shape, DType dtype, const FftOptions& options)
+    : state_(std::make_shared<State>(function, shape, dtype, options)) {}
+
+const Dims& FftPlan::result_shape() const { return state_->output.shape(); }
+DType FftPlan::result_dtype() const { return state_->output.dtype(); }
+
+Array FftPlan::operator()(const Array& a) const {
+  if (!state_->prepared || !State::is_like(a, state_->input))
+    return state_->run_checked(a, nullptr);
+  Array result = Array::empty(result_shape(), result_dtype());
+  (*this)(a, result);
+  return result;
+}
+
+void FftPlan::operator()(const Array& a, const Array& out) const {
+  if (!state_->can_run_prepared(a, out)) {
+    state_->run_checked(a, &out);
+    return;
+  }
+  const DefaultFloatMode float_mode;
+  const CallRecord record(state_->operation.name, Device::cpu);
+  state_->prepared(a.data(), out.data());
 }
 
 Array fftn(const Array& a, const FftnOptions& options, const Placement& placement) {

@@ -92,10 +92,14 @@ bool run_half(std::span<const Step> steps, Direction direction, const Array& inp
 
 }  // namespace
 
+Problem problem_of(const Step& step, Direction direction, Operand input, Operand output) {
+  const double scale = scale_of(step.length, direction);
+  return {step.kind, direction.inverse, step.length, step.axis, scale, input, output};
+}
+
 void run_step(const Step& step, Direction direction, Operand input, Operand output) {
   if (output.array->size() == 0) return;
-  const double scale = scale_of(step.length, direction);
-  const Problem problem{step.kind, direction.inverse, step.length, step.axis, scale, input, output};
+  const Problem problem = problem_of(step, direction, input, output);
   if (output.array->device() == Device::cpu) {
     cpu::fft::run(problem);
   } else {
@@ -108,6 +112,8 @@ void run_steps(std::span<const Step> steps, Direction direction, const Array& in
   if (steps.empty()) {
     if (overlap_of(input, output) == Overlap::none) convert_into(input, output);
   } else if (!run_half(steps, direction, input, output)) {
+    if (steps.size() == 1 && steps[0].length > 1)
+      return run_step(steps[0], direction, {&input}, {&output});
     run_in_turn(steps, direction, input, output);
   }
 }

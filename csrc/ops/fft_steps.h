@@ -22,6 +22,8 @@ struct Direction {
   Norm norm;
 };
 
+Problem problem_of(const Step& step, Direction direction, Operand input, Operand output);
+
 void run_step(const Step& step, Direction direction, Operand input, Operand output);
 
 // The arrays do not overlap, unless exactly.

@@ -161,7 +161,7 @@ void BatchTransform<T>::move(const Side& side, T* work) const {
   signal.im_length *= joined;
   stage.move(signal, side.place.lanes,
              {work, stage.positions.data(), joined * stage.points, groups.lanes, side.is_prefetched,
-              groups.is_joined() ? 1 : groups.blocks, block_parts()});
+              groups.is_joined() ? 1 : groups.blocks, block_parts(), stage.is_real});
 }
 
 template <class T>

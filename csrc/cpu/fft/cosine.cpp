@@ -243,8 +243,8 @@ void run_in(const fourier::CosineProblem& problem) {
   const Signal<T> output = signal_of<T>({&problem.output}, problem.axis, problem.key.length);
   Dims lines = problem.output.shape();
   lines[problem.axis] = 1;
-  const Loop<2> batch = coalesce<2>(lines, {&problem.output.strides(), &problem.input.strides()});
-  const Runs runs(batch, problem.key.length, Machine::here<T>().lanes);
+  const Runs runs(coalesce<2>(lines, {&problem.output.strides(), &problem.input.strides()}),
+                  problem.key.length, Machine::here<T>().lanes);
 
   const auto [kind, length] = fft_under(problem.key);
   const struct {

@@ -31,24 +31,48 @@ bool is_strided(const Operand& operand, int axis) {
   return operand.array->strides()[axis] != 1 && operand.array->shape()[axis] > 1;
 }
 
-template <class T>
-void run_lines(const Problem& problem) {
+Loop<2> batch_in_parts(const Problem& problem) {
   Loop<2> batch = problem.batch();
   for (int64_t& stride : batch.strides[0]) stride *= problem.output.parts_per_element();
   for (int64_t& stride : batch.strides[1]) stride *= problem.input.parts_per_element();
-  const Runs runs(batch, problem.length, Machine::here<T>().lanes);
-
-  Signal<T> input = signal_of<T>(problem.input, problem.axis, problem.points_in());
-  Signal<T> output = signal_of<T>(problem.output, problem.axis, problem.points_out());
-  output.scale = static_cast<T>(problem.scale);
-  adapt_to_real(problem.kind, problem.length, input, output);
-  const int strided_sides =
-      is_strided(problem.input, problem.axis) + is_strided(problem.output, problem.axis);
-  const auto transform = Transform<T>::get(
-      key_for<T>(problem.kind, problem.inverse, problem.length, runs.length(), strided_sides));
-  trace_algorithm(transform->name());
-  runs.run(*transform, input, output);
+  return batch;
 }
+
+// A problem whose lines are transformed where they lie.
+template <class T>
+class Unbuffered {
+ public:
+  explicit Unbuffered(const Problem& problem)
+      : runs_(batch_in_parts(problem), problem.length, Machine::here<T>().lanes),
+        input_(signal_of<T>(problem.input, problem.axis, problem.points_in())),
+        output_(signal_of<T>(problem.output, problem.axis, problem.points_out())) {
+    output_.scale = static_cast<T>(problem.scale);
+    adapt_to_real(problem.kind, problem.length, input_, output_);
+    const int strided_sides =
+        is_strided(problem.input, problem.axis) + is_strided(problem.output, problem.axis);
+    transform_ = Transform<T>::get(
+        key_for<T>(problem.kind, problem.inverse, problem.length, runs_.length(), strided_sides));
+  }
+
+  void run() const { (*this)(input_.re, output_.re); }
+
+  void operator()(std::byte* input, std::byte* output) const {
+    trace_algorithm(transform_->name());
+    runs_.run(*transform_, at(input, input_), at(output, output_));
+  }
+
+ private:
+  static Signal<T> at(std::byte* address, Signal<T> signal) {
+    signal.im = address + (signal.im - signal.re);
+    signal.re = address;
+    return signal;
+  }
+
+  Runs runs_;
+  Signal<T> input_;
+  Signal<T> output_;
+  std::shared_ptr<const Transform<T>> transform_;
+};
 
 struct Buffered {
   bool input;
@@ -85,7 +109,7 @@ void run_box(Problem problem, const Array& input, const Array& output, Buffered 
   problem.axis = 2;
   problem.input = {&source};
   problem.output = {&target};
-  run_lines<T>(problem);
+  Unbuffered<T>(problem).run();
   if (buffered.output) convert(target, output, false);
 }
 
@@ -161,10 +185,22 @@ template <class T>
 void run_in(const Problem& problem) {
   const Buffered buffered = what_to_buffer<T>(problem);
   if (buffered.input || buffered.output) return run_buffered<T>(problem, buffered);
-  run_lines<T>(problem);
+  Unbuffered<T>(problem).run();
+}
+
+template <class T>
+Prepared prepare_in(const Problem& problem) {
+  const Buffered buffered = what_to_buffer<T>(problem);
+  return buffered.input || buffered.output ? Prepared() : Unbuffered<T>(problem);
 }
 
 }  // namespace
+
+Prepared prepare(const Problem& problem) {
+  if (problem.length <= kShortLengths.back() && problem.batch().size() > 1) return {};
+  return (problem.output.part_type() == DType::float64 ? prepare_in<double>
+                                                       : prepare_in<float>)(problem);
+}
 
 void run(const Problem& problem) {
   if (run_short(problem)) return;

@@ -95,6 +95,7 @@ struct WorkBlock {
   bool is_prefetched = false;  // a pass prefetches the next rows, so that staging need not
   int blocks = 1;              // of the same form, `block_step` apart
   int64_t block_step = 0;
+  bool is_real = false;  // nothing will read the imaginary parts
 };
 
 // Where the lines of some blocks lie, in bytes from a signal. Unused lanes repeat the last offset.

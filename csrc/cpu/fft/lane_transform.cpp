@@ -188,24 +188,24 @@ void LaneTransform<T>::run(const Endpoint<T>& source, T* work, const Endpoint<T>
     const bool is_last = &pass == &passes_.back();
     const bool enters = is_first && source.base != nullptr;
     const bool leaves = is_last && target.base != nullptr;
-    const Lookahead<T> ahead = is_first ? source.ahead : is_last ? target.ahead : Lookahead<T>{};
-    PassArguments<T> arguments{
-        .radix = pass.radix,
-        .butterflies = pass.butterflies,
-        .blocks = blocks,
-        .is_first = is_first,
-        .is_real = is_real_ && is_first,
-        .twiddles = is_first ? nullptr : pass.twiddles.data(),
-        .source = enters ? outside(source) : in_work,
-        .target = leaves ? outside(target) : in_work,
-        .scale = target.scale,
-        .ahead = ahead.base != nullptr ? prefetches_of(ahead, pass.radix, pass.butterflies)
-                                       : Prefetches<T>{work},
-    };
-    if (inverse_) {
-      arguments.to_origin = pass.radix * arguments.target.step;
-      arguments.target.step *= -1;
-    }
+    const Lookahead<T>& ahead = is_first ? source.ahead : target.ahead;
+    const bool looks_ahead = (is_first || is_last) && ahead.base != nullptr;
+
+    // Field by field, since GCC clears a whole aggregate first, at the cost of a short pass.
+    PassArguments<T> arguments;
+    arguments.radix = pass.radix;
+    arguments.butterflies = pass.butterflies;
+    arguments.blocks = blocks;
+    arguments.is_first = is_first;
+    arguments.is_real = is_real_ && is_first;
+    arguments.twiddles = pass.twiddles.data();
+    arguments.source = enters ? outside(source) : in_work;
+    arguments.target = leaves ? outside(target) : in_work;
+    arguments.to_origin = inverse_ ? pass.radix * arguments.target.step : 0;
+    if (inverse_) arguments.target.step *= -1;
+    arguments.scale = target.scale;
+    arguments.ahead =
+        looks_ahead ? prefetches_of(ahead, pass.radix, pass.butterflies) : Prefetches<T>{work};
     if (is_first && is_last) take_blocks_as_butterflies(arguments, counting_.data());
     const bool reads_interleaved = enters && source.form == Form::interleaved;
     const bool writes_interleaved = leaves && target.form == Form::interleaved;

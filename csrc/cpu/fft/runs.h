@@ -33,6 +33,11 @@ class Runs {
     const int group = transform.lines_at_once();
     const int64_t output_step = batch_.strides[0].back();
     const int64_t input_step = batch_.strides[1].back();
+    const double most_nanoseconds = static_cast<double>(batch_.shape[0]) * transform.nanoseconds();
+    if (batch_.shape.size() == 1 && most_nanoseconds < kParallelNanoseconds) {
+      return transform.run({input, input_step}, {output, output_step}, batch_.shape[0], {});
+    }
+
     Loop<2> starts = batch_;
     int64_t length = std::exchange(starts.shape.back(), 1);
     RunBreaks breaks;
@@ -81,7 +86,7 @@ class Runs {
            static_cast<double>(runs) * cost(length, kPoint);
   }
 
-  const Loop<2>& batch_;
+  Loop<2> batch_;
   std::optional<int> outer_axis_;  // whose runs are strung together
 };
 

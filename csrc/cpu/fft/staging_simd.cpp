@@ -27,7 +27,7 @@ class Mover {
     if (whole < im_points) move<1>({signal_.im, block_.work + kWidth, 0, im_points});
     if constexpr (Reads) {
       clear(block_.work, re_points);
-      clear(block_.work + kWidth, im_points);
+      if (!block_.is_real) clear(block_.work + kWidth, im_points);
     }
   }
 

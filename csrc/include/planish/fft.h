@@ -3,6 +3,7 @@
 // float32 and narrower floats give complex64. float64, integers and bool give complex128, on `cpu`.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -25,6 +26,26 @@ PLANISH_API Array rfft(const Array& a, const FftOptions& = {}, const Placement& 
 PLANISH_API Array irfft(const Array& a, const FftOptions& = {}, const Placement& = {});
 PLANISH_API Array hfft(const Array& a, const FftOptions& = {}, const Placement& = {});
 PLANISH_API Array ihfft(const Array& a, const FftOptions& = {}, const Placement& = {});
+
+enum class FftFunction : uint8_t { fft, ifft, rfft, irfft, hfft, ihfft };
+
+// One of those six, checked and planned once for input of one shape and dtype, for use in a loop.
+// It gives the function's own results. Copies share its tables, and any thread may call it.
+class PLANISH_API FftPlan {
+ public:
+  FftPlan(FftFunction function, const Dims& shape, DType dtype, const FftOptions& = {});
+
+  // Runs where `a` lives. Operands that are row-major on `cpu` skip the checks and the planning.
+  Array operator()(const Array& a) const;
+  void operator()(const Array& a, const Array& out) const;
+
+  const Dims& result_shape() const;
+  DType result_dtype() const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
 
 struct FftnOptions {
   static constexpr int64_t kNoLength = INT64_MIN;
