@@ -125,10 +125,10 @@ void BatchTransform<T>::run(const Lines<T>& input, const Lines<T>& output, int64
 }
 
 template <class T>
-void BatchTransform<T>::run_in_work(T* work, int blocks) const {
+void BatchTransform<T>::run_in_work(T* work, int blocks, const Signal<T>* spectra) const {
   postprocess(load_, work, blocks, nullptr);
   lanes_.run({}, work, {}, blocks);
-  postprocess(store_, work, blocks, nullptr);
+  postprocess(store_, work, blocks, spectra);
 }
 
 // A pass prefetches the next blocks of rows. Of lines side by side it does the same, if they would

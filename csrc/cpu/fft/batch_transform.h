@@ -29,7 +29,8 @@ class BatchTransform {
   // For stages of the caller's own. Work space holds up to blocks() blocks, block_parts() apart.
   int blocks() const { return blocks_; }
   int64_t block_parts() const { return lanes_.work_points() * lanes_.vec_parts(); }
-  void run_in_work(T* work, int blocks) const;
+  // From real data of even length, the bins may go straight to `spectra`, as in RealKernels.
+  void run_in_work(T* work, int blocks, const Signal<T>* spectra = nullptr) const;
 
   // Which real vector of a block holds a part of the line: a sample, or half of a complex point.
   int input_vector(int part) const { return load_.vector_of(part); }
