@@ -229,6 +229,20 @@ def test_streams_emit_as_soon_as_they_can(rng):
     assert relative_error(np.concatenate(samples), x) <= 2e-6
 
 
+@pytest.mark.parametrize(
+    ("n_fft", "hop"), [(32, 16), (34, 17), (400, 160), (512, 511), (250, 23), (2048, 100)]
+)
+@pytest.mark.parametrize(("dtype", "bound"), [(np.float32, 1e-6), (np.float64, 1e-14)])
+def test_many_overlapping_frames(rng, n_fft, hop, dtype, bound):
+    x = realistic.lines(rng, 3, 101 * hop + n_fft, dtype)
+    for options in [{}, {"center": False, "normalized": True, "window": "hamming"}]:
+        exact = reference.stft(x, n_fft, hop, **options).reshape(3, -1)
+        spectrum = signal.stft(x, n_fft, hop, **options, device="cpu").reshape(3, -1)
+        assert realistic.line_errors(spectrum, exact).max() <= bound
+        levels = signal.spectrogram(x.T, n_fft, hop, **options, power=1, axis=0, device="cpu")
+        assert realistic.line_errors(levels.reshape(3, -1), abs(exact)).max() <= bound
+
+
 def two_sided(x, n_fft, hop, pad_mode):
     padded = np.pad(x.astype(complex), [(0, 0), (n_fft // 2,) * 2], pad_mode)
     frames = np.lib.stride_tricks.sliding_window_view(padded, n_fft, 1)[:, ::hop]

@@ -10,6 +10,7 @@
 #include "cpu/signal/clips.h"
 #include "cpu/signal/kaldi_frames.h"
 #include "cpu/signal/kernels.h"
+#include "cpu/signal/overlapping_frames.h"
 #include "cpu/signal/signal.h"
 
 namespace planish::cpu::signal {
@@ -41,7 +42,13 @@ class Analyser {
         most_frames_(lanes_ * std::max<int64_t>(kSamplesInCall / lanes_ / framing_.length, 1)),
         transform_(fft::Transform<T>::get(
             fft::key_for<T>(Kind::from_real, false, framing_.length, all_frames_,
-                            is_reduced_ || job.output->strides()[1] != 1))) {}
+                            is_reduced_ || job.output->strides()[1] != 1))) {
+    if (kaldi == nullptr && transform_->across() &&
+        (is_reduced_ || job.output->strides()[2] == 1) &&
+        OverlappingFrames<T>::suits(framing_, all_frames_, lanes_)) {
+      overlapping_.emplace(framing_, *transform_->across());
+    }
+  }
 
   void run() const {
     trace_algorithm(transform_->name());
@@ -61,11 +68,14 @@ class Analyser {
       const auto count = static_cast<int>(
           in_clip >= lanes_ ? in_clip / lanes_ * lanes_ : std::min<int64_t>(lanes_, end - first));
 
-      // A transform that takes a frame at a time has no stage that could apply the window.
-      if (count <= in_clip && transform_->lines_at_once() > 1) {
+      if (overlapping_ && in_clip >= lanes_) {
+        transform_overlapping(
+            clips_.find_frames(first / frames_, first % frames_, count, staged.as<T>()), first);
+      } else if (count <= in_clip && transform_->lines_at_once() > 1) {
         transform(clips_.find_frames(first / frames_, first % frames_, count, staged.as<T>()),
                   framing_.window->data<T>(), first);
       } else {
+        // A transform that takes a frame at a time has no stage that could apply the window.
         const int64_t pitch = round_up(framing_.length, lanes_);
         const Scratch windowed(count * pitch * sizeof(T));
         const Rows<T> rows{windowed.as<T>(), pitch, framing_.length, count};
@@ -99,20 +109,35 @@ class Analyser {
     }
   }
 
+  // Whole vectors of the frames of one clip.
+  void transform_overlapping(const Rows<T>& rows, int64_t first) const {
+    const Scratch work(overlapping_->work_bytes());
+    for (int done = 0; done < rows.count; done += lanes_) {
+      const T* samples = rows.first + done * rows.pitch;
+      if (is_reduced_) {
+        kernels_.reduce(overlapping_->spectra_in(samples, work.as<T>()), job_.reduction,
+                        columns_of(first + done, lanes_));
+      } else {
+        overlapping_->write_spectra(samples, work.as<T>(), spectrum_of(first + done));
+      }
+    }
+  }
+
+  fft::Signal<T> spectrum_of(int64_t frame) const {
+    const Dims& strides = job_.output->strides();
+    const int64_t offset = frame / frames_ * strides[0] + frame % frames_ * strides[2];
+    return fft::signal_of<T>({job_.output}, 1, bins_).moved(2 * offset);
+  }
+
   // The spectra of one clip go straight to the output, and all else through rows of bins.
   void transform(const Rows<T>& rows, const T* window, int64_t first) const {
-    const Array& output = *job_.output;
-    const Dims& strides = output.strides();
     const bool is_direct = !is_reduced_ && first % frames_ + rows.count <= frames_;
     const int64_t pitch = round_up(rows.count, lanes_);
     const Scratch room(is_direct ? 0 : bins_ * (2 * pitch + lanes_) * sizeof(T));
     auto* bins = room.as<Complex<T>>();
     fft::Lines<T> spectra{fft::Signal<T>::of(bins, bins_), 2};
     spectra.signal.step = 2 * pitch;
-    if (is_direct) {
-      const int64_t offset = first / frames_ * strides[0] + first % frames_ * strides[2];
-      spectra = {fft::signal_of<T>({&output}, 1, bins_).moved(2 * offset), 2 * strides[2]};
-    }
+    if (is_direct) spectra = {spectrum_of(first), 2 * job_.output->strides()[2]};
     if (is_reduced_ && rows.count < lanes_) std::fill_n(bins, bins_ * pitch, Complex<T>{1, 1});
 
     fft::Signal<T> frames = fft::Signal<T>::of(rows.first, rows.length);
@@ -122,7 +147,8 @@ class Analyser {
     transform_->run({frames, rows.pitch}, spectra, rows.count);
 
     for (int done = 0; !is_direct && done < rows.count; done += lanes_) {
-      kernels_.reduce({bins + done, pitch, bins_, room.as<T>() + 2 * bins_ * pitch}, job_.reduction,
+      kernels_.reduce({&bins[done].re, pitch, nullptr, bins_, room.as<T>() + 2 * bins_ * pitch},
+                      job_.reduction,
                       columns_of(first + done, std::min(lanes_, rows.count - done)));
     }
   }
@@ -153,6 +179,7 @@ class Analyser {
   bool is_reduced_;
   int64_t most_frames_;  // in one call of the transform
   std::shared_ptr<const fft::Transform<T>> transform_;
+  std::optional<OverlappingFrames<T>> overlapping_;
 };
 
 template <class T>

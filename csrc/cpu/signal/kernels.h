@@ -16,13 +16,25 @@ struct Rows {
   int count;
 };
 
-// A frame in each lane: `count` rows of bins, `pitch` apart, and room for a vector of each.
+// A frame in each lane: `count` bins, and room for a vector of each. They are rows of complex
+// numbers, `pitch` apart, or else in the FFT's work space, where bin k is at first + offsets[k].
 template <class T>
 struct Spectra {
-  const Complex<T>* first;
+  const T* first;
   int64_t pitch;
+  const int32_t* offsets;
   int64_t count;
   T* powers;
+};
+
+// Overlapping frames, one for each lane, on their way into the FFT's work space. Sample n is
+// multiplied by weights[n], and goes to offsets[n]. The hop is at least a vector.
+template <class T>
+struct FrameLoad {
+  int64_t length;
+  int64_t hop;
+  const T* weights;
+  const int32_t* offsets;
 };
 
 inline constexpr int kMostLanes = 16;
@@ -44,6 +56,8 @@ struct Kernels {
 
   // Row r becomes the samples from r * hop, times the window.
   void (*window_frames)(const T* samples, int64_t hop, const T* window, const Rows<T>&);
+
+  void (*load_frames)(const FrameLoad<T>&, const T* samples, T* work);
 
   void (*reduce)(const Spectra<T>&, const fourier::Reduction&, const Columns<T>&);
 

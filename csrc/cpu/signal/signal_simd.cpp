@@ -36,9 +36,48 @@ void window_frames(const T* samples, int64_t hop, const T* window, const Rows<T>
   }
 }
 
+// A frame's sample n + hop is the next frame's sample n. So only the first hop of the frames is
+// transposed, and each later vector is an earlier one, moved along by a lane.
+template <class T>
+void load_frames(const signal::FrameLoad<T>& given, const T* samples, T* work) {
+  constexpr int kWidth = kLanes<T>;
+  const signal::FrameLoad<T> frames = given;
+  for (int64_t next = 0; next < frames.hop; next += kWidth) {
+    const int64_t column = std::min(next, frames.hop - kWidth);
+    Vec<T> tile[kWidth];
+    const T* row = samples + column;
+    PLANISH_UNROLL
+    for (int lane = 0; lane < kWidth; ++lane, row += opaque(frames.hop)) {
+      __builtin_prefetch(row + kWidth * frames.hop + frames.length, 0, kSecondLevel);
+      tile[lane] = load<Vec<T>>(row);
+    }
+    transpose(tile);
+
+    const auto put = [&](int64_t sample, Vec<T> values) __attribute__((always_inline)) {
+      store(work + frames.offsets[sample], values * frames.weights[sample]);
+    };
+    const auto moved = [&](Vec<T> values, T last) __attribute__((always_inline)) {
+      return lanes_from<1, kWidth>(values, splat<Vec<T>>(last));
+    };
+    unrolled<kWidth>([&](auto index)
+                         __attribute__((always_inline)) { put(column + index, tile[index]); });
+    int64_t first = column + frames.hop;
+    for (; first + kWidth <= frames.length; first += frames.hop, row += frames.hop) {
+      unrolled<kWidth>([&](auto index) __attribute__((always_inline)) {
+        tile[index] = moved(tile[index], row[index]);
+        put(first + index, tile[index]);
+      });
+    }
+    if (first >= frames.length) continue;
+    unrolled<kWidth>([&](auto index) __attribute__((always_inline)) {
+      if (first + index < frames.length) put(first + index, moved(tile[index], row[index]));
+    });
+  }
+}
+
 template <class T>
 void write_spectra(const Spectra<T>& spectra, const Columns<T>& output) {
-  const Complex<T>* bins = spectra.first;
+  const auto* bins = reinterpret_cast<const Complex<T>*>(spectra.first);
   for (int64_t bin = 0; bin < output.rows; ++bin, bins += spectra.pitch) {
     auto* row = reinterpret_cast<Complex<T>*>(output.first) + bin * output.row_step;
     for (int lane = 0; lane < output.frames; ++lane) row[output.offsets[lane]] = bins[lane];
@@ -84,8 +123,10 @@ void reduce(const Spectra<T>& from, const fourier::Reduction& reduction, const C
   const spectrogram::Exponent kind = reduction.exponent_kind();
   const auto exponent = static_cast<T>(reduction.exponent);
   for (int64_t bin = 0; bin < spectra.count; ++bin) {
-    const Vec<T> power = spectrogram::power_of(
-        load_interleaved(&spectra.first[bin * spectra.pitch].re), kind, exponent);
+    const ComplexVec<T> value = spectra.offsets != nullptr
+                                    ? load_split(spectra.first + spectra.offsets[bin])
+                                    : load_interleaved(spectra.first + 2 * bin * spectra.pitch);
+    const Vec<T> power = spectrogram::power_of(value, kind, exponent);
     if (is_mel) store(spectra.powers + bin * kLanes<T>, power);
     if (!is_mel) write_row(bin, power);
   }
@@ -147,8 +188,9 @@ void limit_range(T* values, int64_t count, const spectrogram::Range<double>& giv
 }
 
 template <class T>
-constexpr signal::Kernels<T> kKernels = {kLanes<T>,      window_frames<T>, reduce<T>,
-                                         overlap_add<T>, divide<T>,        limit_range<T>};
+constexpr signal::Kernels<T> kKernels = {kLanes<T>,     window_frames<T>, load_frames<T>,
+                                         reduce<T>,     overlap_add<T>,   divide<T>,
+                                         limit_range<T>};
 
 }  // namespace
 }  // namespace PLANISH_ISA
