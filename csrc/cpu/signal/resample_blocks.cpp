@@ -326,7 +326,7 @@ class BlockResampler {
 
 bool resample_in_blocks(const Job& job, double nanoseconds, const MakeOutputs& sum_directly) {
   if (nanoseconds < kLeastNanoseconds || job.filter.up == job.filter.down) return false;
-  const CpuProfile* machine = &profile();
+  const auto machine = reinterpret_cast<uintptr_t>(&profile());
   const auto shapes = fourier::host_plan_cache().get<Shapes>(
       concatenate("resample shapes ", key_of(machine), job.filter.key()),
       [&] { return Shapes(job.filter); });
