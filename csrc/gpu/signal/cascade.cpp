@@ -15,7 +15,9 @@ namespace {
 
 // Few, since a line has only one thread for each segment, and they should spread over the cores.
 constexpr uint32_t kThreads = 64;
-constexpr int64_t kSegmentsInDispatch = 1 << 20;
+constexpr double kMostGroupsInDispatch = 1 << 14;
+// For each sample, in pairs of floats.
+constexpr double kOperationsInSection = 80;
 
 void split(double value, float* parts) {
   parts[0] = static_cast<float>(value);
@@ -84,7 +86,13 @@ void run_cascade(const cascade::Pass& pass) {
 
   const auto kernel =
       context.kernel({.shader = "signal/cascade", .entry = "filter_segments", .threads = kThreads});
-  for (int64_t first = 0; first < all; first += kSegmentsInDispatch) {
+  const ConvProfile& rates = context.profile().conv;
+  const double in_group =
+      kOperationsInSection * std::ssize(pass.sections) * pass.segment_length * kThreads;
+  const int64_t most = kThreads * static_cast<int64_t>(std::clamp<double>(
+                                      rates.longest_dispatch * rates.thin_products / in_group,
+                                      context.profile().cores, kMostGroupsInDispatch));
+  for (int64_t first = 0; first < all; first += most) {
     const CascadeArguments arguments{.input_offset = pass.input.offset(),
                                      .output_offset = output.offset(),
                                      .length = pass.input.shape()[1],
@@ -94,8 +102,7 @@ void run_cascade(const cascade::Pass& pass) {
                                      .all_segments = all,
                                      .sections = static_cast<uint32_t>(pass.sections.size()),
                                      .writes = pass.output != nullptr};
-    const auto groups =
-        static_cast<uint32_t>(ceil_div(std::min(all - first, kSegmentsInDispatch), kThreads));
+    const auto groups = static_cast<uint32_t>(ceil_div(std::min(all - first, most), kThreads));
     context.dispatch(*kernel, {{groups}, {kThreads}},
                      {buffer_of(pass.input), buffer_of(coefficients), buffer_of(states),
                       buffer_of(output), bytes_of(arguments)});

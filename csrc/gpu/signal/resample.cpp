@@ -13,8 +13,10 @@ using resampling::PhaseTable;
 
 // Keeps an output's position within 63 bits.
 constexpr int64_t kMostOutputsInDispatch = 1 << 22;
-// Keeps a dispatch well under a second.
-constexpr int64_t kMostTapsInDispatch = int64_t{1} << 33;
+// Keeps a dispatch well under a second, where the profile asks for no less.
+constexpr double kMostTapsInDispatch = int64_t{1} << 33;
+// A tap's loads take about as long as this many of a thin convolution's products.
+constexpr double kProductsInTap = 4;
 
 // With its axes reversed, as the shader reads it.
 PhaseTable upload_table(Context& context, const resampling::Filter& filter) {
@@ -39,7 +41,10 @@ void resample(const resampling::Job& job) {
   const int64_t lines = job.output.shape()[0];
   const int64_t samples = job.input.shape()[1];
   const int64_t count = job.output.shape()[1];
-  const int64_t most = std::min<int64_t>(kMostTapsInDispatch / filter.taps, 1 << 30);
+  const ConvProfile& rates = context.profile().conv;
+  const double taps = rates.longest_dispatch * rates.thin_products / kProductsInTap / table->terms;
+  const auto most = static_cast<int64_t>(
+      std::clamp(std::min(taps, kMostTapsInDispatch) / filter.taps, 1.0, 0x1p30));
   const int64_t outputs = std::min({count, most, kMostOutputsInDispatch});
   for (int64_t line = 0; line < lines; line += most / outputs) {
     for (int64_t done = 0; done < count; done += outputs) {

@@ -237,16 +237,21 @@ void limit_range(const Array& mels, const spectrogram::Range<double>& range) {
   const int64_t clips = mels.shape()[0];
   const int64_t count = mels.size() / clips;
   const int64_t groups = std::min<int64_t>(ceil_div(count, kThreads * kLevelsInThread), kThreads);
-  const LevelArguments arguments{mels.offset(),
-                                 count,
-                                 static_cast<uint32_t>(groups),
-                                 static_cast<float>(range.depth),
-                                 static_cast<float>(range.offset),
-                                 static_cast<float>(range.scale)};
-  const Array peaks = Array::empty({clips, groups}, DType::float32, mels.device());
-  for (const std::string_view entry : {"find_peaks", "limit_range"}) {
-    dispatch(mels.device(), entry, {static_cast<uint32_t>(peaks.size())},
-             {buffer_of(mels), buffer_of(peaks), bytes_of(arguments)});
+  LevelArguments arguments{mels.offset(),
+                           count,
+                           static_cast<uint32_t>(groups),
+                           static_cast<float>(range.depth),
+                           static_cast<float>(range.offset),
+                           static_cast<float>(range.scale)};
+  const int64_t most =
+      ceil_div(Context::of(mels.device()).profile().elements.values_in_dispatch, count);
+  for (int64_t clip = 0; clip < clips; clip += most, arguments.offset += most * count) {
+    const Array peaks =
+        Array::empty({std::min(most, clips - clip), groups}, DType::float32, mels.device());
+    for (const std::string_view entry : {"find_peaks", "limit_range"}) {
+      dispatch(mels.device(), entry, {static_cast<uint32_t>(peaks.size())},
+               {buffer_of(mels), buffer_of(peaks), bytes_of(arguments)});
+    }
   }
 }
 
