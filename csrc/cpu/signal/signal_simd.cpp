@@ -13,6 +13,9 @@ using signal::Columns;
 using signal::Rows;
 using signal::Spectra;
 
+// Whole tiles of any instruction set.
+constexpr int kRowsAtOnce = signal::kMostLanes;
+
 template <class T>
 PLANISH_INLINE Vec<T> load_some(const T* source, int64_t count) {
   return count >= kLanes<T> ? load<Vec<T>>(source) : load_first<Vec<T>>(source, count);
@@ -76,7 +79,7 @@ void load_frames(const signal::FrameLoad<T>& given, const T* samples, T* work) {
 }
 
 template <class T>
-void write_spectra(const Spectra<T>& spectra, const Columns<T>& output) {
+void write_spectra(const Spectra<T> spectra, const Columns<T> output) {
   const auto* bins = reinterpret_cast<const Complex<T>*>(spectra.first);
   for (int64_t bin = 0; bin < output.rows; ++bin, bins += spectra.pitch) {
     auto* row = reinterpret_cast<Complex<T>*>(output.first) + bin * output.row_step;
@@ -84,62 +87,85 @@ void write_spectra(const Spectra<T>& spectra, const Columns<T>& output) {
   }
 }
 
-// Up to a vector's width of rows from `first`, for an output that keeps each frame's values
-// together.
+// Up to a vector's width of rows from `first`.
 template <class T>
-void write_by_frames(const Vec<T>* rows, int64_t first, int64_t count, const Columns<T>& output) {
-  Vec<T> tile[kLanes<T>];
-  unrolled<kLanes<T>>([&](auto row) __attribute__((always_inline)) { tile[row] = rows[row]; });
-  transpose(tile);
-  unrolled<kLanes<T>>([&](auto lane) __attribute__((always_inline)) {
-    if (lane >= output.frames) return;
-    store_some(output.first + first + output.offsets[lane], 1, count, tile[lane]);
-  });
+void write_rows(const Vec<T>* rows, int64_t first, int64_t count, const Columns<T>& output) {
+  T* target = output.first + first * output.row_step;
+  if (output.are_consecutive) {
+    const int64_t step = output.row_step;
+    const int frames = output.frames;
+    target += output.offsets[0];
+    for (int64_t row = 0; row < count; ++row, target += step) {
+      __builtin_prefetch(target + 2 * kLanes<T>, 0, kSecondLevel);
+      store_some(target, 1, frames, rows[row]);
+    }
+  } else if (output.row_step == 1) {
+    Vec<T> tile[kLanes<T>];
+    unrolled<kLanes<T>>([&](auto row) __attribute__((always_inline)) { tile[row] = rows[row]; });
+    transpose(tile);
+    unrolled<kLanes<T>>([&](auto lane) __attribute__((always_inline)) {
+      if (lane < output.frames) store_some(target + output.offsets[lane], 1, count, tile[lane]);
+    });
+  } else {
+    for (int64_t row = 0; row < count; ++row, target += output.row_step) {
+      for (int lane = 0; lane < output.frames; ++lane)
+        target[output.offsets[lane]] = rows[row][lane];
+    }
+  }
+}
+
+// Of `count` bins from `first`.
+template <class T>
+PLANISH_INLINE void find_powers(const Spectra<T> spectra, int64_t first, int64_t count,
+                                const fourier::Reduction& reduction, Vec<T>* powers) {
+  const auto exponent = static_cast<T>(reduction.exponent);
+  const auto for_each_bin = [&](auto kind) __attribute__((always_inline)) {
+    for (int64_t bin = first; bin < first + count; ++bin) {
+      const ComplexVec<T> value = spectra.offsets != nullptr
+                                      ? load_split(spectra.first + spectra.offsets[bin])
+                                      : load_interleaved(spectra.first + 2 * bin * spectra.pitch);
+      powers[bin - first] = spectrogram::power_of(value, kind, exponent);
+    }
+  };
+  // The usual kind gets a loop of its own, with no branch in it.
+  const spectrogram::Exponent kind = reduction.exponent_kind();
+  kind == spectrogram::kSquared ? for_each_bin(spectrogram::kSquared) : for_each_bin(kind);
+}
+
+// The logarithms come after all the sums, since the processor can overlap only those with each
+// other.
+template <class T>
+PLANISH_INLINE void find_mels(const Vec<T>* powers, int64_t first, int64_t count,
+                              const fourier::Reduction& reduction, Vec<T>* mels) {
+  const auto* bands = reduction.bands->data<spectrogram::Band>() + first;
+  const T* weights = reduction.weights->data<T>();
+  for (int64_t row = 0; row < count; ++row) {
+    mels[row] = spectrogram::sum_band<Vec<T>>(powers, bands[row], weights);
+  }
+  const auto floor = static_cast<T>(reduction.floor);
+  const auto log_scale = static_cast<T>(reduction.log_scale);
+  for (int64_t row = 0; log_scale != 0 && row < count; ++row) {
+    mels[row] = spectrogram::floored_log(mels[row], floor, log_scale);
+  }
 }
 
 template <class T>
-void reduce(const Spectra<T>& from, const fourier::Reduction& reduction, const Columns<T>& where) {
-  const Spectra<T> spectra = from;
+void reduce(const Spectra<T>& spectra, const fourier::Reduction& reduction,
+            const Columns<T>& output) {
   static_assert(kLanes<T> <= signal::kMostLanes);
-  const Columns<T> output = where;
   if (reduction.kind == fourier::Reduction::Kind::spectrum) return write_spectra(spectra, output);
-  Vec<T> waiting[kLanes<T>] = {};
-  const auto write_row = [&](int64_t row, Vec<T> values) __attribute__((always_inline)) {
-    T* target = output.first + row * output.row_step;
-    if (output.are_consecutive) {
-      __builtin_prefetch(target + output.offsets[0] + 2 * kLanes<T>, 0, kSecondLevel);
-      return store_some(target + output.offsets[0], 1, output.frames, values);
-    }
-    if (output.row_step == 1) {
-      const int64_t place = row & (kLanes<T> - 1);
-      waiting[place] = values;
-      if (place + 1 < kLanes<T> && row + 1 < output.rows) return;
-      return write_by_frames(waiting, row - place, place + 1, output);
-    }
-    for (int lane = 0; lane < output.frames; ++lane) target[output.offsets[lane]] = values[lane];
-  };
-
   const bool is_mel = reduction.kind == fourier::Reduction::Kind::mel;
-  const spectrogram::Exponent kind = reduction.exponent_kind();
-  const auto exponent = static_cast<T>(reduction.exponent);
-  for (int64_t bin = 0; bin < spectra.count; ++bin) {
-    const ComplexVec<T> value = spectra.offsets != nullptr
-                                    ? load_split(spectra.first + spectra.offsets[bin])
-                                    : load_interleaved(spectra.first + 2 * bin * spectra.pitch);
-    const Vec<T> power = spectrogram::power_of(value, kind, exponent);
-    if (is_mel) store(spectra.powers + bin * kLanes<T>, power);
-    if (!is_mel) write_row(bin, power);
-  }
-  if (!is_mel) return;
+  auto* powers = reinterpret_cast<Vec<T>*>(spectra.powers);
+  if (is_mel) find_powers(spectra, 0, spectra.count, reduction, powers);
 
-  const auto* bands = reduction.bands->data<spectrogram::Band>();
-  const T* weights = reduction.weights->data<T>();
-  const auto floor = static_cast<T>(reduction.floor);
-  const auto log_scale = static_cast<T>(reduction.log_scale);
-  for (int64_t row = 0; row < output.rows; ++row) {
-    const auto mel = spectrogram::sum_band<Vec<T>>(reinterpret_cast<Vec<T>*>(spectra.powers),
-                                                   bands[row], weights);
-    write_row(row, log_scale == 0 ? mel : spectrogram::floored_log(mel, floor, log_scale));
+  Vec<T> rows[kRowsAtOnce] = {};
+  for (int64_t first = 0; first < output.rows; first += kRowsAtOnce) {
+    const int64_t count = std::min<int64_t>(kRowsAtOnce, output.rows - first);
+    if (is_mel) find_mels<T>(powers, first, count, reduction, rows);
+    if (!is_mel) find_powers(spectra, first, count, reduction, rows);
+    for (int64_t done = 0; done < count; done += kLanes<T>) {
+      write_rows(rows + done, first + done, std::min<int64_t>(kLanes<T>, count - done), output);
+    }
   }
 }
 
