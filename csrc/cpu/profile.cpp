@@ -1,23 +1,17 @@
 #include "cpu/profile.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
 #include <list>
-#include <sstream>
 
 #include "core/fail.h"
 #include "core/fork.h"
+#include "core/profile_file.h"
 #include "core/warn.h"
 #include "planish/runtime.h"
 
 namespace planish {
 namespace cpu {
 namespace {
-
-namespace fs = std::filesystem;
 
 // Grows whenever a step changes its meaning, as when its kernel is rewritten.
 constexpr int kProfileVersion = 1;
@@ -79,64 +73,31 @@ NamedValues values_of(const CpuProfile& profile) {
 }
 
 CpuProfile profile_from(NamedValues values) {
-  const auto take = [&values](const char* name, double least, double most) {
-    const auto entry = values.extract(name);
-    if (entry.empty()) fail<ValueError>("profile", "'", name, "' is missing");
-    const double value = entry.mapped();
-    if (value >= least && value <= most) return value;
-    fail<ValueError>("profile", "'", name, "' must be from ", least, " to ", most, ", got ", value);
-  };
   CpuProfile made{};
   for (const auto& [name, field, least, most] : kSizes) {
-    made.*field = static_cast<int64_t>(take(name, least, most));
+    made.*field = static_cast<int64_t>(take_value(values, name, least, most));
   }
-  for (const auto& [name, step] : kSteps) made.nanoseconds.*step = take(name, 0, kMostNanoseconds);
-  if (!values.empty()) fail<ValueError>("profile", "'", values.begin()->first, "' is unknown");
+  for (const auto& [name, step] : kSteps)
+    made.nanoseconds.*step = take_value(values, name, 0, kMostNanoseconds);
+  check_all_taken(values);
   return made;
 }
 
-// Empty if the user has no home.
-fs::path stored_path() {
-  const auto from = [](const char* variable, const fs::path& below) {
-    const char* folder = std::getenv(variable);
-    const std::string file = concatenate("cpu-", instruction_set(), ".profile");
-    return folder != nullptr && *folder != '\0' ? folder / below / file : fs::path();
-  };
-  fs::path path = from("PLANISH_CONFIG_DIR", "");
-  if (path.empty()) path = from("XDG_CONFIG_HOME", "planish");
-  return path.empty() ? from("HOME", ".config/planish") : path;
+ProfileFile stored_file() {
+  return {concatenate("cpu-", instruction_set(), ".profile"),
+          concatenate("planish profile ", kProfileVersion, " for ", instruction_set(), " on ",
+                      processor_name()),
+          "CPU"};
 }
-
-std::string stored_heading() {
-  return concatenate("planish profile ", kProfileVersion, " for ", instruction_set(), " on ",
-                     processor_name(), "\n");
-}
-
-// Shows that a file was not cut short.
-constexpr std::string_view kStoredEnding = "end\n";
 
 // The stored profile, if there is one and it is sound. If it is not, `fault` says so.
 CpuProfile first_profile(std::string& fault) {
-  CpuProfile untuned = untuned_profile();
-  const fs::path path = stored_path();
-  const std::ifstream file(path);
-  if (!file) return untuned;
-  std::ostringstream contents;
-  contents << file.rdbuf();
-  const std::string text = contents.str();
-  const std::string heading = stored_heading();
-  try {
-    if (!text.ends_with(kStoredEnding)) fail<ValueError>("profile", "it is damaged");
-    if (!text.starts_with(heading)) fail<ValueError>("profile", "it is for another CPU or version");
-    CpuProfile stored = parse_profile(
-        text.substr(heading.size(), text.size() - heading.size() - kStoredEnding.size()));
-    stored.sgemm = untuned.sgemm;
-    return stored;
-  } catch (const ValueError& error) {
-    fault = concatenate("planish: ignoring ", path.string(), " (", error.what(),
-                        "). Run 'planish tune' again, or delete it.");
-    return untuned;
-  }
+  CpuProfile first = untuned_profile();
+  fault = stored_file().read([&, sgemm = first.sgemm](NamedValues values) {
+    first = profile_from(std::move(values));
+    first.sgemm = sgemm;
+  });
+  return first;
 }
 
 constinit std::atomic<const CpuProfile*> in_use = nullptr;
@@ -173,15 +134,7 @@ double CpuProfile::time_of(const Steps& steps) const {
   return total;
 }
 
-CpuProfile parse_profile(std::string_view text) {
-  std::istringstream words{std::string(text)};
-  words.imbue(std::locale::classic());
-  NamedValues values;
-  for (std::string name; words >> name;) {
-    if (!(words >> values[name])) fail<ValueError>("profile", "it is damaged");
-  }
-  return profile_from(std::move(values));
-}
+CpuProfile parse_profile(std::string_view text) { return profile_from(parse_values(text)); }
 
 const CpuProfile& profile() {
   if (const CpuProfile* current = in_use) return *current;
@@ -215,24 +168,6 @@ void set_sgemm(void* function) {
   cpu::use_profile(wanted);
 }
 
-std::string store_cpu_profile() {
-  const std::filesystem::path path = cpu::stored_path();
-  if (path.empty()) fail<ValueError>("profile", "set HOME or PLANISH_CONFIG_DIR to store it");
-  // Other processes see the old file or the new one, whole.
-  const std::string draft = concatenate(path.string(), ".", getpid());
-  std::error_code error;
-  std::filesystem::create_directories(path.parent_path(), error);
-  std::ofstream file(draft);
-  file.imbue(std::locale::classic());
-  file.precision(12);
-  file << cpu::stored_heading();
-  for (const auto& [name, value] : cpu_profile()) file << name << ' ' << value << '\n';
-  file << cpu::kStoredEnding;
-  file.close();
-  if (file) std::filesystem::rename(draft, path, error);
-  if (file && !error) return path.string();
-  std::filesystem::remove(draft, error);
-  fail<ValueError>("profile", "cannot write ", path.string());
-}
+std::string store_cpu_profile() { return cpu::stored_file().write(cpu_profile()); }
 
 }  // namespace planish

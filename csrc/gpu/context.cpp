@@ -10,7 +10,9 @@
 #include "core/arithmetic.h"
 #include "core/fork.h"
 #include "core/never_destroyed.h"
+#include "core/profile_file.h"
 #include "core/trace.h"
+#include "core/warn.h"
 #include "planish/runtime.h"
 
 namespace planish::gpu {
@@ -40,9 +42,16 @@ void note_interrupted_starts() {
 [[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, note_interrupted_starts);
 
 // Another machine's plans can be tried on any GPU.
-GpuProfile chosen_profile(const Hardware& hardware) {
+std::string_view named_machine() {
   const char* machine = std::getenv("PLANISH_GPU_PROFILE");
-  return machine != nullptr && *machine != '\0' ? known_profile(machine) : profile_for(hardware);
+  return machine != nullptr ? machine : "";
+}
+
+ProfileFile stored_file(const Context& context) {
+  constexpr int kVersion = 1;  // grows whenever a figure changes its meaning
+  return {concatenate(context.device(), ".profile"),
+          concatenate("planish profile ", kVersion, " for ", context.driver().description()),
+          "GPU"};
 }
 
 // In one allocation, since every launch makes a key.
@@ -71,12 +80,28 @@ Context::Context(Device device)
       generation_(fork_generation()),
       driver_(open_driver(device)),
       hardware_(driver_->hardware()),
-      profile_(chosen_profile(hardware_)),
+      untuned_profile_(named_machine().empty() ? profile_for(hardware_)
+                                               : known_profile(named_machine())),
       memory_(hardware_.has_own_memory ? Memory::cuda : Memory::host),
       buffers_(*new Pool(
           concatenate(device, " memory"), pool_capacity(memory_),
           [this](size_t bytes) { return driver_->allocate(bytes); }, memory_)),
-      kernels_(*new Cache(concatenate(device, " pipelines"), kKernelCacheBytes)) {}
+      kernels_(*new Cache(concatenate(device, " pipelines"), kKernelCacheBytes)) {
+  if (!named_machine().empty()) return;
+  profile_warning_ =
+      stored_file(*this).read([this](const NamedValues& read) { set_figures(read); });
+  owes_warning_ = !profile_warning_.empty();
+}
+
+void Context::set_figures(const NamedValues& figures) {
+  const GpuProfile tuned = with_figures(untuned_profile_, figures);
+  const std::scoped_lock lock(tables_mutex());
+  profile_ = &tuned_profiles_.emplace_front(tuned);
+}
+
+std::string Context::store_figures() const {
+  return stored_file(*this).write(figures_of(profile()));
+}
 
 Context& Context::of(Device device) {
   const auto index = static_cast<size_t>(device);
@@ -91,6 +116,10 @@ Context& Context::of(Device device) {
                       "' was started before this process was forked, and cannot be used in it; "
                       "start child processes with the 'spawn' method");
   }
+  // The library's own threads must not call into Python.
+  if (context->owes_warning_ && !SharedJobScope::is_active() &&
+      context->owes_warning_.exchange(false))
+    warn(context->profile_warning_);
   return *context;
 }
 

@@ -1,6 +1,8 @@
 // A driver, with the buffer pool and pipeline cache that every driver needs.
 #pragma once
 
+#include <atomic>
+#include <forward_list>
 #include <initializer_list>
 #include <map>
 #include <thread>
@@ -49,8 +51,13 @@ class Context {
   Device device() const { return device_; }
   Driver& driver() const { return *driver_; }
   const Hardware& hardware() const { return hardware_; }
-  const GpuProfile& profile() const { return profile_; }
   Memory memory() const { return memory_; }
+
+  // At first the stored profile, or else the untuned one. One that is replaced lives on.
+  const GpuProfile& profile() const { return *profile_; }
+  const GpuProfile& untuned_profile() const { return untuned_profile_; }
+  void set_figures(const NamedValues& figures);
+  std::string store_figures() const;  // returns the file's path
 
   // Dense, uninitialised and pooled. The buffer is whole 16-byte words long.
   Array empty(const Dims& shape, DType dtype);
@@ -79,7 +86,11 @@ class Context {
   int generation_;
   std::unique_ptr<Driver> driver_;
   Hardware hardware_;
-  GpuProfile profile_;
+  GpuProfile untuned_profile_;
+  std::forward_list<GpuProfile> tuned_profiles_;  // guarded by tables_mutex()
+  std::atomic<const GpuProfile*> profile_ = &untuned_profile_;
+  std::string profile_warning_;
+  std::atomic<bool> owes_warning_ = false;
   Memory memory_;
   Pool& buffers_;
   Cache& kernels_;

@@ -1,12 +1,24 @@
 // The table of known GPUs.
 #include "gpu/profile.h"
 
-#include <cmath>
+#include <algorithm>
 
 #include "core/fail.h"
+#include "core/profile_file.h"
 
 namespace planish::gpu {
 namespace {
+
+// The bounds of any figure.
+constexpr double kLeast = 1e-12;
+constexpr double kMost = 1e12;
+
+// As many as the longest dispatch copies, if they are complex. Indices allow 2^30, and a group may
+// need 2^15.
+constexpr int64_t values_in_dispatch(const ConvProfile& rates) {
+  return static_cast<int64_t>(
+      std::clamp(rates.longest_dispatch * rates.moved_values / 2, 0x1p15, 0x1p30));
+}
 
 // The FFT's costs were fitted to 500 timings of passes, which they give to about 8%. Chunks small
 // enough to stay in cache were slower, for the gaps between dispatches. Convolution's are read off
@@ -46,8 +58,7 @@ constexpr GpuProfile kH100 = {
             .points_in_sector = 4,
             .fewest_threads = 96,
             .large_job_points = 1 << 21,
-            .chunk_bytes = 256 << 20,
-            .points_in_dispatch = INT64_MAX},
+            .chunk_bytes = 256 << 20},
     .conv = {.thin_products = 18e6,
              .float_tile_products = 26e6,
              .half_tile_products = 90e6,
@@ -60,7 +71,7 @@ constexpr GpuProfile kH100 = {
              .tile_step_wait = 0.03,
              .transform_wait = 2.5,
              .dispatch_wait = 4,
-             .longest_dispatch = INFINITY,
+             .longest_dispatch = kMost,
              .thin_threads = 128,
              .tile_simdgroups = 4,
              .most_tile_simdgroups = 8,
@@ -83,7 +94,6 @@ constexpr GpuProfile kM1 = [] {
   m1.simdgroups_to_fill_core = 24;
 
   m1.elements.worth_second_pass = 1 << 14;
-  m1.elements.values_in_dispatch = 1 << 27;  // 2 GiB, for a copy of complex numbers
 
   m1.fft.work_in_copy = 280;
   m1.fft.latency = 500;
@@ -91,7 +101,6 @@ constexpr GpuProfile kM1 = [] {
   m1.fft.spill_slowness = 100;  // so that a plan spills only if all do
   m1.fft.large_job_points = 1 << 17;
   m1.fft.chunk_bytes = 64 << 20;
-  m1.fft.points_in_dispatch = 1 << 26;
 
   m1.conv.thin_products = 0.6e6;
   m1.conv.float_tile_products = 0.8e6;
@@ -105,6 +114,7 @@ constexpr GpuProfile kM1 = [] {
   m1.conv.most_tile_simdgroups = 4;
   m1.conv.has_large_tiles = false;           // their sums alone take 64 registers
   m1.conv.staged_bytes_in_simdgroup = 3840;  // which leaves room for 16 in a core
+  m1.elements.values_in_dispatch = values_in_dispatch(m1.conv);
   return m1;
 }();
 
@@ -124,8 +134,29 @@ constexpr GpuProfile kM3 = [] {
        {&m3.conv.scattered_reads, &m3.conv.moved_values, &m3.conv.spectrum_products}) {
     *rate *= 1.5;
   }
+  m3.elements.values_in_dispatch = values_in_dispatch(m3.conv);
   return m3;
 }();
+
+std::vector<std::pair<const char*, double*>> figures_in(GpuProfile& profile) {
+  ConvProfile& conv = profile.conv;
+  return {{"thin_products", &conv.thin_products},
+          {"float_tile_products", &conv.float_tile_products},
+          {"half_tile_products", &conv.half_tile_products},
+          {"scattered_reads", &conv.scattered_reads},
+          {"block_transforms", &conv.block_transforms},
+          {"moved_values", &conv.moved_values},
+          {"spectrum_products", &conv.spectrum_products},
+          {"thin_stage_wait", &conv.thin_stage_wait},
+          {"tile_wait", &conv.tile_wait},
+          {"tile_step_wait", &conv.tile_step_wait},
+          {"transform_wait", &conv.transform_wait},
+          {"dispatch_wait", &conv.dispatch_wait},
+          {"longest_dispatch", &conv.longest_dispatch},
+          {"round_trip", &profile.crossover.round_trip},
+          {"mapped_bytes", &profile.crossover.mapped_bytes},
+          {"times_all_cores", &profile.crossover.times_all_cores}};
+}
 
 }  // namespace
 
@@ -140,6 +171,20 @@ GpuProfile profile_for(const Hardware& hardware) {
   GpuProfile profile = known_profile(hardware.machine);
   if (hardware.cores != 0) profile.cores = hardware.cores;
   if (hardware.registers_in_core != 0) profile.registers_in_core = hardware.registers_in_core;
+  return profile;
+}
+
+NamedValues figures_of(GpuProfile profile) {
+  NamedValues figures;
+  for (const auto& [name, figure] : figures_in(profile)) figures[name] = *figure;
+  return figures;
+}
+
+GpuProfile with_figures(GpuProfile profile, NamedValues figures) {
+  for (const auto& [name, figure] : figures_in(profile))
+    *figure = take_value(figures, name, kLeast, kMost);
+  check_all_taken(figures);
+  profile.elements.values_in_dispatch = values_in_dispatch(profile.conv);
   return profile;
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "drivers/driver.h"
+#include "planish/tuning.h"
 
 namespace planish::gpu {
 
@@ -35,11 +36,10 @@ struct FftProfile {
   // A group that needs twice the registers that it can have takes this much longer again.
   double spill_slowness;
 
-  uint32_t points_in_sector;   // the unit in which device memory moves
-  uint32_t fewest_threads;     // in a group
-  int64_t large_job_points;    // fewer do not fill the GPU for long, and get a plan of their own
-  int64_t chunk_bytes;         // of the batch, that a plan of several passes takes at a time
-  int64_t points_in_dispatch;  // the most
+  uint32_t points_in_sector;  // the unit in which device memory moves
+  uint32_t fewest_threads;    // in a group
+  int64_t large_job_points;   // fewer do not fill the GPU for long, and get a plan of their own
+  int64_t chunk_bytes;        // of the batch, that a plan of several passes takes at a time
 };
 
 struct ConvProfile {
@@ -75,7 +75,14 @@ struct ElementProfile {
   int64_t values_in_thread;    // the same, for a norm, which keeps them
   int64_t least_load_bytes;    // that neighbouring threads should read together
   int64_t worth_second_pass;   // scattered reads of fewer elements cost less than a dispatch
-  int64_t values_in_dispatch;  // the most that an operand spans; at most 2^30, for the indices
+  int64_t values_in_dispatch;  // the most that an operand spans, which follows from the rates
+};
+
+// Where the GPU overtakes the CPU, on work in host memory. docs/metal.md gives their sources.
+struct Crossover {
+  double round_trip = 250;     // a dispatch and its wait, in microseconds
+  double mapped_bytes = 50e3;  // in each microsecond
+  double times_all_cores = 3;  // its speed, over that of the whole CPU
 };
 
 struct GpuProfile {
@@ -90,6 +97,7 @@ struct GpuProfile {
   ElementProfile elements;
   FftProfile fft;
   ConvProfile conv;
+  Crossover crossover;
 };
 
 // "h100"; "m1", which stands for M2 too; or "m3", for all later chips. Throws ValueError for
@@ -98,5 +106,10 @@ const GpuProfile& known_profile(std::string_view machine);
 
 // The nearest known machine's, with what the hardware says of itself.
 GpuProfile profile_for(const Hardware& hardware);
+
+// What `planish tune` stores: the rates and waits of convolutions, and the crossover. The second
+// throws ValueError unless it gets all of those.
+NamedValues figures_of(GpuProfile profile);
+GpuProfile with_figures(GpuProfile profile, NamedValues figures);
 
 }  // namespace planish::gpu

@@ -36,13 +36,27 @@ bool metal_is_lost() {
   }
 }
 
+// A stored profile is read when its device starts, which is not worth doing just to ask.
+gpu::Crossover metal_crossover() {
+  const gpu::Context* context = gpu::Context::if_started(Device::metal);
+  return context != nullptr ? context->profile().crossover : gpu::Crossover{};
+}
+
 Device automatic_device(const Workload& workload) {
-  const bool moves = may_be_moved(workload) && metal_clearly_wins(workload, cores) &&
+  const bool moves = may_be_moved(workload) &&
+                     gpu_clearly_wins(workload, cores, metal_crossover()) &&
                      metal_is_trusted_with(workload.families | kElementFamily);
   return moves ? Device::metal : Device::cpu;
 }
 
 }  // namespace
+
+bool gpu_clearly_wins(const Workload& work, int cores, const gpu::Crossover& gpu) {
+  constexpr double kMargin = 1.5;
+  const double on_cpu = work.cpu_nanoseconds / 1000 / cores;
+  return on_cpu >=
+         kMargin * (gpu.round_trip + work.bytes / gpu.mapped_bytes + on_cpu / gpu.times_all_cores);
+}
 
 Device choose_device(std::string_view operation, Device home, std::optional<Device> named,
                      const Workload& workload) {
@@ -61,7 +75,8 @@ Device choose_device(std::string_view operation, Device home, std::optional<Devi
 }
 
 bool may_be_moved(const Workload& workload) {
-  return workload.cpu_nanoseconds >= kMetalDispatchNanoseconds && gpu::has_metal_driver() &&
+  constexpr double kShortestMovedNanoseconds = 250'000;  // which spares small calls the question
+  return workload.cpu_nanoseconds >= kShortestMovedNanoseconds && gpu::has_metal_driver() &&
          fork_generation() == 0;
 }
 

@@ -9,6 +9,14 @@
 
 namespace planish {
 
+namespace gpu {
+struct Crossover;
+}
+
+// Whether a GPU should clearly beat all of the CPU's `cores` on work in host memory. The thread
+// count has no say, since it must not change a result's bits. docs/metal.md states the model.
+bool gpu_clearly_wins(const Workload& work, int cores, const gpu::Crossover& gpu);
+
 // Throws DeviceError if a named device cannot do the work: nothing falls back in silence.
 Device choose_device(std::string_view operation, Device home, std::optional<Device> named,
                      const Workload& workload);

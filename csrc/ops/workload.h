@@ -1,4 +1,4 @@
-// What the choice of a device depends on, and the cost model of the automatic choice.
+// What the choice of a device depends on.
 #pragma once
 
 #include <cstdint>
@@ -22,22 +22,5 @@ struct Workload {
   double bytes = 0;
   Families families = kEveryFamily;
 };
-
-inline constexpr double kMetalDispatchNanoseconds = 250'000;
-
-// Whether `metal` should clearly beat all of a Mac's `cores` on work in host memory. The thread
-// count has no say, since it must not change a result's bits. docs/metal.md states the model and
-// where its constants come from: none is measured.
-constexpr bool metal_clearly_wins(const Workload& work, int cores) {
-  constexpr double kMappedBytesPerNanosecond = 50;
-  constexpr double kGpuOverAllCores = 3;
-  constexpr double kMargin = 1.5;
-
-  if (work.cpu_nanoseconds < kMetalDispatchNanoseconds) return false;  // spares small calls
-  const double on_cpu = work.cpu_nanoseconds / cores;
-  const double on_metal = kMetalDispatchNanoseconds + work.bytes / kMappedBytesPerNanosecond +
-                          on_cpu / kGpuOverAllCores;
-  return on_cpu >= kMargin * on_metal;
-}
 
 }  // namespace planish

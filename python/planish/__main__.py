@@ -50,10 +50,23 @@ def convert(parser: argparse.ArgumentParser, words: list[str]) -> int:
 
 
 def tune(parser: argparse.ArgumentParser, words: list[str]) -> int:
-    from planish import _tune
+    from planish import _tune, _tune_gpu
 
-    _tune.add_arguments(parser)
-    _tune.tune(parser.parse_args(words))
+    parser.add_argument("--seconds", type=float, default=60, help="how long to measure, in all")
+    parser.add_argument("--device", help="only this one; by default, cpu and any real GPU")
+    parser.add_argument("--dry-run", action="store_true", help="print the profiles, and store none")
+    arguments = parser.parse_args(words)
+    if not 0 < arguments.seconds < float("inf"):
+        raise ValueError(f"--seconds must be positive, got {arguments.seconds}")
+    devices = (
+        [arguments.device] if arguments.device else [d for d in planish.devices() if d != "sim"]
+    )
+    arguments.seconds /= len(devices)
+    for device in devices:
+        if device == "cpu":
+            _tune.tune(arguments)
+        else:
+            _tune_gpu.tune(device, arguments.seconds, not arguments.dry_run)
     return 0
 
 
@@ -62,7 +75,7 @@ COMMANDS = {
     "check": (check, "test each device against float64 references"),
     "bench": (bench, "time this machine beside other libraries"),
     "convert": (convert, "convert a model's weights to another number format"),
-    "tune": (tune, "time this CPU, and store the profile that planners then use"),
+    "tune": (tune, "time this machine, and store the profiles that planners then use"),
 }
 
 

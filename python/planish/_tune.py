@@ -15,6 +15,7 @@ import planish
 from planish import _core
 
 Profile = dict[str, float]
+Times = dict[str, float]  # nanoseconds, by plan
 
 # A case is drawn again if the built-in profile expects even its best plan to take longer than this,
 # and a plan is not timed if it expects it to take this many times as long as the best.
@@ -53,6 +54,16 @@ def forced_plan(name: str) -> Iterator[None]:
         yield
     finally:
         _core.force_conv_plan("")
+
+
+@contextmanager
+def on_one_thread() -> Iterator[None]:
+    threads = planish.get_num_threads()
+    planish.set_num_threads(1)
+    try:
+        yield
+    finally:
+        planish.set_num_threads(threads)
 
 
 def draw_sizes(rng: np.random.Generator) -> dict[str, Any]:
@@ -95,19 +106,25 @@ def draw_sizes(rng: np.random.Generator) -> dict[str, Any]:
     return sizes
 
 
-def steps_of(sizes: dict[str, Any]) -> dict[str, Profile]:
-    """For each plan that applies, how many steps of each kind it takes."""
+def conv_sizes(sizes: dict[str, Any]) -> _core.ConvSizes:
     fields = _core.ConvSizes()
     for name, value in sizes.items():
         setattr(fields, name, value)
-    return _core.conv_plan_steps(fields)
+    return fields
+
+
+def steps_of(sizes: dict[str, Any]) -> dict[str, Profile]:
+    """For each plan that applies, how many steps of each kind it takes."""
+    return _core.conv_plan_steps(conv_sizes(sizes))
 
 
 def estimate(steps: Profile, profile: Profile) -> float:
     return sum(count * profile[name] for name, count in steps.items())
 
 
-def call_of(sizes: dict[str, Any], noise: np.ndarray) -> Callable[[], object] | None:
+def call_of(
+    sizes: dict[str, Any], noise: np.ndarray, device: str = "cpu", dtype: str = "float32"
+) -> Callable[[], object] | None:
     """The convolution as a call, unless an operand would be larger than `noise`."""
     groups, inputs, outputs = sizes["groups"], sizes["inputs"], sizes["outputs"]
     axes = (groups * inputs, sizes["input_frames"])
@@ -118,9 +135,12 @@ def call_of(sizes: dict[str, Any], noise: np.ndarray) -> Callable[[], object] | 
     ]
     if max(map(math.prod, shapes)) > noise.size:
         return None
-    x, weight = (planish.asarray(noise[: math.prod(shape)].reshape(shape)) for shape in shapes)
+    x, weight = (
+        planish.asarray(noise[: math.prod(shape)].reshape(shape).astype(dtype, copy=False), device)
+        for shape in shapes
+    )
     options = {name: sizes[name] for name in ("groups", "stride", "dilation")}
-    options |= {"layout": "NLC" if sizes["channels_last"] else "NCL", "device": "cpu"}
+    options |= {"layout": "NLC" if sizes["channels_last"] else "NCL", "device": device}
     if sizes["prepared"]:
         layer = planish.ConvTranspose1d if sizes["transposed"] else planish.Conv1d
         return partial(layer(weight, **options), x)
@@ -158,20 +178,21 @@ def measure(
         yield Case(sizes, {name: steps[name] for name in nanoseconds}, nanoseconds)
 
 
-def fit(cases: list[Case], start: Profile) -> Profile:
-    """The times of steps that best explain the cases. What they say nothing of stays as in `start`.
+def solve(
+    predict: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
+    first: np.ndarray,
+    cases: list[Times],
+    rounds: int,
+) -> np.ndarray:
+    """The logarithms of the figures that best explain the cases, starting from `first`.
 
-    This is Gauss-Newton on logarithms, which keeps times positive and makes errors relative. An
-    error that all plans of a case share changes no choice, so it counts for less, and so do slow
-    plans and outliers.
+    `predict` gives the logarithm of each plan's time, and its slopes. This is Gauss-Newton on
+    logarithms, which keeps figures positive and makes errors relative. An error that all plans of a
+    case share changes no choice, so it counts for less, and so do slow plans and outliers.
     """
-    names = [name for name in next(iter(cases[0].steps.values())) if start[name] > 0]
-    rows = [(index, case, plan) for index, case in enumerate(cases) for plan in case.steps]
-    # The last column is the cost of any call.
-    counts = np.array([[*(case.steps[plan][name] for name in names), 1] for _, case, plan in rows])
-    measured = np.log([case.nanoseconds[plan] for _, case, plan in rows])
-    owners = np.array([index for index, _, _ in rows])
-    closeness = np.array([min(case.nanoseconds.values()) for _, case, _ in rows]) / np.exp(measured)
+    measured = np.log([each for case in cases for each in case.values()])
+    owners = np.array([index for index, case in enumerate(cases) for _ in case])
+    closeness = np.array([min(case.values()) for case in cases])[owners] / np.exp(measured)
 
     def less_shared(values: np.ndarray) -> np.ndarray:
         totals = np.zeros((len(cases), values.shape[1]))
@@ -179,27 +200,63 @@ def fit(cases: list[Case], start: Profile) -> Profile:
         means: np.ndarray = totals / np.bincount(owners, closeness)[:, None]
         return np.asarray(values - 0.6 * means[owners])
 
-    first = np.log([*(start[name] for name in names), 1000])
     logs, pull = first.copy(), 0.1 * np.eye(len(first))
-    for _ in range(60):
-        parts = counts * np.exp(logs)
-        totals = parts.sum(axis=1, keepdims=True)
-        errors = less_shared(measured[:, None] - np.log(totals))
+    for _ in range(rounds):
+        predicted, slopes = predict(logs)
+        errors = less_shared((measured - predicted)[:, None])
         weights = np.sqrt(closeness[:, None] / np.maximum(abs(errors) / 0.1, 1))
-        slopes = np.vstack([weights * less_shared(parts / totals), pull])
+        slopes = np.vstack([weights * less_shared(slopes), pull])
         targets = np.concatenate([(weights * errors)[:, 0], pull @ (first - logs)])
         logs += np.clip(np.linalg.lstsq(slopes, targets)[0], -0.5, 0.5)
+    return logs
+
+
+def fit(cases: list[Case], start: Profile) -> Profile:
+    """The times of steps. What the cases say nothing of stays as in `start`."""
+    names = [name for name in next(iter(cases[0].steps.values())) if start[name] > 0]
+    plans = [case.steps[plan] for case in cases for plan in case.nanoseconds]
+    # The last column is the cost of any call.
+    counts = np.array([[*(steps[name] for name in names), 1] for steps in plans])
+
+    def predict(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        parts = counts * np.exp(logs)
+        return np.log(parts.sum(axis=1)), parts / parts.sum(axis=1, keepdims=True)
+
+    first = np.log([*(start[name] for name in names), 1000])
+    logs = solve(predict, first, [case.nanoseconds for case in cases], 60)
     times = {name: float(f"{math.exp(log):.3g}") for name, log in zip(names, logs, strict=False)}
     return start | times
 
 
-def regret(cases: list[Case], profile: Profile) -> float:
-    """How much longer the profile's choices took than the best plans, in geometric mean."""
-    ratios = []
-    for case in cases:
-        _, chosen = min((estimate(steps, profile), plan) for plan, steps in case.steps.items())
-        ratios.append(case.nanoseconds[chosen] / min(case.nanoseconds.values()))
+def excess_over_best(cases: list[tuple[list[float], Times]]) -> float:
+    """How much longer the plans with the least estimates took than the best, in geometric mean."""
+    ratios = [
+        list(times.values())[np.argmin(estimates)] / min(times.values())
+        for estimates, times in cases
+    ]
     return float(np.exp(np.log(ratios).mean())) - 1
+
+
+def regret(cases: list[Case], profile: Profile) -> float:
+    return excess_over_best(
+        [
+            ([estimate(case.steps[plan], profile) for plan in case.nanoseconds], case.nanoseconds)
+            for case in cases
+        ]
+    )
+
+
+def report(title: str, before: Profile, after: Profile, count: int, regrets: list[float]) -> None:
+    print(f"{title:24}{'before':>12}{'after':>12}")
+    for name, value in after.items():
+        if value != before[name]:
+            print(f"{name:24}{before[name]:12.10g}{value:12.10g}")
+    print(
+        f"\nOn {count} convolutions that the fit did not see, the chosen plans took "
+        f"{regrets[0]:.1%} longer than the best before, and {regrets[1]:.1%} after."
+    )
+    if regrets[1] > regrets[0]:
+        print("That is no better, so the planner's figures stay as they were.")
 
 
 def show_progress(share: float) -> None:
@@ -212,45 +269,24 @@ def measure_for(seconds: float, profile: Profile) -> list[Case]:
     cases: list[Case] = []
     rng = np.random.default_rng(0)
     noise = rng.standard_normal(MOST_VALUES, np.float32)
-    threads, start = planish.get_num_threads(), time.monotonic()
-    planish.set_num_threads(1)
-    try:
-        with planned_for(profile):
-            for case in measure(rng, noise, profile, SLOWEST_RATIO):
-                cases.append(case)
-                share = min((time.monotonic() - start) / seconds, len(cases) / HELD_OUT, 1)
-                show_progress(share)
-                if share == 1:
-                    break
-    finally:
-        planish.set_num_threads(threads)
+    start = time.monotonic()
+    with on_one_thread(), planned_for(profile):
+        for case in measure(rng, noise, profile, SLOWEST_RATIO):
+            cases.append(case)
+            share = min((time.monotonic() - start) / seconds, len(cases) / HELD_OUT, 1)
+            show_progress(share)
+            if share == 1:
+                break
     return cases
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--seconds", type=float, default=60, help="how long to measure")
-    parser.add_argument("--dry-run", action="store_true", help="print the profile, and store none")
-
-
 def tune(arguments: argparse.Namespace) -> None:
-    if not 0 < arguments.seconds < math.inf:
-        raise ValueError(f"--seconds must be positive, got {arguments.seconds}")
     before, untuned = _core.cpu_profile(), _core.known_cpu_profile("this")
     cases = measure_for(arguments.seconds, untuned)
     held_out = cases[::HELD_OUT]
     after = fit([case for index, case in enumerate(cases) if index % HELD_OUT], untuned)
-
-    print(f"{'sizes, and nanoseconds':24}{'before':>12}{'after':>12}")
-    for name, value in after.items():
-        if value != before[name]:
-            print(f"{name:24}{before[name]:12.10g}{value:12.10g}")
-    print(
-        f"\nOn {len(held_out)} convolutions that the fit did not see, the chosen plans took "
-        f"{regret(held_out, before):.1%} longer than the best before, and "
-        f"{regret(held_out, after):.1%} after."
-    )
-    if regret(held_out, after) > regret(held_out, before):
-        print("That is no better, so the profile stays as it was.")
-    elif not arguments.dry_run:
+    regrets = [regret(held_out, profile) for profile in (before, after)]
+    report("cpu, in nanoseconds", before, after, len(held_out), regrets)
+    if regrets[1] <= regrets[0] and not arguments.dry_run:
         _core.set_cpu_profile(after)
         print(f"Stored in {_core.store_cpu_profile()}. Delete that file to undo this.")

@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "core/views.h"
+#include "gpu/profile.h"
 #include "ops/call.h"
 #include "ops/convert.h"
+#include "ops/device_choice.h"
 #include "planish/planish.h"
 
 using namespace planish;
@@ -21,6 +23,10 @@ Workload dense_layer(double frames) {
 // complex64 rows of 1024 points, at 0.9 ns a point.
 Workload transforms(double rows) { return {0.9 * 1024 * rows, false, 2 * 8 * 1024 * rows}; }
 
+bool metal_clearly_wins(const Workload& work, int cores) {
+  return gpu_clearly_wins(work, cores, {});
+}
+
 }  // namespace
 
 TEST_CASE("metal is chosen only for work that repays a dispatch") {
@@ -28,6 +34,7 @@ TEST_CASE("metal is chosen only for work that repays a dispatch") {
   CHECK_FALSE(metal_clearly_wins(dense_layer(10'000), 8));
   CHECK(metal_clearly_wins(dense_layer(12'000), 8));
   CHECK_FALSE(metal_clearly_wins(dense_layer(12'000), 16));
+  CHECK(gpu_clearly_wins(dense_layer(12'000), 16, {.round_trip = 20}));
 }
 
 TEST_CASE("work that is light for its bytes stays on the cpu at any size") {

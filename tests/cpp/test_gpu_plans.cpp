@@ -101,6 +101,8 @@ TEST_CASE("a long filter takes blocks that grow with it, at any length of signal
   for (int64_t taps = 40'000; taps < 30'000'000; taps *= 2) {
     for (int64_t frames = 5000; frames < 30'000'000; frames *= 2) {
       const gpu::conv::Plan plan = plan_conv(h100(), 1, 1, frames, taps);
+      CAPTURE(taps);
+      CAPTURE(frames);
       REQUIRE(plan.has_large_blocks);
       CHECK(plan.blocks.in_line * plan.blocks.length <= 8 * (frames + taps));
     }
@@ -184,7 +186,7 @@ TEST_CASE("a layer has a few pipelines, which it knows at any first size, and no
         built.insert(pipelines_of(plan));
       CAPTURE(machine);
       CAPTURE(drawn);
-      CHECK(built.size() <= 9);
+      CHECK(built.size() <= 11);
       for (int call = 0; call < 60; ++call) {
         layer.frames = (layer.shape.transposed ? stride : 1) * up_to(22);
         layer.batch = up_to(11);

@@ -29,7 +29,7 @@ $(MLX):
 
 check-shaders-only: | $(MLX)
 	$(PYTEST) -n $(JOBS) tests/metal/check_shaders.py tests/metal/check_stages.py \
-	  tests/metal/check_library_names.py
+	  tests/metal/check_dispatches.py tests/metal/check_library_names.py
 	$(BUILD)/planish_shader cuda-all
 
 check-accesses-only:

@@ -114,18 +114,33 @@ void call_elements(int64_t batch) {
   group_norm(values({batch, 2, 32768}), 1);
 }
 
-void call_layers(int64_t batch) {
-  const auto layer = [batch](int64_t channels, int64_t taps, const ConvOptions& options,
-                             DType dtype = DType::float32) {
-    announce(concatenate("layer ", channels, " by ", taps));
-    const Conv1d made(values({channels, channels / options.groups, taps}, dtype), nullptr, options);
-    made(values({lines_of(channels * 16 * taps, batch), channels, 16 * taps}, dtype));
+template <class Layer = Conv1d>
+void call_layer(int64_t batch, int64_t channels, int64_t taps, const ConvOptions& options,
+                DType dtype = DType::float32) {
+  const Layer layer(values({channels, channels / options.groups, taps}, dtype), nullptr, options);
+  const auto call = [&](int64_t items, int64_t frames) {
+    const bool is_ncl = options.layout == ConvLayout::ncl;
+    layer(values(is_ncl ? Dims{items, channels, frames} : Dims{items, frames, channels}, dtype));
   };
-  layer(96, 7, {.dilation = 2, .pre = {.kind = Activation::Kind::snake}});
-  layer(384, 3, {.stride = 2, .post = {.kind = Activation::Kind::gelu}}, DType::float16);
-  layer(512, 31, {.groups = 512});
-  layer(1, 1025, {});
-  layer(1, 100'000, {});
+  announce(concatenate("layer ", channels, " by ", taps));
+  call(lines_of(channels * 16 * taps, batch), 16 * taps);
+  announce(concatenate("other sizes of layer ", channels, " by ", taps));
+  for (int64_t frames = 1; frames * channels < 20'000'000; frames += frames / 2 + 1) {
+    for (const int64_t items : {1, 2, 45}) call(items, frames);
+  }
+}
+
+void call_layers(int64_t batch) {
+  constexpr auto kSame = Padding::Rule::same;
+  using Kind = Activation::Kind;
+  call_layer(batch, 96, 7, {.padding = kSame, .dilation = 2, .pre = {.kind = Kind::snake}});
+  call_layer(batch, 384, 3,
+             {.stride = 2, .padding = 1, .layout = ConvLayout::nlc, .post = {.kind = Kind::gelu}},
+             DType::float16);
+  call_layer<ConvTranspose1d>(batch, 32, 2, {.stride = 5, .output_padding = 1});
+  call_layer(batch, 512, 31, {.padding = kSame, .groups = 512});
+  call_layer(batch, 1, 1025, {.padding = kSame});
+  call_layer(batch, 2, 100'000, {.padding = kSame});
 }
 
 }  // namespace

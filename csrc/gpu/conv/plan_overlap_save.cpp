@@ -121,15 +121,35 @@ Choice best_of_all(const ConvProfile& rates, const Job& job, const Pass& pass) {
   return unless_slower(rates, job, pass, best);
 }
 
-// The winners for one short signal, for many, and for a long one.
-std::array<int64_t, 3> lengths_of_layer(const ConvProfile& rates, const Job& job,
-                                        const Pass& pass) {
-  const auto winner = [&](int64_t batch, int64_t frames) {
-    const Resized size(job, pass, batch, frames);
-    return best_of_all(rates, size.job, size.pass).length();
-  };
-  const int64_t frames = pass.span() / pass.stride + 1;
-  return {winner(1, frames), winner(kVeryMany, frames), winner(1, kVeryMany)};
+// A size of input. Its length is in sixteenths of the filter's, or else is kVeryMany frames.
+struct Probe {
+  int64_t batch;
+  int64_t sixteenths;
+};
+
+// At other sizes, the best of their winners is under 1% slower than the best of all, by
+// estimates and in geometric mean.
+constexpr Probe kProbes[] = {{1, kVeryMany},  {1, 256},        {1, 1},
+                             {kVeryMany, 64}, {kVeryMany, 16}, {kVeryMany, 1}};
+
+int64_t winner_at(const ConvProfile& rates, const Job& job, const Pass& pass, Probe probe) {
+  const int64_t frames = probe.sixteenths == kVeryMany
+                             ? kVeryMany
+                             : ceil_div(pass.span(), 16 * pass.stride) * probe.sixteenths;
+  const Resized size(job, pass, probe.batch, frames);
+  return best_of_all(rates, size.job, size.pass).length();
+}
+
+// The best that a layer has, given the `best` of all.
+Choice best_of_layer(const ConvProfile& rates, const Job& job, const Pass& pass,
+                     const Choice& best) {
+  Choice own;
+  for (const Probe probe : kProbes) {
+    const int64_t length = winner_at(rates, job, pass, probe);
+    if (length == best.length()) return best;
+    own = quicker(own, choice_of(rates, job, pass, length));
+  }
+  return unless_slower(rates, job, pass, own);
 }
 
 Plan plan_of(const Job& job, const Pass& pass, const Choice& best) {
@@ -159,12 +179,8 @@ std::optional<Plan> plan_overlap_save(const ConvProfile& rates, const Job& job, 
                                       uint32_t max_threads) {
   if (!is_allowed(job, pass, max_threads)) return {};
   Choice best = best_of_all(rates, job, pass);
-  if (job.filter.is_reused && best.length() != kDirect) {
-    best = {};
-    for (const int64_t length : lengths_of_layer(rates, job, pass))
-      best = quicker(best, choice_of(rates, job, pass, length));
-    best = unless_slower(rates, job, pass, best);
-  }
+  if (job.filter.is_reused && best.length() != kDirect)
+    best = best_of_layer(rates, job, pass, best);
   if (best.length() == kDirect) return {};
   return plan_of(job, pass, best);
 }
@@ -173,7 +189,8 @@ std::vector<Plan> overlap_save_plans(const ConvProfile& rates, const Job& job, c
                                      uint32_t max_threads) {
   std::vector<Plan> plans;
   if (!is_allowed(job, pass, max_threads)) return plans;
-  for (const int64_t length : lengths_of_layer(rates, job, pass)) {
+  for (const Probe probe : kProbes) {
+    const int64_t length = winner_at(rates, job, pass, probe);
     if (length != kDirect) plans.push_back(plan_of(job, pass, choice_of(rates, job, pass, length)));
   }
   return plans;

@@ -268,8 +268,9 @@ class Launcher {
       count = kPassArguments + stages_->arguments.size();
     }
     const uint32_t shared_bytes = std::max(threadgroup_bytes(pass.shape), row_bytes());
-    const int64_t most =
-        context_.profile().fft.points_in_dispatch / (int64_t{pass.shape.points} * pass.shape.lines);
+    // A pass may take twice as long as a copy.
+    const int64_t most = ceil_div(context_.profile().elements.values_in_dispatch / 2,
+                                  int64_t{pass.shape.points} * pass.shape.lines);
     for (int64_t first = 0; first < groups; first += most) {
       const auto piece = static_cast<uint32_t>(std::min(most, groups - first));
       arguments.last_group = first > 0 || index % 2 == 1 ? first + piece - 1 : 0;
