@@ -27,6 +27,9 @@ if(processor MATCHES "^(arm64|aarch64)$")
   set(PLANISH_ONLY_ISA neon)
   # GCC schedules loads so early on Arm that kernels which use all 32 registers spill.
   planish_add_instruction_set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  # Clang's scheduler does the same to the FFT's butterflies: five times the spills, at radix 16.
+  set_source_files_properties(csrc/cpu/fft/passes_simd.cpp csrc/cpu/fft/short_simd.cpp PROPERTIES
+    COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:Clang,AppleClang>:-mllvm;-enable-misched=false>")
 elseif(processor MATCHES "^(x86_64|AMD64)$")
   # Lowest first: of an inline function that several builds emit, the linker keeps the first.
   set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2)

@@ -122,6 +122,22 @@ TEST_CASE("longer FFTs are right, by each algorithm") {
   }
 }
 
+TEST_CASE("a plan transforms each input that it is given, and refuses others") {
+  constexpr int64_t kLength = 1024;
+  const FftPlan plan(FftFunction::fft, {1, kLength}, DType::complex64);
+  Batch<std::complex<float>> signal(DType::complex64, 1, kLength, false);
+  Batch<std::complex<float>> spectrum(plan.result_dtype(), 1, plan.result_shape()[1], false);
+  for (const unsigned seed : {1, 2}) {
+    std::mt19937 random(seed);
+    const std::vector<Tones> tones{{kLength, false, random}};
+    for (int64_t j = 0; j < kLength; ++j) signal.at(0, j) = std::complex<float>(tones[0].signal[j]);
+    plan(signal.array, spectrum.array);
+    CHECK(spectrum.error(tones, &Tones::spectrum) <= kBound<float>);
+  }
+  CHECK_THROWS_AS(plan(signal.array.slice(1, 0, 512)), ValueError);
+  CHECK_THROWS_AS(plan(signal.array, spectrum.array.slice(1, 0, 512)), ValueError);
+}
+
 TEST_CASE("half-precision planes are transformed in float32") {
   for (const DType dtype : {DType::float16, DType::bfloat16}) {
     for (const int64_t rows : {1, 20}) {

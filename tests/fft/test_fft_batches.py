@@ -36,7 +36,8 @@ def check_all_kinds(rng, shape, axis, dtype):
                 out, guarded = in_guards(np.zeros_like(dense))
                 getattr(fft, name)(np.asfortranarray(x), n, axis, out=out)
                 assert np.count_nonzero(guarded == GUARD) == guarded.size - out.size
-                results = [dense, out]
+                spaced = getattr(fft, name)(np.repeat(x, 2, -1)[..., ::2], n, axis)
+                results = [dense, out, spaced]
                 if x is whole:
                     results += [
                         getattr(fft, name)(y, n, axis, out=y) for y in (x.copy(), in_guards(x)[0])
@@ -61,6 +62,12 @@ def test_short_runs_of_lines_share_the_lanes(rng, dtype):
             "lanes" in check_all_kinds(rng, (int(rng.integers(20, 90)), n, inner), 1, dtype)
             or n == 3
         )
+
+
+@pytest.mark.parametrize("dtype", BOUNDS)
+def test_lines_side_by_side_at_a_power_of_two(rng, dtype):
+    for n in (20, 44):
+        assert "lanes" in check_all_kinds(rng, (n, 256), 0, dtype)
 
 
 @pytest.mark.parametrize("dtype", BOUNDS)

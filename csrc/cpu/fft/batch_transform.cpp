@@ -8,7 +8,11 @@ namespace {
 // Blocks are done together up to this size, at which a call costs a tenth of its work.
 constexpr size_t kBytesInCall = 12 << 10;
 
-// Points that are a multiple of this apart compete for a few sets of the cache.
+// Of each row of lines side by side. Wider stretches gained no more on a Zen 5.
+constexpr size_t kBytesOfRow = 512;
+
+// Points that are a multiple of this apart compete for a few sets of the cache. A butterfly would
+// evict what the next block needs, so they are staged, which takes a row's blocks together.
 constexpr int64_t kConflictingBytes = 1024;
 
 // Whether each line is whole, and ends where the next begins.
@@ -20,9 +24,12 @@ bool are_consecutive(const Lines<T>& lines, int points) {
          !signal.halves_first;
 }
 
+template <class T>
 int blocks_for(size_t work_bytes, int lanes, bool is_strided) {
-  // Lines side by side are read two blocks wide, while the work space stays in level 2 cache.
-  const size_t fewest = is_strided && work_bytes <= 0.3 * profile().l2_bytes ? 2 : 1;
+  // Lines side by side are read several blocks wide, while the work space stays in level 2 cache.
+  const size_t fitting = profile().l2_bytes * 6 / 10 / work_bytes;
+  const size_t fewest =
+      is_strided ? std::clamp<size_t>(fitting, 1, kBytesOfRow / (lanes * sizeof(Complex<T>))) : 1;
   return static_cast<int>(
       std::clamp<size_t>(kBytesInCall / work_bytes, fewest, kMostLinesInGroup / lanes));
 }
@@ -34,7 +41,7 @@ BatchTransform<T>::BatchTransform(const LanePlan& plan, Kind kind, bool inverse,
                                   const std::optional<Postprocess<T>>& postprocess, bool is_strided)
     : lanes_(plan, inverse && (kind == Kind::complex || postprocess),
              kind != Kind::complex && !postprocess),
-      blocks_(blocks_for(lanes_.work_bytes(), lanes(), is_strided)),
+      blocks_(blocks_for<T>(lanes_.work_bytes(), lanes(), is_strided)),
       load_{kernels<StagingKernels<T>>().read_blocks, {}, lanes_.can_read_interleaved()},
       store_{kernels<StagingKernels<T>>().write_blocks, {}, lanes_.can_write_interleaved()} {
   if (postprocess) (postprocess->comes_first() ? load_ : store_).postprocess = postprocess;
@@ -96,7 +103,8 @@ BatchTransform<T>::Side::Side(const Stage& stage, const Groups<T>& groups,
   const Lines<T>& lines = place.lines;
   const Signal<T>& signal = lines.signal;
   can_be_direct = lines.line_step == 2 && signal.is_plain(stage.points) &&
-                  (stage.postprocess || stage.pass_can_interleave);
+                  (stage.postprocess ||
+                   (stage.pass_can_interleave && signal.step * sizeof(T) % kConflictingBytes != 0));
   // Rows are, if there is little between them.
   is_prefetched = signal.part == Signal<T>::kNativePart && std::abs(signal.step) <= 2 &&
                   std::abs(lines.line_step) <= 3 * stage.points;
@@ -140,10 +148,9 @@ Endpoint<T> BatchTransform<T>::endpoint_of(const Side& side) const {
   const T* next_blocks = signal.parts() + side.groups.blocks * block_step;
   Endpoint<T> points;
   if (side.is_direct() && !side.stage.postprocess) {
-    const bool would_stay = blocks_ > 1 && signal.step * sizeof(T) % kConflictingBytes != 0;
     points = Endpoint<T>::interleaved(signal, 0, signal.step);
     points.block_step = block_step;
-    points.ahead = {would_stay ? next_blocks : signal.parts() + signal.step, signal.step,
+    points.ahead = {blocks_ > 1 ? next_blocks : signal.parts() + signal.step, signal.step,
                     block_step, false};
   }
   if (side.is_prefetched) points.ahead = {next_blocks, block_step / lanes_.length(), block_step};

@@ -20,6 +20,10 @@ using fourier::Problem;
 // Under this size, setting up a copy costs more than reading points one by one.
 constexpr int64_t kSmallestBuffered = 1024;
 
+// Up to this length, whole complex points are gathered into the lanes as quickly as they are
+// copied.
+constexpr int64_t kLongestGathered = 512;
+
 // A buffer stays in level 2 cache if it can. But it takes enough lines to fill the lanes, unless
 // they are too long for that, and to take whole cache lines from lines that are side by side.
 constexpr int64_t kBufferPoints = 16384;
@@ -171,8 +175,9 @@ Buffered what_to_buffer(const Problem& problem) {
   const int64_t lines = Runs(batch, problem.length, Machine::here<T>().lanes).length();
   const int at_once = key_for<T>(problem.kind, false, problem.length, lines, 1).lines_at_once;
   const auto lacks_neighbours = [&](const Operand& operand, const Dims& strides) {
-    return 2 * at_once <= Machine::here<T>().lanes ||
-           std::abs(strides.back()) > std::abs(operand.array->strides()[problem.axis]);
+    if (2 * at_once <= Machine::here<T>().lanes) return true;
+    if (operand.is_interleaved() && problem.length <= kLongestGathered) return false;
+    return std::abs(strides.back()) > std::abs(operand.array->strides()[problem.axis]);
   };
   const Buffered lacking = {strided.input && lacks_neighbours(problem.input, batch.strides[1]),
                             strided.output && lacks_neighbours(problem.output, batch.strides[0])};

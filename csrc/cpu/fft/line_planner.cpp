@@ -15,8 +15,15 @@ using namespace fourier;
 constexpr double kFusedShare = 0.65;
 constexpr double kRaggedFusedShare = 0.8;
 
-// A fused step holds all of its rows at once, and past 16 of them no CPU has the registers.
+// A fused step holds all of its rows at once, and past 16 of them 16 registers are far too few.
 constexpr double kSpilledFusedPenalty = 1.12;
+
+// For each point of a pass over the line itself, whose points are `pitch` apart. At a multiple of
+// 2 KiB they share a set or two of the cache, which more than eight overflow. From a Zen 5.
+double conflict_cost(const Machine& machine, int radix, int64_t pitch) {
+  constexpr double kCycles = 4;
+  return radix > 8 && pitch * machine.vec_bytes / machine.lanes % 2048 == 0 ? kCycles : 0;
+}
 
 FourStepPlan best_four_step(LanePlanner& lanes, int64_t length, bool is_dense) {
   const Machine& machine = lanes.machine();
@@ -41,8 +48,12 @@ FourStepPlan best_four_step(LanePlanner& lanes, int64_t length, bool is_dense) {
     if (rows < machine.lanes || !has_kernel(along.radices.back())) {
       cost += row_blocks * static_cast<double>(columns) * machine.cycles().staged;
     }
+    cost += conflict_cost(machine, down.radices.front(), columns) * column_blocks *
+                static_cast<double>(rows) +
+            conflict_cost(machine, along.radices.back(), rows) * row_blocks *
+                static_cast<double>(columns);
     if (is_dense && is_fused(machine, down, along)) {
-      if (rows > kLargestTwiddledRadix) cost *= kSpilledFusedPenalty;
+      if (rows > kLargestTwiddledRadix && machine.registers < 32) cost *= kSpilledFusedPenalty;
       cost *= columns % machine.lanes == 0 ? kFusedShare : kRaggedFusedShare;
     }
     if (cost < best.cost) best = {down, along, cost};

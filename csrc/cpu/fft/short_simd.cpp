@@ -15,6 +15,19 @@ using namespace fft;
 template <class T, int N>
 using ShortVec = Vec<T, std::min(kVectorBytes, N <= 4 ? 32 : 64) / sizeof(T)>;
 
+// For lines with gaps both ways. One loop serves all lengths, which spares the compiler.
+template <class V, int Parts>
+[[gnu::noinline]] void gather_points(const Element<V>* source, ShortLayout layout, int points,
+                                     V* parts) {
+  int64_t offsets[kLanesOf<V>];
+  for (int lane = 0; lane < kLanesOf<V>; ++lane)
+    offsets[lane] = lane * layout.line_step * sizeof *source;
+  for (int64_t point = 0; point < points; ++point, source += layout.point_step) {
+    read_narrow_tile<Parts>(reinterpret_cast<const std::byte*>(source), offsets,
+                            parts + point * Parts);
+  }
+}
+
 // The input or the output of a block: `Points` in each line, of `Parts` each.
 template <class V, int Points, int Parts>
 class ShortLines {
@@ -23,14 +36,21 @@ class ShortLines {
   static constexpr int kParts = Points * Parts;
 
   PLANISH_INLINE explicit ShortLines(ShortLayout layout) : layout_(layout) {
-    for (int lane = 0; layout.is_rows && lane < kWidth; ++lane)
-      offsets_[lane] = lane * layout.step * sizeof(T);
+    for (int lane = 0; layout.line_step != Parts && lane < kWidth; ++lane)
+      offsets_[lane] = lane * layout.line_step * sizeof(T);
   }
 
-  PLANISH_INLINE int64_t line_step() const { return layout_.is_rows ? layout_.step : Parts; }
+  PLANISH_INLINE int64_t line_step() const { return layout_.line_step; }
 
   PLANISH_INLINE void read(const T* source, V (&parts)[kParts]) const {
-    if (layout_.is_rows) {
+    if (layout_.line_step != Parts && layout_.point_step != Parts) {
+      V gathered[kParts];
+      gather_points<V, Parts>(source, layout_, Points, gathered);
+      PLANISH_UNROLL
+      for (int part = 0; part < kParts; ++part) parts[part] = gathered[part];
+      return;
+    }
+    if (layout_.line_step != Parts) {
       PLANISH_UNROLL
       for (int next = 0; next < kParts; next += kPiece) {
         const int first = std::min(next, kParts - kPiece);
@@ -40,7 +60,7 @@ class ShortLines {
       return;
     }
     PLANISH_UNROLL
-    for (int part = 0; part < kParts; part += Parts, source += opaque(layout_.step)) {
+    for (int part = 0; part < kParts; part += Parts, source += opaque(layout_.point_step)) {
       if constexpr (Parts == 1) {
         parts[part] = load<V>(source);
       } else {
@@ -52,7 +72,7 @@ class ShortLines {
   }
 
   PLANISH_INLINE void write(T* target, const V (&parts)[kParts]) const {
-    if (layout_.is_rows) {
+    if (layout_.line_step != Parts) {
       PLANISH_UNROLL
       for (int first = 0; first < kInWideTiles; first += kWidth) {
         V rows[kWidth];
@@ -72,7 +92,7 @@ class ShortLines {
       return;
     }
     PLANISH_UNROLL
-    for (int part = 0; part < kParts; part += Parts, target += opaque(layout_.step)) {
+    for (int part = 0; part < kParts; part += Parts, target += opaque(layout_.point_step)) {
       if constexpr (Parts == 1) {
         store(target, parts[part]);
       } else {

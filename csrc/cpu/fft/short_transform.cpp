@@ -1,7 +1,6 @@
 #include "cpu/fft/short_transform.h"
 
 #include <algorithm>
-#include <optional>
 
 #include "core/memory.h"
 #include "core/parallel.h"
@@ -17,12 +16,9 @@ using fourier::Problem;
 
 constexpr double kPointNanoseconds = 0.25;
 
-std::optional<ShortLayout> layout_of(const Operand& operand, int axis, int64_t line_stride) {
-  const int64_t stride = operand.array->strides()[axis];
+ShortLayout layout_of(const Operand& operand, int axis, int64_t line_stride) {
   const int parts = operand.parts_per_element();
-  if (line_stride == 1) return ShortLayout{false, stride * parts};
-  if (stride == 1) return ShortLayout{true, line_stride * parts};
-  return std::nullopt;
+  return {line_stride * parts, operand.array->strides()[axis] * parts};
 }
 
 ShortKind kind_of(const Problem& problem) {
@@ -36,14 +32,16 @@ template <class T>
 void run_in_place(const ShortKernel<T>& kernel, ShortArguments<T> arguments, int64_t length,
                   T* lines, int64_t count) {
   const ShortLayout layout = arguments.input;
-  T* last = lines + (count - kernel.lanes) * (layout.is_rows ? layout.step : 2);
-  const int64_t runs = layout.is_rows ? kernel.lanes : length;
-  const int64_t parts = 2 * (layout.is_rows ? length : kernel.lanes);
+  const bool is_rows = layout.line_step != 2;
+  T* last = lines + (count - kernel.lanes) * layout.line_step;
+  const int64_t runs = is_rows ? kernel.lanes : length;
+  const int64_t parts = 2 * (is_rows ? length : kernel.lanes);
+  const int64_t step = is_rows ? layout.line_step : layout.point_step;
   T saved[2 * kShortLengths.back() * kHostAlignment / sizeof(T)];
   for (int64_t run = 0; run < runs; ++run)
-    std::copy_n(last + run * layout.step, parts, saved + run * parts);
+    std::copy_n(last + run * step, parts, saved + run * parts);
   kernel.run(arguments, lines, lines, count - count % kernel.lanes);
-  arguments.input.step = parts;
+  arguments.input = is_rows ? ShortLayout{parts, 2} : ShortLayout{2, parts};
   kernel.run(arguments, saved, last, kernel.lanes);
 }
 
@@ -53,18 +51,17 @@ bool run_in(const Problem& problem) {
   const ShortKernel<T> kernel = by_kind[static_cast<int>(kind_of(problem))];
   Loop<2> runs = problem.batch();
   const int64_t lines = std::exchange(runs.shape.back(), 1);
-  const std::optional<ShortLayout> from =
-      layout_of(problem.input, problem.axis, runs.strides[1].back());
-  const std::optional<ShortLayout> to =
-      layout_of(problem.output, problem.axis, runs.strides[0].back());
-  if (kernel.run == nullptr || lines < kernel.lanes || !from || !to) return false;
+  const ShortLayout from = layout_of(problem.input, problem.axis, runs.strides[1].back());
+  const ShortLayout to = layout_of(problem.output, problem.axis, runs.strides[0].back());
+  const int output_parts = problem.output.parts_per_element();
+  const bool can_write = to.line_step == output_parts || to.point_step == output_parts;
+  if (kernel.run == nullptr || lines < kernel.lanes || !can_write) return false;
   trace_algorithm("short");
 
-  const ShortArguments<T> arguments{*from, *to, static_cast<T>(problem.scale), problem.inverse};
+  const ShortArguments<T> arguments{from, to, static_cast<T>(problem.scale), problem.inverse};
   const T* input = problem.input.array->data<T>();
   T* output = problem.output.array->data<T>();
   const int input_parts = problem.input.parts_per_element();
-  const int output_parts = problem.output.parts_per_element();
 
   // The last whole block of a run takes the lines that are left over too.
   const int64_t blocks = lines / kernel.lanes;
@@ -74,8 +71,8 @@ bool run_in(const Problem& problem) {
       const int64_t stop = end - run * blocks;
       const int64_t count = (stop >= blocks ? lines : stop * kernel.lanes) - first;
       const auto [target_start, source_start] = runs.offsets_at(run);
-      const T* source = input + (source_start + first * runs.strides[1].back()) * input_parts;
-      T* target = output + (target_start + first * runs.strides[0].back()) * output_parts;
+      const T* source = input + source_start * input_parts + first * from.line_step;
+      T* target = output + target_start * output_parts + first * to.line_step;
       if (source == target && count % kernel.lanes != 0) {
         run_in_place(kernel, arguments, problem.length, target, count);
       } else {

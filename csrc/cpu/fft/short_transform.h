@@ -17,11 +17,10 @@ inline constexpr std::array kShortLengths = {1,  2,  3,  4,  5,  6,  7,  8, 9,
 // What is real, on the way in and on the way out.
 enum class ShortKind : uint8_t { complex, real_to_complex, real_to_half, half_to_real };
 
-// Rows, whose points are consecutive; or lines side by side. `step` counts the parts from one row
-// to the next, or from one point to the next.
+// In parts. The output is rows, whose points are consecutive, or else lines side by side.
 struct ShortLayout {
-  bool is_rows;
-  int64_t step;
+  int64_t line_step;
+  int64_t point_step;
 };
 
 template <class T>
