@@ -116,14 +116,14 @@ class DirectSums {
     return results_in_y(task).value_or(in_scratch);
   }
 
-  // Rows [first, last) of the task that was loaded.
-  void multiply(const Panels<T>& panels, const Block<T>& sums, int64_t first, int64_t last) {
+  // The rows of the task that was loaded.
+  void multiply(const Panels<T>& panels, const Block<T>& sums) {
     const bool taps_adjoin = pass_.dilation == 1 && pitch_ == inputs_ && sgemm_ == nullptr;
     columns_.for_each_panel(block_, [&](int64_t column, int64_t count, int64_t weight_pitch) {
       conv::multiply(stages_.kernels(),
                      {.input = input_,
-                      .row_offsets = offsets_.data() + first,
-                      .rows = last - first,
+                      .row_offsets = offsets_.data(),
+                      .rows = sums.frames,
                       .taps = taps_adjoin ? 1 : pass_.taps,
                       .tap_stride = tap_distance_ * input_pitch_,
                       .depth = taps_adjoin ? panels.depth : inputs_,
@@ -131,11 +131,24 @@ class DirectSums {
                       .weight_pitch = weight_pitch,
                       .columns = count,
                       .bias = bias() + column,
-                      .out = sums.data + first * sums.frame_stride + column,
+                      .out = sums.data + column,
                       .out_pitch = sums.frame_stride,
                       .ahead = ahead()},
                      sgemm_);
     });
+  }
+
+  // Only these, in rising order. They are multiplied together, since each product reads all
+  // weights.
+  void multiply_rows(const Panels<T>& panels, const Block<T>& sums, std::span<const int64_t> rows) {
+    const int64_t count = std::ssize(rows);
+    for (int64_t at = 0; at < count; ++at) offsets_.data()[at] = offsets_.data()[rows[at]];
+    const Buffer<T> made(count * sums.channels);
+    multiply(panels, {made.data(), sums.channels, count, 1, sums.channels});
+    for (int64_t at = 0; at < count; ++at) {
+      std::copy_n(made.data() + at * sums.channels, sums.channels,
+                  sums.data + rows[at] * sums.frame_stride);
+    }
   }
 
   void store(const Task& task, const Block<T>& block) const {

@@ -32,7 +32,7 @@ void run_panels(const Work& work) {
       for (int64_t block = task.first_block; block < task.first_block + task.blocks; ++block) {
         direct.select(task.group, block);
         const Block<T> sums = direct.sums_for(task);
-        direct.multiply(panels, sums, 0, sums.frames);
+        direct.multiply(panels, sums);
         direct.store(task, sums);
       }
     }

@@ -228,21 +228,16 @@ class TiledSums {
   // A tile spreads a NaN or an infinity over all of its outputs, and its transforms can overflow.
   // Each such frame is made again by the direct sum, as are those of uneven tiles.
   void repair(const Task& piece, int64_t first_row, const Block<T>& sums) {
-    const auto is_sound = [&](int64_t row) {
-      return !guard_.is_uneven(first_row + row) &&
-             stages_.kernels().all_finite(sums.data + row * sums.frame_stride, sums.channels);
-    };
-    std::optional<Panels<T>> weights;
+    ScratchList<int64_t> rows(sums.frames);
     for (int64_t row = 0; row < sums.frames; ++row) {
-      const int64_t first = row;
-      while (row < sums.frames && !is_sound(row)) ++row;
-      if (row == first) continue;
-      if (!weights) {
-        weights = packed_panels<T>(job_.filter, pass_, columns_, nullptr);
-        direct_.load(piece);
-      }
-      direct_.multiply(*weights, sums, first, row);
+      const bool is_sound =
+          !guard_.is_uneven(first_row + row) &&
+          stages_.kernels().all_finite(sums.data + row * sums.frame_stride, sums.channels);
+      if (!is_sound) rows.add(row);
     }
+    if (rows.size() == 0) return;
+    direct_.load(piece);
+    direct_.multiply_rows(packed_panels<T>(job_.filter, pass_, columns_, nullptr), sums, rows);
   }
 
   const Job& job_;
