@@ -119,7 +119,8 @@ void cut_into_blocks(Chain& chain, const Values& shapes, const std::vector<Frame
     shortest = std::min(shortest, frames);
   }
   const double allowed = (1 + most_extra_work) * work_of(chain, shapes, uncut);
-  const auto wanted_blocks = static_cast<int64_t>(std::ceil(largest / kBlockBytes));
+  // With the half, the first try is the nearest multiple.
+  const auto wanted_blocks = static_cast<int64_t>(std::ceil(largest / kBlockBytes)) + multiple / 2;
   for (int64_t blocks = std::min(wanted_blocks, shortest); blocks > 1; blocks = blocks * 3 / 4) {
     chain.blocks = std::max(blocks / multiple * multiple, int64_t{1});
     const std::vector<Frames> middle = frames_of_block(chain, shapes, wanted, chain.blocks / 2);
