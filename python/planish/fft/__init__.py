@@ -2,7 +2,7 @@
 
 from numpy.fft import fftfreq, rfftfreq
 
-from planish._core import Plan as Plan
+from planish._core import Plan
 from planish.fft._cosine import dct, dctn, dst, dstn, idct, idctn, idst, idstn
 from planish.fft._scipy_backend import __ua_domain__, __ua_function__  # noqa: F401
 from planish.fft._transforms import (
@@ -31,6 +31,7 @@ from planish.fft._transforms import (
 )
 
 __all__ = [
+    "Plan",
     "dct",
     "dctn",
     "dst",
