@@ -161,7 +161,7 @@ TEST_CASE("on Apple's GPUs, a layer fits in 128 registers and keeps 8 SIMD-group
 }
 
 TEST_CASE("a layer has a few pipelines, which it knows at any first size, and no size needs more") {
-  std::mt19937 random(0);
+  std::mt19937 random(0);  // NOLINT(bugprone-random-generator-seed): every run draws the same
   const auto pick = [&](std::initializer_list<int64_t> choices) {
     return choices.begin()[random() % choices.size()];
   };
