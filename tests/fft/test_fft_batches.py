@@ -1,4 +1,4 @@
-"""Batches of short lines on `cpu`, in every arrangement of lines in the lanes."""
+"""Batches on `cpu`, in every arrangement of lines in the lanes."""
 
 import itertools
 
@@ -82,3 +82,9 @@ def test_a_nan_stays_in_its_line(rng, shape):
     x[-1, 0, -1] = np.nan
     for function in (fft.fft, fft.rfft, fft.irfft, fft.dct):
         assert np.isnan(function(x, axis=1)).any(1).sum() == 1
+
+
+@pytest.mark.parametrize("dtype", BOUNDS)
+def test_long_lines_whose_matrices_go_through_strips(rng, dtype):
+    for shape in [(2, 1 << 16), (1, 3 << 17), (1, 1 << 20)]:
+        assert "grid" in check_all_kinds(rng, shape, 1, dtype)

@@ -2,18 +2,13 @@
 
 #include <algorithm>
 
+#include "cpu/fft/strip.h"
+
 namespace planish::cpu::fft {
 namespace {
 
 // Blocks are done together up to this size, at which a call costs a tenth of its work.
 constexpr size_t kBytesInCall = 12 << 10;
-
-// Of each row of lines side by side. Wider stretches gained no more on a Zen 5.
-constexpr size_t kBytesOfRow = 512;
-
-// Points that are a multiple of this apart compete for a few sets of the cache. A butterfly would
-// evict what the next block needs, so they are staged, which takes a row's blocks together.
-constexpr int64_t kConflictingBytes = 1024;
 
 // Whether each line is whole, and ends where the next begins.
 template <class T>
@@ -29,7 +24,8 @@ int blocks_for(size_t work_bytes, int lanes, bool is_strided) {
   // Lines side by side are read several blocks wide, while the work space stays in level 2 cache.
   const size_t fitting = profile().l2_bytes * 6 / 10 / work_bytes;
   const size_t fewest =
-      is_strided ? std::clamp<size_t>(fitting, 1, kBytesOfRow / (lanes * sizeof(Complex<T>))) : 1;
+      is_strided ? std::clamp<size_t>(fitting, 1, kWidestStripBytes / (lanes * sizeof(Complex<T>)))
+                 : 1;
   return static_cast<int>(
       std::clamp<size_t>(kBytesInCall / work_bytes, fewest, kMostLinesInGroup / lanes));
 }
@@ -102,9 +98,10 @@ BatchTransform<T>::Side::Side(const Stage& stage, const Groups<T>& groups,
     : stage(stage), groups(groups), place(place) {
   const Lines<T>& lines = place.lines;
   const Signal<T>& signal = lines.signal;
+  // Staging takes a row's blocks together, so conflicting rows do it no harm.
   can_be_direct = lines.line_step == 2 && signal.is_plain(stage.points) &&
-                  (stage.postprocess ||
-                   (stage.pass_can_interleave && signal.step * sizeof(T) % kConflictingBytes != 0));
+                  (stage.postprocess || (stage.pass_can_interleave &&
+                                         signal.step * sizeof(T) % kConflictingPitchBytes != 0));
   // Rows are, if there is little between them.
   is_prefetched = signal.part == Signal<T>::kNativePart && std::abs(signal.step) <= 2 &&
                   std::abs(lines.line_step) <= 3 * stage.points;

@@ -1,10 +1,12 @@
 #include "cpu/fft/four_step.h"
 
+#include <bit>
 #include <cstring>
 #include <utility>
 
 #include "core/fft/numbers.h"
 #include "core/parallel.h"
+#include "cpu/fft/strip.h"
 
 namespace planish::cpu::fft {
 namespace {
@@ -96,6 +98,38 @@ void FourStep<T>::for_each_block(const MatrixSide& side, size_t work_bytes,
                  if (end == apart) end = side.blocks;
                  for (int64_t block = begin; block < end; ++block) body(block, work.as<T>());
                });
+}
+
+// How many blocks of `side` to copy at once, where its rows conflict. Under 2, each block is taken
+// from the line. That changes no bit, so the thread count may have a say.
+template <class T>
+int FourStep<T>::blocks_in_strip(const Signal<T>& line, const MatrixSide& side,
+                                 const LaneTransform<T>& transform) const {
+  const bool conflicts = side.length * sizeof(Complex<T>) % kConflictingPitchBytes == 0;
+  const bool can_interleave = transform.can_read_interleaved() && transform.can_write_interleaved();
+  if (is_short() || !conflicts || !line.is_dense(length()) || !can_interleave) return 0;
+  const int64_t row_bytes =
+      std::min(profile().l2_bytes / 2 / transform.length(), kWidestStripBytes);
+  const int64_t fitting = row_bytes / (vec_parts() * static_cast<int64_t>(sizeof(T)));
+  // A power of two divides such rows.
+  return static_cast<int>(
+      std::bit_floor<uint64_t>(std::min(fitting, side.blocks / available_threads())));
+}
+
+// Calls body(first block, strip, work).
+template <class T>
+template <class Body>
+void FourStep<T>::for_each_strip(const MatrixSide& side, int blocks,
+                                 const LaneTransform<T>& transform, const Body& body) const {
+  const int64_t strips = side.blocks / blocks;
+  const int64_t pitch = (blocks + 1) * vec_parts();
+  const auto run_strips = [&](int64_t begin, int64_t end) {
+    const Scratch work(transform.work_bytes());
+    const Scratch room(transform.length() * pitch * sizeof(T));
+    const Strip<T> strip{room.as<T>(), transform.length(), blocks * vec_parts(), pitch};
+    for (int64_t index = begin; index < end; ++index) body(index * blocks, strip, work.as<T>());
+  };
+  parallel_for(strips, step_nanoseconds_ / static_cast<double>(strips), run_strips);
 }
 
 template <class T>
@@ -192,6 +226,8 @@ void FourStep<T>::transpose(const T* work, int64_t block, const Transposed& matr
 template <class T>
 void FourStep<T>::first_step(const Signal<T>& input, const Transposed& matrix,
                              const T* upcoming) const {
+  if (const int blocks = blocks_in_strip(input, columns_, down_); blocks > 1)
+    return first_step_in_strips(input, matrix, blocks);
   for_each_block(columns_, down_.work_bytes(), [&](int64_t block, T* work) {
     const int column = columns_.start_of(block);
     Endpoint<T> source = endpoint_in(input, columns_, block, down_.can_read_interleaved());
@@ -209,6 +245,8 @@ void FourStep<T>::first_step(const Signal<T>& input, const Transposed& matrix,
 template <class T>
 void FourStep<T>::second_step(const Transposed& matrix, const Signal<T>& output,
                               const T* upcoming) const {
+  if (const int blocks = blocks_in_strip(output, rows_, along_); blocks > 1)
+    return second_step_in_strips(matrix, output, blocks);
   for_each_block(rows_, along_.work_bytes(), [&](int64_t block, T* work) {
     const int row = rows_.start_of(block);
     Endpoint<T> source = block_of_rows(matrix, block);
@@ -221,6 +259,38 @@ void FourStep<T>::second_step(const Transposed& matrix, const Signal<T>& output,
       staging_->write_columns(output, row, rows(),
                               {work, along_.output_positions(), columns(), rows_.block_width()});
     }
+  });
+}
+
+template <class T>
+void FourStep<T>::first_step_in_strips(const Signal<T>& input, const Transposed& matrix,
+                                       int blocks) const {
+  for_each_strip(columns_, blocks, down_, [&](int64_t first, const Strip<T>& strip, T* work) {
+    strip.read(input.parts() + first * vec_parts(), 2 * columns());
+    for (int block = 0; block < blocks; ++block) {
+      down_.run({strip.base + block * vec_parts(), strip.pitch, Form::interleaved}, work, {});
+      transpose(work, first + block, matrix);
+    }
+  });
+}
+
+template <class T>
+void FourStep<T>::second_step_in_strips(const Transposed& matrix, const Signal<T>& output,
+                                        int blocks) const {
+  const bool is_in_output = matrix.base == output.parts();
+  for_each_strip(rows_, blocks, along_, [&](int64_t first, const Strip<T>& strip, T* work) {
+    T* outputs = output.parts() + first * vec_parts();
+    if (is_in_output) strip.read(outputs, 2 * rows());
+    for (int block = 0; block < blocks; ++block) {
+      T* points = strip.base + block * vec_parts();
+      Endpoint<T> source{points, strip.pitch, Form::split, lanes()};
+      if (!is_in_output) {
+        source = block_of_rows(matrix, first + block);
+        source.ahead = next_block(source, matrix.block_step);
+      }
+      along_.run(source, work, {points, strip.pitch, Form::interleaved, 0, output.scale});
+    }
+    strip.write(outputs, 2 * rows());
   });
 }
 

@@ -75,6 +75,11 @@ class FourStep {
   void make_twiddles();
   template <class Body>
   void for_each_block(const MatrixSide& side, size_t work_bytes, const Body& body) const;
+  int blocks_in_strip(const Signal<T>& line, const MatrixSide& side,
+                      const LaneTransform<T>& transform) const;
+  template <class Body>
+  void for_each_strip(const MatrixSide& side, int blocks, const LaneTransform<T>& transform,
+                      const Body& body) const;
   Endpoint<T> endpoint_in(const Signal<T>& line, const MatrixSide& side, int64_t block,
                           bool can_interleave) const;
   void transpose(const T* work, int64_t block, const Transposed& matrix) const;
@@ -82,6 +87,8 @@ class FourStep {
   // `upcoming`, if it is given, is a line worth prefetching.
   void first_step(const Signal<T>& input, const Transposed& matrix, const T* upcoming) const;
   void second_step(const Transposed& matrix, const Signal<T>& output, const T* upcoming) const;
+  void first_step_in_strips(const Signal<T>& input, const Transposed& matrix, int blocks) const;
+  void second_step_in_strips(const Transposed& matrix, const Signal<T>& output, int blocks) const;
   void run_fused(const Lines<T>& input, const Lines<T>& output, int count, int lead) const;
 
   const StagingKernels<T>* staging_;
