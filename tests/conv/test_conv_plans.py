@@ -79,6 +79,14 @@ def test_every_known_machine_plans_on_any_other(rng, machine):
         assert Problem(rng, 1, 1, 20000, 999).check_traced("cpu") == {"overlap_save"}
 
 
+@pytest.mark.parametrize("frames", [16, 48])
+def test_weights_that_leave_the_cache_are_packed_for_a_stream_s_few_frames(rng, frames):
+    options = {"transposed": True, "stride": 6, "padding": "causal", "layout": "NLC"}
+    problem = Problem(rng, 256, 128, frames, 12, **options)
+    with planned_for(_core.known_cpu_profile("zen5") | {"last_cache_bytes": 1 << 20}):
+        assert problem.check_traced("cpu", prepared=True) <= {"per_tap", "toom_cook"}
+
+
 def test_a_layer_plans_once_for_each_size_class_whatever_came_before(rng):
     problem = Problem(rng, 24, 24, 2048, 7, padding="same")
     lengths = range(1025, 2049, 3)

@@ -154,8 +154,12 @@ std::optional<Steps> StepCounter::sliding() const {
   const Steps each_frame =
       input_lines * shape_.inputs * line_move(problem_.x, shape_.inputs, part_.stride) +
       columns_ * line_move(problem_.y, shape_.outputs, scatters ? 0 : part_.output_step);
-  return batch_ *
-         (groups_ * (each_group + frames_ * each_frame) + Steps{.call = 6 + 3 * input_lines});
+  // The phases' weights lie among each other, so a pass for one phase reads those of all.
+  const double weights = groups_ * shape_.inputs * columns_ * part_.taps / lanes_;
+  const double passes = by_phases ? 1 : static_cast<double>(part_.phases);
+  return weight_reads(passes * weights, weights * profile_.vector_bytes) +
+         batch_ *
+             (groups_ * (each_group + frames_ * each_frame) + Steps{.call = 6 + 3 * input_lines});
 }
 
 // For each pair of blocks: a transform of each input and segment, a product of spectra for each
@@ -195,11 +199,14 @@ std::optional<Steps> StepCounter::dots() const {
   }
   const auto outputs = static_cast<double>(round_up(shape_.outputs, 4));
   const double weights = outputs * vectors(depth);
-  const Steps each_group{.dot_product = rows_ * weights,
-                         .lane_sum = rows_ * outputs,
-                         .scalar_move = rows_ * depth,
-                         .row = rows_ * shape_.inputs,
-                         .call = 2 * (rows_ + batch_ * ceil_div(shape_.outputs, 32))};
+  Steps each_group{.dot_product = rows_ * weights,
+                   .lane_sum = rows_ * outputs,
+                   .scalar_move = rows_ * depth,
+                   .row = rows_ * shape_.inputs,
+                   .call = 2 * (rows_ + batch_ * ceil_div(shape_.outputs, 32))};
+  // Each four outputs read all of the windows.
+  if (rows_ * depth * problem_.value_bytes > profile_.l1_bytes)
+    each_group.l2_read = rows_ * weights / 4;
   return groups_ * (each_group + weight_reads(weights, groups_ * weights * profile_.vector_bytes));
 }
 

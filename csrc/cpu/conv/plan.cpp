@@ -115,20 +115,22 @@ Plan best_plan(const Problem& problem, const Part& part, const CpuProfile& profi
   const bool is_automatic = problem.algorithm == ConvAlgorithm::automatic;
   const std::string steady =
       problem.is_reused && is_automatic ? steady_plan(problem, part, profile).name() : "";
-  // Besides that, a layer may use the direct sum, and for few frames its smallest tile.
+  // Besides that, a layer may use the direct sum, and for few frames its smallest tile. Those are
+  // mostly a stream's, whose many steps repay any packing.
+  const bool has_few_frames = problem.y.frames <= kMostFewFrames * part.output_step;
   const auto packs_needlessly = [&](const Plan& plan) {
     if (steady.empty() || !plan.is_dense() || plan.name() == steady) return false;
     if (plan.multiplier == Multiplier::matrix_unit) return true;
     if (plan.method == Method::per_tap) return false;
     const bool is_smallest = plan.tile.kind == 0 || (plan.tile.kind == 1 && !tile_for(part, 0));
-    return !is_smallest || problem.y.frames > kMostFewFrames * part.output_step;
+    return !is_smallest || !has_few_frames;
   };
   const Shape& shape = problem.shape;
   const bool is_heavy =
       1.0 * shape.groups * shape.inputs * shape.outputs * shape.taps > kFewWeights;
   const auto rank = [&](const Plan& plan) {
     const bool packs_again =
-        is_heavy && !steady.empty() && plan.is_dense() && plan.name() != steady;
+        is_heavy && !has_few_frames && !steady.empty() && plan.is_dense() && plan.name() != steady;
     const bool is_transformed = plan.method == Method::tiles || plan.method == Method::overlap_save;
     return std::tuple(!profile.forced_plan.empty() && plan.name() != profile.forced_plan,
                       !is_automatic && !is_transformed, packs_needlessly(plan),
