@@ -76,12 +76,15 @@ def test_a_large_elu(model):
 def test_other_large_layers(layer, operation):
     for each in layer.parameters():
         nn.init.normal_(each)
-    x = torch.randn(2, 8, 1 << 16)
+    x = torch.randn(2, 8, 66_000)
     with torch.no_grad():
         y, calls = traced(accelerate(layer), x)
         assert traced(layer, x[..., :9].contiguous())[1] == []
-    assert calls == [operation]
+        trimmed, trimmed_calls = traced(layer, x[..., :-4])
+    assert calls == trimmed_calls == [operation]
     assert error(y, in_float64(layer, x)) < 1e-5
+    assert error(trimmed, in_float64(layer, x[..., :-4])) < 1e-5
+    assert trimmed.is_contiguous()
 
 
 @pytest.mark.parametrize("bias", [True, False])

@@ -6,6 +6,7 @@ They keep nothing between calls, and read the weights where those lie.
 from __future__ import annotations
 
 import functools
+import itertools
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -31,8 +32,10 @@ _LEAST_PACKED_ROWS = 16
 
 
 def _takes(least: int, x: torch.Tensor, *others: torch.Tensor | None) -> bool:
-    """Our result is contiguous, and torch's would have the strides of `x`."""
-    return are_for_inference(x, *others) and x.numel() >= least and bool(x.is_contiguous())
+    """Only contiguous input and its slices, for which torch's result has the strides of ours."""
+    if not are_for_inference(x, *others) or x.numel() < least:
+        return False
+    return bool(x.is_contiguous()) or all(a > b > 0 for a, b in itertools.pairwise(x.stride()))
 
 
 def elu(input: torch.Tensor, alpha: float) -> torch.Tensor:
