@@ -12,12 +12,13 @@ namespace {
 // Fewer channels than this do not fill vectors, and their layers run along the frames.
 constexpr int64_t kLeastChannelsLast = 8;
 
-// A block's largest value should take no more than this, so that a few stay in a core's cache.
-constexpr double kBlockBytes = 256 << 10;
+// A block's largest value should take no more than this, so that a few stay near the core. Layers
+// fetch ahead, so smaller blocks save less than their edges cost.
+constexpr double kBlockBytes = 512 << 10;
 
 // Blocks make the frames at their edges twice, and are kept so long that this adds no more.
 constexpr double kMostExtraWork = 0.012;
-constexpr double kMostExtraWorkInStages = 0.05;
+constexpr double kMostExtraWorkInStages = 0.035;
 
 // A stage has a multiple of this many blocks, which shares evenly among the usual numbers of cores.
 // With fewer, threads do better to share each layer.
