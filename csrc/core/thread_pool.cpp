@@ -25,6 +25,12 @@ constexpr std::chrono::microseconds kNap{10};
 // Steering a wake takes three system calls, so it is done only this often after one went wrong.
 constexpr int kSteeredWakes = 256;
 
+// An OpenMP team waits for all of its threads, even one that has lost its CPU to a busy neighbour
+// such as OpenBLAS. Our workers do not, so after such a stall they serve for many times as long.
+constexpr std::chrono::milliseconds kLeastStall{1};
+constexpr int kAvoidedStalls = 30;
+constexpr std::chrono::nanoseconds kLongestAvoidance = std::chrono::milliseconds{250};
+
 thread_local const HostPool* host_pool = nullptr;
 
 void relax() {
@@ -142,7 +148,7 @@ void ThreadPool::run(Job& job, int threads) {
   if (threads > 1 && host_pool != nullptr) {
     run_on_host_pool(*host_pool, job, threads);
   } else if (threads > 1 && !taken_.exchange(true)) {
-    openmp::has_team_of(threads) ? run_on_openmp_team(job, threads) : run_on_workers(job, threads);
+    can_use_openmp_team(threads) ? run_on_openmp_team(job, threads) : run_on_workers(job, threads);
     taken_ = false;
   } else {
     job.work(0);
@@ -165,26 +171,40 @@ void ThreadPool::run_on_workers(Job& job, int threads) {
   }
 }
 
+bool ThreadPool::can_use_openmp_team(int threads) const {
+  return openmp::has_team_of(threads) && std::chrono::steady_clock::now() >= team_is_avoided_until_;
+}
+
 void ThreadPool::run_on_openmp_team(Job& job, int threads) {
+  using Clock = std::chrono::steady_clock;
+  Clock::duration at_work{};
   std::atomic<int> helping = 0;
   auto share = [&](int thread_index) {
     if (thread_index >= threads) return;
     const bool is_worker = thread_index > 0;
     const DefaultFloatMode not_the_teams;
     const SharedJobScope scope(job.cancelled_, is_worker);
+    const Clock::time_point began = Clock::now();
     if (is_worker) ++helping;
     job.cancel_if_it_throws([&] { job.work(thread_index); });
     if (is_worker) {
       --helping;
     } else {
       job.await([&] { return helping == 0; });  // the team's own barrier cannot be interrupted
+      at_work = Clock::now() - began;
     }
   };
+  const Clock::time_point start = Clock::now();
   openmp::run_on_team(
       [](void* erased, int thread_index) {
         (*static_cast<decltype(share)*>(erased))(thread_index);
       },
       &share);
+
+  const Clock::time_point end = Clock::now();
+  const std::chrono::nanoseconds stall = end - start - at_work;
+  if (stall > kLeastStall && stall > at_work)
+    team_is_avoided_until_ = end + std::min(kAvoidedStalls * stall, kLongestAvoidance);
 }
 
 void ThreadPool::run_on_host_pool(const HostPool& pool, Job& job, int threads) {

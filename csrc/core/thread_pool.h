@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -64,7 +65,8 @@ class ThreadPool {
   ThreadPool() = default;
 
   void run_on_workers(Job& job, int threads);
-  static void run_on_openmp_team(Job& job, int threads);
+  bool can_use_openmp_team(int threads) const;
+  void run_on_openmp_team(Job& job, int threads);
   static void run_on_host_pool(const HostPool& pool, Job& job, int threads);
   int start_workers(int count);
   [[noreturn]] void serve(Worker& worker, int thread_index);
@@ -74,6 +76,7 @@ class ThreadPool {
   // These belong to the caller that has taken the pool.
   std::deque<Worker> workers_;
   Job* job_ = nullptr;
+  std::chrono::steady_clock::time_point team_is_avoided_until_;
 };
 
 }  // namespace planish
