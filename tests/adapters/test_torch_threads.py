@@ -51,6 +51,10 @@ assert [int(n) for n in torch.utils.data.DataLoader(Counts(), num_workers=1)] ==
 
 torch.set_num_threads(1)
 assert planish.get_num_threads() == 1
+"""
+
+OUTGROWS_THE_TEAM = """
+import planish
 planish.set_num_threads(3)
 before = threads()
 transform()
@@ -58,6 +62,15 @@ assert threads() >= before + 2 and planish.get_num_threads() == 3
 """
 
 
-def test_the_team_is_shared_and_its_size_followed():
+def run(program):
+    """Only a process's first call is sure of the team: after a stall, our own workers serve."""
     environment = os.environ | {"OMP_NUM_THREADS": "2"}
-    subprocess.run([sys.executable, "-c", START + SHARES_THE_TEAM], env=environment, check=True)
+    subprocess.run([sys.executable, "-c", START + program], env=environment, check=True)
+
+
+def test_the_team_is_shared_and_its_size_followed():
+    run(SHARES_THE_TEAM)
+
+
+def test_our_own_workers_serve_a_larger_count():
+    run(OUTGROWS_THE_TEAM)
