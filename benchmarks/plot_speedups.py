@@ -15,7 +15,7 @@ def main() -> None:
     parser.add_argument("times", type=Path, nargs="+")
     arguments = parser.parse_args()
 
-    figure, axes = plt.subplots(2, 4, figsize=(11, 5.5), sharex=True, sharey=True, layout="tight")
+    figure, axes = plt.subplots(3, 4, figsize=(11, 7.5), sharex=True, sharey=True, layout="tight")
     panels = {}
     for file in arguments.times:
         for title, rows in json.loads(file.read_text()).items():
@@ -26,6 +26,8 @@ def main() -> None:
                 panels[family].axhline(1, color="grey", linewidth=1)
             points = [(row["planish"] * 1e6, speedup(row)) for row in rows.values() if speedup(row)]
             panels[family].scatter(*zip(*points, strict=True), s=9, label=setting)
+    for unused in axes.flat[len(panels) :]:
+        unused.remove()
     axes[0, 0].legend(fontsize=7)
     figure.supxlabel("microseconds a call")
     figure.supylabel("speed-up over the fastest peer")
