@@ -35,24 +35,25 @@ PLANISH_INLINE void add_spaced_taps(Sums<T, 1, Vectors>& sums, Read read, const 
   }
 }
 
+// Takes the taps four vectors at a time. Each of the first vector's goes with those that lie whole
+// vectors after it, of which the earlier ones may have one more.
 template <class T, int Vectors, class Read>
 PLANISH_INLINE void add_consecutive_taps(Sums<T, 1, Vectors>& sums, Read read, const T* line,
                                          const T* weights, int64_t taps, int64_t stride) {
   constexpr int lanes = kLanes<T>;
-  for (int64_t first = 0; first < std::min<int64_t>(taps, lanes); ++first) {
+  constexpr int kMost = 4;
+  for (int64_t first = 0; first < taps; first += kMost * lanes) {
     int64_t tap = first;
-    for (; tap + 3 * lanes < taps; tap += 4 * lanes) {
-      add_spaced_taps<4>(sums, read, line + tap, weights + tap * stride, stride);
-    }
-    if (tap + lanes < taps) {
-      add_spaced_taps<2>(sums, read, line + tap, weights + tap * stride, stride);
-      tap += 2 * lanes;
-    }
-    if (tap < taps) add_spaced_taps<1>(sums, read, line + tap, weights + tap * stride, stride);
+    unrolled<kMost>([&](auto fewer) __attribute__((always_inline)) {
+      constexpr int kTaps = kMost - fewer;
+      for (const int64_t end = std::min(first + lanes, taps - (kTaps - 1) * lanes); tap < end;
+           ++tap)
+        add_spaced_taps<kTaps>(sums, read, line + tap, weights + tap * stride, stride);
+    });
   }
 }
 
-template <class T, int Outputs, int Vectors, bool IsRagged = false>
+template <class T, int Outputs, int Vectors, bool IsLong, bool IsRagged = false>
 PLANISH_INLINE void slide_block(const Slide<T>& job, int64_t output, int64_t frame, bool adds) {
   using V = Vec<T>;
   Sums<T, Outputs, Vectors> sums;
@@ -69,15 +70,17 @@ PLANISH_INLINE void slide_block(const Slide<T>& job, int64_t output, int64_t fra
   for (int64_t channel = 0; channel < job.inputs; ++channel) {
     const T* line = job.lines + channel * job.channel_pitch + frame;
     const T* weights = job.weights + output * output_stride + channel * job.input_stride;
-    if constexpr (Outputs == 1) {
-      if (job.tap_offsets == nullptr && job.tap_distance == 1) {
-        add_consecutive_taps(sums, read, line, weights, job.taps, job.tap_stride);
-        continue;
-      }
+    if constexpr (IsLong) {
+      add_consecutive_taps(sums, read, line, weights, job.taps, job.tap_stride);
+      continue;
     }
     for (int64_t tap = 0; tap < job.taps; ++tap, weights += job.tap_stride) {
       const T* window =
           line + (job.tap_offsets != nullptr ? job.tap_offsets[tap] : tap * job.tap_distance);
+      if constexpr (Outputs == 1) {
+        add_spaced_taps<1>(sums, read, window, weights, 0);
+        continue;
+      }
       V inputs[Vectors];
       PLANISH_UNROLL
       for (int vector = 0; vector < Vectors; ++vector) {
@@ -92,21 +95,22 @@ PLANISH_INLINE void slide_block(const Slide<T>& job, int64_t output, int64_t fra
              IsRagged ? job.frames - frame : Vectors * kLanes<T>, adds);
 }
 
-// All frames of `Outputs` outputs.
-template <class T, int Outputs, int Vectors>
+// All frames of `Outputs` outputs. A long filter has one output, and more consecutive taps than a
+// vector has lanes. It has a function to itself, or its registers would spill the sums of others.
+template <class T, int Outputs, int Vectors, bool IsLong = false>
 [[gnu::noinline]] void slide_outputs(const Slide<T>& job, int64_t output, bool adds) {
   constexpr int lanes = kLanes<T>;
   int64_t frame = 0;
   for (; frame + Vectors * lanes <= job.frames; frame += Vectors * lanes) {
-    slide_block<T, Outputs, Vectors>(job, output, frame, adds);
+    slide_block<T, Outputs, Vectors, IsLong>(job, output, frame, adds);
   }
   if constexpr (Vectors >= 8) {
     for (; frame + 3 * lanes <= job.frames; frame += 3 * lanes) {
-      slide_block<T, Outputs, 3>(job, output, frame, adds);
+      slide_block<T, Outputs, 3, IsLong>(job, output, frame, adds);
     }
   }
   for (; frame < job.frames; frame += lanes)
-    slide_block<T, Outputs, 1, true>(job, output, frame, adds);
+    slide_block<T, Outputs, 1, IsLong, true>(job, output, frame, adds);
 }
 
 template <class T>
@@ -123,7 +127,11 @@ void slide(const Slide<T>& job, bool adds) {
   for (; output + 2 <= job.outputs; output += 2) {
     slide_outputs<T, 2, kLeastSums / 2>(job, output, adds);
   }
-  if (output < job.outputs) slide_outputs<T, 1, kLeastSums>(job, output, adds);
+  if (output == job.outputs) return;
+  if (job.tap_offsets == nullptr && job.tap_distance == 1 && job.taps > kLanes<T>) {
+    return slide_outputs<T, 1, kLeastSums, true>(job, output, adds);
+  }
+  slide_outputs<T, 1, kLeastSums>(job, output, adds);
 }
 
 }  // namespace planish::cpu::PLANISH_ISA::conv
