@@ -46,6 +46,17 @@ PLANISH_INLINE V load_walk(const T* line, Walk walk, int64_t k) {
   }(std::make_integer_sequence<int, kWidth>{});
 }
 
+template <class V, class T>
+PLANISH_INLINE Complex<V> load_walks(const T* line, const std::array<Walk, 2>& walks, int64_t k) {
+  if constexpr (kLanesOf<V> > 1) {
+    if (walks[0].step == 2 && walks[1] == Walk{walks[0].first + 1, 2}) {
+      const T* pairs = line + walks[0].at(k);
+      return deinterleave(load<V>(pairs), load<V>(pairs + kLanesOf<V>));
+    }
+  }
+  return {load_walk<V>(line, walks[0], k), load_walk<V>(line, walks[1], k)};
+}
+
 // For a walk by 1 or -1.
 template <class V, class T>
 PLANISH_INLINE void store_walk(T* line, Walk walk, int64_t k, V values) {
@@ -62,11 +73,11 @@ PLANISH_INLINE void store_pairs(T* target, Complex<V> pairs) {
   }
 }
 
-// The last vector overlaps the one before it.
+// The last vector overlaps the one before it. `sweep` is a copy, which stores cannot alias.
 template <class V, class T>
-void sweep_with(const SweepArguments<T>& arguments, int64_t begin, int64_t end) {
+PLANISH_INLINE void sweep_with(const Sweep sweep, const SweepArguments<T>& arguments, int64_t begin,
+                               int64_t end) {
   constexpr int kWidth = kLanesOf<V>;
-  const Sweep sweep = arguments.sweep;  // a copy, which stores cannot alias
   const T* twiddles = arguments.twiddles;
   const int64_t reach = is_mirrored(sweep) ? 2 : 1;
   const Complex<T> weights = {static_cast<T>(sweep.weights[0]), static_cast<T>(sweep.weights[1])};
@@ -75,8 +86,7 @@ void sweep_with(const SweepArguments<T>& arguments, int64_t begin, int64_t end) 
     T* target = arguments.target + line * arguments.target_step;
     const T* ahead = arguments.ahead + line * arguments.ahead_step;
     const auto rotated = [&](int64_t k) __attribute__((always_inline)) {
-      Complex<V> z = {load_walk<V>(source, sweep.from[0], k),
-                      load_walk<V>(source, sweep.from[1], k)};
+      Complex<V> z = load_walks<V>(source, sweep.from, k);
       if (twiddles != nullptr) {
         z = z * Complex<V>{load<V>(twiddles + k), load<V>(twiddles + sweep.count + k)};
       }
@@ -102,10 +112,25 @@ void sweep_with(const SweepArguments<T>& arguments, int64_t begin, int64_t end) 
   }
 }
 
+// If the walks have these steps, runs a loop that has them as constants, and so no branch on them.
+template <int From0, int From1, int To0, int To1, class T>
+[[gnu::noinline]] bool sweeps_by(const SweepArguments<T>& arguments, int64_t begin, int64_t end) {
+  Sweep sweep = arguments.sweep;
+  if (sweep.from[0].step != From0 || sweep.from[1].step != From1) return false;
+  if (sweep.to[0].step != To0 || sweep.to[1].step != To1) return false;
+  sweep_with<Vec<T>>(sweep, arguments, begin, end);
+  return true;
+}
+
 template <class T>
 void sweep(const SweepArguments<T>& arguments, int64_t begin, int64_t end) {
-  if (end - begin >= kLanes<T>) return sweep_with<Vec<T>>(arguments, begin, end);
-  sweep_with<Vec<T, 1>>(arguments, begin, end);
+  if (end - begin < kLanes<T>) return sweep_with<Vec<T, 1>>(arguments.sweep, arguments, begin, end);
+  // The steps of types 2, 3 and 4.
+  if (sweeps_by<2, 2, 1, -1>(arguments, begin, end)) return;
+  if (sweeps_by<1, -1, 2, 2>(arguments, begin, end)) return;
+  if (sweeps_by<2, -2, 2, 2>(arguments, begin, end)) return;
+  if (sweeps_by<2, 2, 2, -2>(arguments, begin, end)) return;
+  sweep_with<Vec<T>>(arguments.sweep, arguments, begin, end);
 }
 
 template <class T>
