@@ -49,6 +49,14 @@ target_link_libraries(planish PRIVATE $<BUILD_INTERFACE:planish_internal> Thread
 set_source_files_properties(csrc/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS PLANISH_VERSION="${PROJECT_VERSION}")
 
+# These check arguments and make plans. GCC's -O3 swells them, and the wheel holds them twice.
+set(planning_sources ${sources})
+list(FILTER planning_sources INCLUDE REGEX "/csrc/(graph|ops|gpu)/")
+# Calls of a microsecond would feel it in these.
+list(FILTER planning_sources EXCLUDE REGEX "/csrc/(ops/(fft|call|operation)|graph/(run|stream))")
+set_property(SOURCE ${planning_sources} APPEND PROPERTY COMPILE_OPTIONS
+  "$<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-O2;-ftree-vectorize>")
+
 include(cmake/drivers.cmake)
 include(cmake/instruction_sets.cmake)
 include(cmake/exports.cmake)
