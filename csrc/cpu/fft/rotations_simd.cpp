@@ -36,7 +36,7 @@ PLANISH_INLINE V load_walk(const T* line, Walk walk, int64_t k) {
     if (walk.step == 2 || walk.step == -2) {
       const int64_t parity = walk.first & 1;
       const T* pairs = first - parity - (walk.step < 0 ? 2 * (kWidth - 1) : 0);
-      const Complex<V> parts = deinterleave(load<V>(pairs), load<V>(pairs + kWidth));
+      const Complex<V> parts = load_interleaved(pairs);
       const V values = parity == 0 ? parts.re : parts.im;
       return walk.step < 0 ? reverse(values) : values;
     }
@@ -50,8 +50,7 @@ template <class V, class T>
 PLANISH_INLINE Complex<V> load_walks(const T* line, const std::array<Walk, 2>& walks, int64_t k) {
   if constexpr (kLanesOf<V> > 1) {
     if (walks[0].step == 2 && walks[1] == Walk{walks[0].first + 1, 2}) {
-      const T* pairs = line + walks[0].at(k);
-      return deinterleave(load<V>(pairs), load<V>(pairs + kLanesOf<V>));
+      return load_interleaved(line + walks[0].at(k));
     }
   }
   return {load_walk<V>(line, walks[0], k), load_walk<V>(line, walks[1], k)};
@@ -115,7 +114,7 @@ PLANISH_INLINE void sweep_with(const Sweep sweep, const SweepArguments<T>& argum
 // If the walks have these steps, runs a loop that has them as constants, and so no branch on them.
 template <int From0, int From1, int To0, int To1, class T>
 [[gnu::noinline]] bool sweeps_by(const SweepArguments<T>& arguments, int64_t begin, int64_t end) {
-  Sweep sweep = arguments.sweep;
+  const Sweep sweep = arguments.sweep;
   if (sweep.from[0].step != From0 || sweep.from[1].step != From1) return false;
   if (sweep.to[0].step != To0 || sweep.to[1].step != To1) return false;
   sweep_with<Vec<T>>(sweep, arguments, begin, end);

@@ -35,8 +35,8 @@ PLANISH_INLINE void add_spaced_taps(Sums<T, 1, Vectors>& sums, Read read, const 
   }
 }
 
-// Takes the taps four vectors at a time. Each of the first vector's goes with those that lie whole
-// vectors after it, of which the earlier ones may have one more.
+// Adds taps t, t + lanes, t + 2 lanes and t + 3 lanes together. Near the filter's end fewer of
+// those exist, so the groups shrink from four taps to one.
 template <class T, int Vectors, class Read>
 PLANISH_INLINE void add_consecutive_taps(Sums<T, 1, Vectors>& sums, Read read, const T* line,
                                          const T* weights, int64_t taps, int64_t stride) {
@@ -46,8 +46,8 @@ PLANISH_INLINE void add_consecutive_taps(Sums<T, 1, Vectors>& sums, Read read, c
     int64_t tap = first;
     unrolled<kMost>([&](auto fewer) __attribute__((always_inline)) {
       constexpr int kTaps = kMost - fewer;
-      for (const int64_t end = std::min(first + lanes, taps - (kTaps - 1) * lanes); tap < end;
-           ++tap)
+      const int64_t end = std::min(first + lanes, taps - (kTaps - 1) * lanes);
+      for (; tap < end; ++tap)
         add_spaced_taps<kTaps>(sums, read, line + tap, weights + tap * stride, stride);
     });
   }
