@@ -181,6 +181,38 @@ def test_float64_and_few_frames_stay_on_the_vector_kernels(rng):
         assert "matrix_unit" not in algorithms_of(problem.call)[1]
 
 
+@pytest.fixture
+def amx(rng):
+    with forced_plan("per_tap_amx"):
+        if "amx" not in algorithms_of(Problem(rng, 32, 32, 64, 1, dtype="bfloat16").call)[1]:
+            pytest.skip("this CPU has no AMX")
+
+
+@pytest.mark.usefixtures("amx")
+def test_bfloat16_on_amx_with_any_arguments(rng):
+    for index in range(120):
+        steps = {"stride": pick(rng, 2, 3), "transposed": pick(rng, False, True), "dilation": 1}
+        problem = dense_problem(rng, dtype="bfloat16", **steps if index % 2 else {})
+        with forced_plan("per_tap_amx"):
+            result, seen = algorithms_of(problem.call)
+        problem.check(result)
+        assert "amx" in seen, problem.text
+
+
+@pytest.mark.usefixtures("amx")
+def test_amx_sums_exactly_on_any_threads_and_only_for_bfloat16(rng, set_threads):
+    problem = Problem(rng, 75, 100, 900, 3, batch=(2,), dtype="bfloat16", bias=False)
+    problem.x, problem.weight = (np.sign(each) for each in (problem.x, problem.weight))
+    problem.x[1, 74, 40] = np.nan
+    layer = problem.layer()
+    for threads in (1, 2, 7):
+        set_threads(threads)
+        result, seen = algorithms_of(lambda: layer(problem.x))
+        assert "amx" in seen
+        np.testing.assert_array_equal(result.astype(float), problem.exact())
+    assert "amx" not in algorithms_of(lambda: layer(problem.x.astype(np.float32)))[1]
+
+
 def test_the_fit_finds_a_machine_from_a_wrong_profile(rng):
     true = _core.known_cpu_profile("zen5_avx2")
     with planned_for(true):

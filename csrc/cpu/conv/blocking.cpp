@@ -1,5 +1,6 @@
 #include "cpu/conv/blocking.h"
 
+#include "cpu/conv/amx.h"
 #include "cpu/conv/register_block.h"
 
 namespace planish::cpu::conv {
@@ -45,7 +46,9 @@ Blocking::Blocking(const Work& work, const Columns& columns, const Registers& re
   const bool has_matrix_unit = work.plan.multiplier == Multiplier::matrix_unit;
   const int64_t register_rows =
       has_matrix_unit ? kMatrixUnitRows
-                      : panel_rows(registers, ceil_div(columns.panel_columns, columns.lanes));
+      : work.plan.multiplier == Multiplier::amx
+          ? kAmxSide
+          : panel_rows(registers, ceil_div(columns.panel_columns, columns.lanes));
   const int64_t threads = has_matrix_unit ? kMatrixUnitThreads : tasks_wanted(work.plan);
   fit_in_cache(work, columns, register_rows);
   if (tile != nullptr) fit_in_scratch(work, columns, register_rows, threads);

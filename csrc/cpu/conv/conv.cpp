@@ -34,6 +34,7 @@ void run_as(const Job& job, int64_t other_weight_bytes) {
     const Work work{job, pass, plan, plans->problem, machine};
     trace_algorithm(plan.algorithm());
     if (plan.multiplier == Multiplier::matrix_unit) trace_algorithm("matrix_unit");
+    if (plan.multiplier == Multiplier::amx) trace_algorithm("amx");
     switch (plan.method) {
       case Method::sliding: run_sliding<T>(work); break;
       case Method::depthwise: run_depthwise<T>(work); break;

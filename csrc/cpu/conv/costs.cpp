@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "cpu/conv/amx.h"
 #include "cpu/conv/blocking.h"
 #include "cpu/conv/register_block.h"
 
@@ -19,6 +20,14 @@ constexpr int64_t kMostDepthwiseTaps = 1024;
 constexpr int64_t kMostDotFrames = 96;
 constexpr int64_t kMostOverlapAddFrames = 36;
 constexpr int64_t kMostFewValues = 128 << 10;
+
+// AMX adds its terms one after another, and so many stay well within bfloat16's own rounding. Its
+// last block of rows reads past the window, by a stride for each.
+constexpr double kMostAmxTerms = 1 << 14;
+constexpr int64_t kMostAmxStride = 16;
+
+// It multiplies 16 times as fast as the vectors do, and waits for its operands half of the time.
+constexpr double kAmxGain = 8;
 
 constexpr double kWeightShareOfCache = 0.6;
 
@@ -56,6 +65,20 @@ std::optional<Steps> StepCounter::per_tap(Multiplier multiplier) const {
   const double depth = part_.taps * shape_.inputs;
   const Steps moves = channels_last_moves(shape_.inputs, columns_);
   return groups_ * (products(rows_, depth, 1, multiplier) + moves) + packing(depth, 0);
+}
+
+// The same in whole blocks, from a window that is rounded to bfloat16 in a pass of its own.
+std::optional<Steps> StepCounter::per_tap_by_amx() const {
+  const double depth = 2.0 * part_.taps * pairs_for(shape_.inputs);
+  if (depth > kMostAmxTerms || part_.stride > kMostAmxStride) return std::nullopt;
+  const double sums = batch_ * round_up(frames_, kAmxSide) * vectors(round_up(columns_, kAmxSide));
+  const Steps own{.product = sums * depth / kAmxGain,
+                  .sum_store = sums,
+                  .copy = rows_ * part_.stride * vectors(shape_.inputs),
+                  .call = 4.0 * ceil_div(columns_, kAmxSide)};
+  const Steps reads = weight_reads(vectors(columns_) * depth / 2, weight_bytes(depth / 2));
+  return groups_ * (own + reads + channels_last_moves(shape_.inputs, columns_)) +
+         packing(1.5 * depth, 0);
 }
 
 // A product for each plane, with a row for each tile, between two transforms. Frames a dilation

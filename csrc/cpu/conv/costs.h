@@ -13,6 +13,7 @@ class StepCounter {
   int64_t frames() const { return frames_; }
 
   std::optional<Steps> per_tap(Multiplier multiplier) const;
+  std::optional<Steps> per_tap_by_amx() const;
   std::optional<Steps> tiles(const Tile& tile, Multiplier multiplier) const;
   std::optional<Steps> depthwise() const;
   std::optional<Steps> across_items() const;

@@ -1,6 +1,7 @@
 // The direct sum of a dense convolution, as a matrix product for each tap (see panels.cpp).
 #pragma once
 
+#include "cpu/conv/amx.h"
 #include "cpu/conv/blocking.h"
 
 namespace planish::cpu::conv {
@@ -25,7 +26,11 @@ class DirectSums {
         window_(largest.items * window_of(largest).frames() * pitch_),
         sums_(rows_of(largest) * columns.block_columns),
         bias_(columns.block_columns),
-        offsets_(rows_of(largest)) {}
+        offsets_(rows_of(largest)) {
+    if (columns.multiplier != Multiplier::amx) return;
+    const int64_t frames = largest.items * window_of(largest).frames() + kAmxSide * pass_.stride;
+    std::fill_n(pairs_.emplace(frames * pair_pitch()).data(), frames * pair_pitch(), T{});
+  }
 
   T* window() const { return window_.data(); }
   void* sgemm() const { return sgemm_; }
@@ -45,6 +50,7 @@ class DirectSums {
         input_pitch_ = x->frame_stride;
       }
     }
+    if (pairs_) return load_pairs(task, window, place);
     const int64_t row_stride = pass_.stride * input_pitch_;
     for (int64_t item = 0; item < task.items; ++item, ++place.item) {
       const int64_t base = item * window.frames() * pitch_;
@@ -118,23 +124,26 @@ class DirectSums {
 
   // The rows of the task that was loaded.
   void multiply(const Panels<T>& panels, const Block<T>& sums) {
-    const bool taps_adjoin = pass_.dilation == 1 && pitch_ == inputs_ && sgemm_ == nullptr;
+    const bool taps_adjoin =
+        pass_.dilation == 1 && pitch_ == inputs_ && columns_.multiplier == Multiplier::vectors;
     columns_.for_each_panel(block_, [&](int64_t column, int64_t count, int64_t weight_pitch) {
-      conv::multiply(stages_.kernels(),
-                     {.input = input_,
-                      .row_offsets = offsets_.data(),
-                      .rows = sums.frames,
-                      .taps = taps_adjoin ? 1 : pass_.taps,
-                      .tap_stride = tap_distance_ * input_pitch_,
-                      .depth = taps_adjoin ? panels.depth : inputs_,
-                      .weights = panels.panel(group_ * columns_.blocks + block_, column),
-                      .weight_pitch = weight_pitch,
-                      .columns = count,
-                      .bias = bias() + column,
-                      .out = sums.data + column,
-                      .out_pitch = sums.frame_stride,
-                      .ahead = ahead()},
-                     sgemm_);
+      const Product<T> product{.input = input_,
+                               .row_offsets = offsets_.data(),
+                               .rows = sums.frames,
+                               .taps = taps_adjoin ? 1 : pass_.taps,
+                               .tap_stride = tap_distance_ * input_pitch_,
+                               .depth = taps_adjoin ? panels.depth : panels.depth / pass_.taps,
+                               .weights = panels.panel(group_ * columns_.blocks + block_, column),
+                               .weight_pitch = weight_pitch,
+                               .columns = count,
+                               .bias = bias() + column,
+                               .out = sums.data + column,
+                               .out_pitch = sums.frame_stride,
+                               .ahead = ahead()};
+      if constexpr (std::is_same_v<T, float>) {
+        if (pairs_) return multiply_by_amx(product, item_rows_, pass_.stride * input_pitch_);
+      }
+      conv::multiply(stages_.kernels(), product, sgemm_);
     });
   }
 
@@ -168,6 +177,23 @@ class DirectSums {
   }
 
  private:
+  int64_t pair_pitch() const { return spread_pitch<T>(pairs_for(inputs_)); }
+
+  // For AMX, each item's window is rounded to bfloat16.
+  void load_pairs(const Task& task, const Window& window, Place place) {
+    input_ = pairs_->data();
+    input_pitch_ = pair_pitch();
+    item_rows_ = task.frames.width;
+    for (int64_t item = 0; item < task.items; ++item, ++place.item) {
+      const int64_t base = item * window.frames() * input_pitch_;
+      window.load(stages_, place, inputs_, pitch_, window_.data());
+      stages_.kernels().store({window_.data(), inputs_, window.frames(), 1, pitch_},
+                              {pairs_->data() + base, DType::bfloat16, 1, 2 * input_pitch_});
+      for (int64_t row = 0; row < item_rows_; ++row)
+        offsets_.data()[item * item_rows_ + row] = base + row * pass_.stride * input_pitch_;
+    }
+  }
+
   bool is_one_run(const Task& task) const {
     return task.items == 1 && (task.frames.steps == 1 || task.frames.width == pass_.dilation);
   }
@@ -188,6 +214,9 @@ class DirectSums {
   Buffer<T> sums_;    // [row][column]
   Buffer<T> bias_;
   Buffer<int64_t> offsets_;  // of each row's first tap, from input_
+
+  std::optional<Buffer<T>> pairs_;  // the window for AMX
+  int64_t item_rows_ = 0;
 
   Lookahead ahead_;
   const T* input_ = nullptr;  // the window, or x itself

@@ -5,7 +5,7 @@
 
 namespace planish::cpu::conv {
 
-enum class Multiplier : uint8_t { vectors, matrix_unit };
+enum class Multiplier : uint8_t { vectors, matrix_unit, amx };
 
 // Apple's unit works on 32 by 32 sums at a time. A block should have several times as many rows
 // and columns, because the library packs its operands anew in each call.

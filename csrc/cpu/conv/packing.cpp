@@ -1,6 +1,7 @@
 #include "cpu/conv/packing.h"
 
 #include "core/parallel.h"
+#include "cpu/conv/amx.h"
 #include "cpu/conv/plan.h"
 #include "cpu/conv/register_block.h"
 
@@ -38,8 +39,9 @@ class PanelPacker {
   void run() const {
     const Shape& shape = filter_.shape;
     const int64_t channel_values = shape.taps * columns_.block_channels;
+    const int64_t multiple = columns_.multiplier == Multiplier::amx ? 2 * kAmxPairs : 4;
     const int64_t chunk =
-        std::min(round_up(ceil_div(kChunkValues, channel_values), 4), shape.inputs);
+        std::min(round_up(ceil_div(kChunkValues, channel_values), multiple), shape.inputs);
     const int64_t chunks = ceil_div(shape.inputs, chunk);
     const int64_t chunk_output = panels_.planes * panels_.depth * panels_.block_columns / chunks;
     parallel_for(shape.groups * columns_.blocks * chunks, chunk_output * kPackingNanoseconds,
@@ -82,7 +84,16 @@ class PanelPacker {
 
     columns_.for_each_panel(block, [&](int64_t column, int64_t /*count*/, int64_t pitch) {
       T* source = transposed + pass_.first_tap * outputs + column;
-      T* panel = const_cast<T*>(panels_.panel(block_of_all, column)) + first * pitch;
+      T* panel = const_cast<T*>(panels_.panel(block_of_all, column));
+      if (columns_.multiplier == Multiplier::amx) {
+        for (int64_t tap = 0; tap < pass_.taps; ++tap) {
+          pack_in_pairs(as_floats(source + tap * tap_pitch), inputs, input_pitch,
+                        as_floats(panel + (tap * pairs_for(all_inputs) + first / 2) * pitch),
+                        pitch);
+        }
+        return;
+      }
+      panel += first * pitch;
       for (int64_t run = 0; run < panels_.depth / all_inputs; ++run) {
         T* rows = panel + run * all_inputs * pitch;
         if (tile_ == nullptr) {
@@ -133,7 +144,10 @@ Columns::Columns(const Shape& shape, int64_t phases, const Registers& registers,
   block_channels = std::min(round_up(ceil_div(outputs, ceil_div(outputs, widest)), lanes), outputs);
   blocks = ceil_div(outputs, block_channels);
   block_columns = round_up(phases * block_channels, lanes);
-  const int64_t widest_panel = is_one_panel ? block_columns : most_panel_vectors(registers) * lanes;
+  const int64_t widest_panel = is_one_panel ? block_columns
+                               : multiplier == Multiplier::amx
+                                   ? kAmxSide
+                                   : most_panel_vectors(registers) * lanes;
   panel_columns = even_cut(block_columns, widest_panel, lanes);
   last_panel_columns = even_cut(phases * channels_in(blocks - 1), widest_panel, lanes);
 }
@@ -142,10 +156,13 @@ template <class T>
 Panels<T> packed_panels(const Filter& filter, const Pass& pass, const Columns& columns,
                         const Tile* tile) {
   const Shape& shape = filter.shape;
+  const bool is_in_pairs = columns.multiplier == Multiplier::amx;
   const int64_t runs = tile != nullptr ? tile->segments * pass.stride : pass.taps;
   Panels<T> panels{nullptr, columns.block_columns, tile != nullptr ? tile->planes : 1,
-                   runs * shape.inputs};
-  const int form = (tile != nullptr ? kFirstTileForm + tile->kind : kDirectForm) +
+                   runs * (is_in_pairs ? pairs_for(shape.inputs) : shape.inputs)};
+  const int form = (tile != nullptr ? kFirstTileForm + tile->kind
+                    : is_in_pairs   ? kPairsForm
+                                    : kDirectForm) +
                    (columns.multiplier == Multiplier::matrix_unit ? kMatrixForms : 0);
   const Array packed = filter.packed.get(pass.index, form, [&] {
     const int64_t all_columns = shape.groups * columns.blocks * columns.block_columns;

@@ -13,6 +13,7 @@ namespace planish::cpu::conv {
 enum Form : uint8_t {
   kDirectForm,
   kDepthwiseForm,
+  kPairsForm,  // for AMX
   kFirstTileForm,
   kMatrixForms = kFirstTileForm + kTileKinds,
   kFirstSpectrumForm = 2 * kMatrixForms
@@ -51,7 +52,7 @@ struct Columns {
 
 // Laid out as [group][channel block][plane][panel][depth][column], the order of their use. For the
 // direct sum there is one plane, and depth is [tap][channel]. For a tile it is [segment][frame of
-// the stride][channel].
+// the stride][channel]. For AMX it is [tap][pair of channels].
 template <class T>
 struct Panels {
   const T* panel(int64_t block_of_all, int64_t first_column, int64_t plane = 0) const {

@@ -8,6 +8,7 @@
 #include "core/cache.h"
 #include "core/fast_cores.h"
 #include "core/parallel.h"
+#include "cpu/conv/amx.h"
 #include "cpu/conv/costs.h"
 
 namespace planish {
@@ -52,6 +53,7 @@ void list_plans(const Problem& problem, const Part& part, const CpuProfile& prof
   add({Method::across_items}, count.across_items());
   if (part.taps == 0) return;
   add({Method::dots}, count.dots());
+  if (problem.has_amx) add({Method::per_tap, Multiplier::amx}, count.per_tap_by_amx());
 
   for (const Multiplier multiplier : {Multiplier::vectors, Multiplier::matrix_unit}) {
     if (multiplier == Multiplier::matrix_unit && !problem.has_matrix_unit) break;
@@ -176,19 +178,20 @@ Problem problem_of(const Job& job, int64_t other_weight_bytes, const CpuProfile&
           .other_weight_bytes = size_class(other_weight_bytes),
           .is_reused = filter.is_reused,
           .has_matrix_unit = has_matrix_unit(profile, value_bytes),
+          .has_amx = job.y.array->dtype() == DType::bfloat16 && has_amx(),
           .algorithm = filter.algorithm};
 }
 
 // The bindings fail to compile if a field is added and not listed.
 auto key_for(const Problem& problem, const CpuProfile& profile) {
-  const auto& [shape, batch, x, y, phase, bytes, others, is_reused, has_matrix, algorithm] =
+  const auto& [shape, batch, x, y, phase, bytes, others, is_reused, has_matrix, amx, algorithm] =
       problem;
   const auto& [transposed, groups, inputs, outputs, taps, stride, dilation] = shape;
   const auto numbers = [](auto... fields) { return std::array{static_cast<int64_t>(fields)...}; };
   return numbers(transposed, groups, inputs, outputs, taps, stride, dilation, batch, x.frames,
                  x.frame_stride, x.has_channels_fastest, y.frames, y.frame_stride,
-                 y.has_channels_fastest, phase, bytes, others, is_reused, has_matrix, algorithm,
-                 reinterpret_cast<intptr_t>(&profile));
+                 y.has_channels_fastest, phase, bytes, others, is_reused, has_matrix, amx,
+                 algorithm, reinterpret_cast<intptr_t>(&profile));
 }
 
 }  // namespace
@@ -209,7 +212,8 @@ std::string_view Plan::algorithm() const {
 std::string Plan::name() const {
   const bool has_length = method == Method::tiles && !tile.is_toom_cook();
   return concatenate(algorithm(), has_length ? to_text(tile.length) : "",
-                     multiplier == Multiplier::matrix_unit ? kMatrixSuffix : "");
+                     multiplier == Multiplier::matrix_unit ? kMatrixSuffix : "",
+                     multiplier == Multiplier::amx ? "_amx" : "");
 }
 
 Plans choose_plans(const Problem& problem, const CpuProfile& profile) {
@@ -260,8 +264,8 @@ OutputShares::OutputShares(const Shape& shape, const Plan& plan, int64_t blocks,
 
 void force_conv_plan(std::string_view name) {
   constexpr std::string_view kDense[] = {"per_tap", "toom_cook", "fft16", "fft32", "fft64"};
-  constexpr std::string_view kOthers[] = {"",     "sliding",      "depthwise",  "across_items",
-                                          "dots", "overlap_save", "overlap_add"};
+  constexpr std::string_view kOthers[] = {"",     "sliding",      "depthwise",   "across_items",
+                                          "dots", "overlap_save", "overlap_add", "per_tap_amx"};
   std::string_view stem = name;
   if (stem.ends_with(cpu::conv::kMatrixSuffix)) stem.remove_suffix(cpu::conv::kMatrixSuffix.size());
   if (std::ranges::count(kDense, stem) + std::ranges::count(kOthers, name) == 0) {

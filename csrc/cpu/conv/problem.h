@@ -30,6 +30,7 @@ struct Problem {
   int64_t other_weight_bytes;  // that are read between one call and the next
   bool is_reused;
   bool has_matrix_unit;
+  bool has_amx;  // and the operands are bfloat16
   ConvAlgorithm algorithm;
 
   double operand_bytes() const {
