@@ -1,5 +1,6 @@
-"""resample, sosfilt and ConvolveStream, beside soxr and scipy."""
+"""resample, sosfilt and ConvolveStream, beside soxr, torchaudio and scipy."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -22,6 +23,7 @@ LISTED_RATES = [
     (47_999, 24_000),
 ]
 BLOCK = 128
+MOST_WEIGHTS = 10**7  # torchaudio has one for each input and output of a period
 
 
 def burst(times: np.ndarray) -> np.ndarray:
@@ -29,17 +31,41 @@ def burst(times: np.ndarray) -> np.ndarray:
     return np.asarray(np.sin(np.pi * times) ** 4 * np.sin(20 * np.pi * times))
 
 
+def torchaudio_peer(
+    torchaudio: Any, x: Operand, orig: int, target: int, setting: Setting
+) -> dict[str, Call]:
+    """With its default filter, and with the best that its manual gives, which is nearest ours."""
+    if orig * target // math.gcd(orig, target) ** 2 > MOST_WEIGHTS:
+        return {}
+    best = ("sinc_interp_kaiser", 64, 0.9475937167399596, 14.769656459379492)
+    device = peers.TORCH_DEVICES[setting.device]
+    return {
+        name: peers.torch_call(
+            setting, torchaudio.transforms.Resample(orig, target, *options).to(device), x
+        )
+        for name, options in (("torchaudio", ()), ("torchaudio's best", best))
+    }
+
+
 def resampling(shape: tuple[int, int], orig: int, target: int, setting: Setting) -> Case:
     def prepare(rng: np.random.Generator) -> Race:
         lines, samples = shape
         x = np.tile(burst(np.arange(samples) / samples).astype(np.float32), (lines, 1))
         count = samples * target // orig
-        check = check_relative_error(burst(np.arange(count) * orig / target / samples), 2e-6)
+        exact = burst(np.arange(count) * orig / target / samples)
+
+        def check(name: str, result: np.ndarray) -> None:
+            bound = 1e-3 if name == "torchaudio" else 2e-6  # its default filter is a rough one
+            check_relative_error(exact, bound)(name, result[-1, :count])
+
         theirs: dict[str, Call | Planned] = {}
         if setting.data_is_on_host and (soxr := peers.installed("soxr")):
             theirs["soxr"] = lambda: soxr.resample(x.T, orig, target, "HQ").T
+        if peers.torch_for(setting) and (torchaudio := peers.installed("torchaudio")):
+            theirs |= torchaudio_peer(torchaudio, Operand(x), orig, target, setting)
         ours = partial(signal.resample, Operand(x).for_planish(setting), orig, target)
-        return Race(ours, theirs, lambda name, result: check(name, result[-1, :count]))
+        floor = peers.copy_floor(setting, x.nbytes + 4 * lines * count)
+        return Race(ours, theirs, check, floor)
 
     return Case(f"resample {label(shape, f'{orig} to {target}')}", prepare)
 

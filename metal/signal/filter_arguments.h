@@ -14,6 +14,8 @@ struct ResampleArguments {
   int64_t remainder;     // of its position
   int64_t up;
   int64_t down;
+  int64_t made_begin;  // outputs that are there already, unless they are not finite
+  int64_t made_end;
   uint32_t outputs;  // of each line
   uint32_t threads;
   uint32_t taps;

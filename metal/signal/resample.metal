@@ -14,6 +14,9 @@ kernel void resample(device const float* input [[buffer(0)]],
   if (index >= args.threads) return;
   const long line = index / args.outputs;
   const long made = index % args.outputs;
+  output += args.output_offset + line * args.output_length + made;
+  if (made >= args.made_begin && made < args.made_end && metal::isfinite(*output)) return;
+
   const long position = args.remainder + made * args.down;
   const long first = args.first_sample + position / args.up;
   const long in_phases = position % args.up * long(args.phases);
@@ -39,5 +42,5 @@ kernel void resample(device const float* input [[buffer(0)]],
     }
     total += sum;
   }
-  output[args.output_offset + line * args.output_length + made] = total;
+  *output = total;
 }

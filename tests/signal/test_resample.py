@@ -115,6 +115,13 @@ def test_any_axis_and_precision(rng):
     assert signal.resample(np.ones(10), 0.1, 0.3).shape == (30,)
 
 
+def test_equal_rates_give_a_copy(rng, device):
+    x = realistic.lines(rng, 3, 700).T
+    assert np.array_equal(signal.resample(x, 8000, 8000, axis=0, device=device), x)
+    stream = signal.ResampleStream(8000, 8000, axis=0, device=device)
+    assert np.array_equal(streamed(rng, stream, x, 0), x)
+
+
 def test_complex_samples(rng, device):
     x = realistic.lines(rng, 2, 300, np.complex64)
     expected = exact(x.real, 3, 2) + 1j * exact(x.imag, 3, 2)
@@ -124,12 +131,14 @@ def test_complex_samples(rng, device):
         assert realistic.line_errors(y, expected, x).max() < 2e-6
 
 
-def test_a_nan_reaches_only_the_outputs_whose_taps_cover_it(rng, device):
+@pytest.mark.parametrize(("orig", "target"), [(3, 1), (30, 29)])
+def test_a_nan_reaches_only_the_outputs_whose_taps_cover_it(rng, device, orig, target):
     x = rng.standard_normal(3000).astype(np.float32)
-    clean = signal.resample(x, 3, 1, device=device)
+    clean = signal.resample(x, orig, target, device=device)
     x[1500] = np.nan
-    y = signal.resample(x, 3, 1, device=device)
-    assert np.array_equal(np.flatnonzero(np.isnan(y)), np.arange(500 - 72, 500 + 72))
+    y = signal.resample(x, orig, target, device=device)
+    half, after = math.ceil(72 * orig / target), 1500 - np.arange(y.size) * orig // target
+    assert np.array_equal(np.isnan(y), (after > -half) & (after <= half))
     assert np.allclose(y[~np.isnan(y)], clean[~np.isnan(y)], atol=1e-6)
 
 

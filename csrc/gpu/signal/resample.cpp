@@ -1,8 +1,16 @@
+// With a simple ratio the weights repeat, and whole periods are a strided convolution of one input:
+//
+//   y.reshape(-1, up) = conv1d(x, weights[up, 1, :], stride=down)
+//
+// Each phase has its taps at its own place in those weights, among zeros.
+// metal/signal/resample.metal sums the other outputs one by one, and those that a NaN has reached
+// through the zeros.
 #include <algorithm>
 
 #include "core/arithmetic.h"
 #include "core/fft/problem.h"
 #include "gpu/context.h"
+#include "gpu/conv/conv.h"
 #include "gpu/signal/filters.h"
 #include "signal/filter_arguments.h"
 
@@ -18,6 +26,69 @@ constexpr double kMostTapsInDispatch = int64_t{1} << 33;
 // A tap's loads take about as long as this many of a thin convolution's products.
 constexpr double kProductsInTap = 4;
 
+// Past these, a convolution's weights are too many, or too many of them are zeros.
+constexpr double kMostWeights = 1 << 20;
+constexpr int64_t kMostTapsForEach = 4;
+
+int64_t taps_of_period(const resampling::Filter& filter) {
+  return filter.taps + filter.position_of(filter.up - 1).whole;
+}
+
+struct Polyphase {
+  planish::conv::Filter filter;
+
+  size_t bytes() const { return 2 * filter.weight.size() * sizeof(float); }  // packed too
+};
+
+Polyphase upload_weights(Context& context, const resampling::Filter& filter) {
+  const planish::conv::Shape shape{false, 1, 1, filter.up, taps_of_period(filter), filter.down, 1};
+  const PhaseTable table = phase_table(filter, DType::float32);
+  const Array weights = Array::empty({shape.outputs, 1, shape.taps}, DType::float32);
+  std::fill_n(weights.data<float>(), weights.size(), 0.0F);
+  for (int64_t output = 0; output < filter.up; ++output) {
+    const auto [whole, phase] = filter.position_of(output);
+    std::copy_n(table.values.data<float>() + phase * filter.taps, filter.taps,
+                weights.data<float>() + output * shape.taps + whole);
+  }
+  return {{.shape = shape,
+           .parts = parts_of(shape),
+           .padding_mode = PaddingMode::zeros,
+           .algorithm = ConvAlgorithm::automatic,
+           .is_reused = true,
+           .weight = context.upload(weights)}};
+}
+
+// Of each line of the job's output.
+struct Outputs {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+Outputs convolve_periods(Context& context, const resampling::Job& job) {
+  const resampling::Filter& filter = job.filter;
+  const int64_t taps = taps_of_period(filter);
+  const int64_t first = ceil_div(job.first_output, filter.up);
+  const int64_t periods = (job.first_output + job.output.shape()[1]) / filter.up - first;
+  if (periods <= 0 || !has_exact_phases(filter) || taps > kMostTapsForEach * filter.taps ||
+      static_cast<double>(taps) * static_cast<double>(filter.up) > kMostWeights) {
+    return {};
+  }
+  const auto polyphase = fourier::host_plan_cache().get<Polyphase>(
+      concatenate("polyphase ", context.device(), filter.key()),
+      [&] { return upload_weights(context, filter); });
+  const int64_t begin = first * filter.up - job.first_output;
+  const Array x = job.input.expand(2);
+  const Array y = job.output.with_layout({{job.output.shape()[0], periods, filter.up},
+                                          {job.output.shape()[1], filter.up, 1},
+                                          job.output.offset() + begin});
+  conv::run({polyphase->filter,
+             {x, ConvLayout::nlc},
+             std::nullopt,
+             {y, ConvLayout::nlc},
+             filter.lead + job.first_input - first * filter.down});
+  return {begin, begin + periods * filter.up};
+}
+
 // With its axes reversed, as the shader reads it.
 PhaseTable upload_table(Context& context, const resampling::Filter& filter) {
   PhaseTable table = phase_table(filter, DType::float32);
@@ -27,11 +98,9 @@ PhaseTable upload_table(Context& context, const resampling::Filter& filter) {
   return table;
 }
 
-}  // namespace
-
-void resample(const resampling::Job& job) {
+// All but the finite ones of those that are `made`.
+void sum_outputs(Context& context, const resampling::Job& job, Outputs made) {
   const resampling::Filter& filter = job.filter;
-  Context& context = Context::of(job.output.device());
   const auto table = fourier::host_plan_cache().get<PhaseTable>(
       concatenate("resample ", context.device(), filter.key()),
       [&] { return upload_table(context, filter); });
@@ -59,6 +128,8 @@ void resample(const resampling::Job& job) {
           .remainder = start.remainder,
           .up = filter.up,
           .down = filter.down,
+          .made_begin = made.begin - done,
+          .made_end = made.end - done,
           .outputs = static_cast<uint32_t>(each),
           .threads = static_cast<uint32_t>(each * std::min(most / outputs, lines - line)),
           .taps = static_cast<uint32_t>(filter.taps),
@@ -70,6 +141,15 @@ void resample(const resampling::Job& job) {
                         bytes_of(arguments)});
     }
   }
+}
+
+}  // namespace
+
+void resample(const resampling::Job& job) {
+  Context& context = Context::of(job.output.device());
+  const Outputs made = convolve_periods(context, job);
+  const bool has_zeros = taps_of_period(job.filter) > job.filter.taps;
+  if (has_zeros || made.end - made.begin < job.output.shape()[1]) sum_outputs(context, job, made);
 }
 
 }  // namespace planish::gpu::signal

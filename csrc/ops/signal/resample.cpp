@@ -44,6 +44,10 @@ struct Resample final : Copyable<Resample> {
     filter_dense_lines(
         call, x, normalize_axis(name, options.axis, x.rank()),
         [&](const Array& input, const Array& output) {
+          if (filter.up == filter.down) {
+            const int64_t first = stretch.first_output - stretch.first_input;
+            return convert_into(input.slice(1, first, first + output.shape()[1]), output);
+          }
           (call.device() == Device::cpu ? cpu::signal::resample : gpu::signal::resample)(
               {filter, input, output, stretch.first_input, stretch.first_output});
         });
