@@ -49,6 +49,7 @@ NB_MODULE(_core, module) {
   bind_norms(module);
   bind_compile(module);
 
+  bind_cuda_stream(module);
   bind_fft(module);
   bind_metal_kernel(module);
   bind_signal(module);

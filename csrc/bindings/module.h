@@ -13,6 +13,7 @@ void bind_math(nanobind::module_& module);
 void bind_norms(nanobind::module_& module);
 void bind_compile(nanobind::module_& module);
 
+void bind_cuda_stream(nanobind::module_& module);
 void bind_fft(nanobind::module_& module);
 void bind_metal_kernel(nanobind::module_& module);
 void bind_signal(nanobind::module_& module);

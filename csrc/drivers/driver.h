@@ -35,11 +35,18 @@ inline constexpr uint32_t kMaxGroupsYZ = 65535;
 // A pooled buffer is used in whole words of this size.
 inline constexpr int64_t kWordBytes = 16;
 
+// A queue of work. Any value but these two is the handle of another library's, as DLPack passes it.
+enum class Stream : intptr_t { ours = 0, every = -1 };
+
 // It is safe to destroy a Buffer or a Pipeline that queued work still uses.
 struct Buffer {
   void* handle = nullptr;  // an id<MTLBuffer>, a CUDA device address, or on sim a host address
   size_t bytes = 0;
   size_t used = bytes;  // a pooled buffer may be longer than was asked for
+
+  // For a StreamScope, and only of a pooled buffer.
+  std::weak_ptr<void> lease = {};          // which keeps it from the pool
+  mutable Stream ready_on = Stream::ours;  // a stream that has waited for its values
 };
 
 struct NamedConstant {
@@ -130,9 +137,6 @@ struct Argument {
   const View* view = nullptr;
 };
 
-// A queue of work. Any value but these two is the handle of another library's, as DLPack passes it.
-enum class Stream : intptr_t { ours = 0, every = -1 };
-
 // A place in a stream. This base is one that has been reached, for a driver that queues nothing.
 class Event {
  public:
@@ -171,6 +175,16 @@ class Driver {
   // Queues whole threadgroups, and may return at once.
   virtual void dispatch(const Pipeline& pipeline, const Geometry& geometry,
                         std::span<const Argument> arguments) = 0;
+
+  // The same on another library's stream, for a driver that has those.
+  virtual void dispatch_on(Stream /*stream*/, const Pipeline& pipeline, const Geometry& geometry,
+                           std::span<const Argument> arguments) {
+    dispatch(pipeline, geometry, arguments);
+  }
+
+  // Null unless a graph is being captured from the stream. Until the result is let go, this thread
+  // may then allocate, and wait for our stream, without spoiling that.
+  virtual std::shared_ptr<void> enter_capture(Stream /*stream*/) { return nullptr; }
 
   // An event after the work queued on `stream` so far.
   virtual std::unique_ptr<Event> record(Stream /*stream*/) { return std::make_unique<Event>(); }

@@ -13,6 +13,7 @@
 #include "core/profile_file.h"
 #include "core/trace.h"
 #include "core/warn.h"
+#include "gpu/stream_scope.h"
 #include "planish/runtime.h"
 
 namespace planish::gpu {
@@ -131,22 +132,31 @@ Context* Context::if_started(Device device) {
 Array Context::empty(const Dims& shape, DType dtype) {
   const Layout layout = Layout::dense(shape);
   const int64_t bits = checked_multiply("planish", layout.size(), bits_of(dtype));
-  std::shared_ptr<void> buffer = buffers_.acquire(ceil_div(bits, 8));
-  void* handle = buffer.get();
-  static_cast<Buffer*>(handle)->used = round_up(ceil_div(bits, 8), kWordBytes);
-  Storage storage{device_, handle, std::move(buffer)};
-  if (memory_ != Memory::host) {
-    storage.cuda_address = reinterpret_cast<uintptr_t>(static_cast<Buffer*>(handle)->handle);
-  }
+  const int64_t used = round_up(ceil_div(bits, 8), kWordBytes);
+  const StreamScope* scope = StreamScope::of(*this);
+  std::shared_ptr<void> owner = scope != nullptr ? scope->allocate(std::max(used, kWordBytes))
+                                                 : buffers_.acquire(ceil_div(bits, 8));
+  auto* buffer = static_cast<Buffer*>(owner.get());
+  buffer->used = used;
+  buffer->ready_on = Stream::ours;
+  if (scope == nullptr) buffer->lease = owner;
+  Storage storage{device_, buffer, std::move(owner)};
+  if (memory_ != Memory::host) storage.cuda_address = reinterpret_cast<uintptr_t>(buffer->handle);
   return {std::move(storage), dtype, layout};
 }
 
 Array Context::upload(const Array& host) {
+  const StreamScope::Pause since_a_cache_may_keep_it;
   Array copy = empty(host.shape(), host.dtype());
   const size_t bytes = ceil_div(host.size() * bits_of(host.dtype()), 8);
   if (bytes > 0)
     driver_->upload(*static_cast<Buffer*>(copy.storage().base), 0, {host.data(), bytes});
   return copy;
+}
+
+void Context::download(const Array& array, std::span<std::byte> host) {
+  if (const StreamScope* scope = StreamScope::of(*this)) scope->join();
+  driver_->download(*buffer_of(array).buffer, array.offset() * bits_of(array.dtype()) / 8, host);
 }
 
 std::shared_ptr<const Kernel> Context::kernel(const KernelSpec& spec) {
@@ -216,6 +226,8 @@ void Context::dispatch(const Kernel& kernel, const Geometry& geometry,
                       arguments.size(), " arguments is over the GPU's limits");
   }
   trace_dispatch(kernel.entry);
+  if (StreamScope* scope = StreamScope::of(*this))
+    return scope->dispatch(kernel, geometry, arguments);
   driver_->dispatch(*kernel.pipeline, geometry, arguments);
 }
 

@@ -65,6 +65,9 @@ class Context {
   // A copy of a dense host array that starts on a byte.
   Array upload(const Array& host);
 
+  // Of a dense array that starts on a byte.
+  void download(const Array& array, std::span<std::byte> host);
+
   // From the cache, or built. If another thread is building it, this waits.
   std::shared_ptr<const Kernel> kernel(const KernelSpec& spec);
 

@@ -2,7 +2,8 @@
 
 #include "core/arithmetic.h"
 #include "core/interrupt.h"
-#include "gpu/context.h"
+#include "gpu/stream_scope.h"
+#include "ops/cuda_stream.h"
 
 namespace planish::cuda {
 namespace {
@@ -62,7 +63,7 @@ Array wrap(void* address, DType dtype, const Dims& shape, const Dims& strides,
       release == Release::at_once ? order<Stream::ours, Stream::every> : wait_for_ours;
   return {{.device = Device::cuda,
            .base = &kept->first,
-           .owner = release_after(protect, kept),
+           .owner = release == Release::in_order ? kept : release_after(protect, kept),
            .cuda_address = start},
           dtype,
           layout};
@@ -88,6 +89,12 @@ Array lend_to_stream(const Array& array, void* stream) {
   driver.hold(static_cast<Stream>(reinterpret_cast<intptr_t>(stream)),
               *driver.record(Stream::ours));
   return lend_to_other_streams(array, false);
+}
+
+std::shared_ptr<void> work_on_stream(void* stream, gpu::StreamScope::Allocate allocate) {
+  return std::make_shared<gpu::StreamScope>(gpu::Context::of(Device::cuda),
+                                            static_cast<Stream>(reinterpret_cast<intptr_t>(stream)),
+                                            std::move(allocate));
 }
 
 }  // namespace planish::cuda

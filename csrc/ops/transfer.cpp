@@ -19,11 +19,8 @@ Array as_byte_run(const Array& array) {
 
 void download(const Array& source, const Array& host) {
   const Array run = as_byte_run(source);
-  const int bits = bits_of(run.dtype());
-  const size_t bytes = ceil_div(run.size() * bits, 8);
-  gpu::Context::of(run.device())
-      .driver()
-      .download(*gpu::buffer_of(run).buffer, run.offset() * bits / 8, {host.data(), bytes});
+  const size_t bytes = ceil_div(run.size() * bits_of(run.dtype()), 8);
+  gpu::Context::of(run.device()).download(run, {host.data(), bytes});
 }
 
 Array move_dense(const Array& source, Device device) {

@@ -8,7 +8,6 @@ from torch_support import error, traced
 
 import planish
 import planish.torch as pt
-from planish.torch._tensors import _Exported, to_tensor
 
 ops = torch.ops.planish
 KINDS = ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
@@ -230,12 +229,6 @@ def test_a_call_with_no_gradient_gives_the_same_and_shows_in_a_profile():
     assert "planish::fftn" in [event.name for event in profile.events()]
 
 
-def test_the_passage_that_tensors_on_a_gpu_take():
-    x = spectrum(3, 8).T[::2]
-    assert to_tensor(planish.asarray(_Exported(x))).data_ptr() == x.data_ptr()
-    assert torch.equal(to_tensor(planish.asarray(_Exported(x.conj()))), x.conj())
-
-
 def test_other_tensors_go_to_torch():
     x, weight = torch.randn(1, 2, 32), torch.randn(3, 2, 3)
     with torch.autocast("cpu"):
@@ -269,21 +262,70 @@ def test_bad_arguments_are_named(call, message):
         call(torch.ones(2, 32))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="torch has no cuda device")
-def test_on_cuda_in_a_side_stream_and_in_a_graph():
-    def function(x, weight):
-        return pt.istft(pt.stft(pt.conv1d(x * 2, weight), 512), 512) + 1
+@pytest.fixture
+def cuda():
+    if not torch.cuda.is_available():
+        pytest.skip("torch has no cuda device")
 
-    x, weight = torch.randn(2, 8, 8194, device="cuda"), torch.randn(8, 8, 3, device="cuda")
-    exact = F.conv1d(x.double() * 2, weight.double()) + 1
-    y, calls = traced(function, x, weight)
+
+def chain(x, weight, n_fft, hop):
+    filtered = pt.conv1d(x * 2, weight)
+    return pt.istft(pt.stft(filtered, n_fft, hop), n_fft, hop, length=filtered.shape[-1]) + 1
+
+
+def exact_chain(x, weight):
+    return F.conv1d(x.double() * 2, weight.double()) + 1
+
+
+def operands():
+    return torch.randn(2, 8, 8194, device="cuda"), torch.randn(8, 8, 3, device="cuda")
+
+
+@pytest.mark.usefixtures("cuda")
+def test_on_cuda_work_follows_its_own_stream_and_nothing_waits():
+    (x, weight), ours, other = operands(), torch.cuda.Stream(), torch.cuda.default_stream()
+    exact = 2 - exact_chain(x, weight)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(ours):
+        chain(x.neg_(), weight, 512, 128), x.neg_(), torch.cuda._sleep(1)  # loads the kernels
+    torch.cuda.synchronize()
+    torch.cuda._sleep(2 * 10**9)
+    with torch.cuda.stream(ours):
+        torch.cuda._sleep(10**8)
+        y, calls = traced(chain, x.neg_(), weight, 512, 128)
+        assert not ours.query()
+    ours.synchronize()
+    assert not other.query()
     assert {"conv1d", "stft", "istft"} <= set(calls)
     assert error(y, exact) < 1e-5
-    with torch.cuda.stream(torch.cuda.Stream()):
-        assert traced(function, x, weight)[1] == []
-    graph = torch.cuda.CUDAGraph()
+
+
+@pytest.mark.usefixtures("cuda")
+@pytest.mark.parametrize(("n_fft", "hop"), [(384, 96), (320, 200)])
+def test_on_cuda_a_graph_captures_a_first_call_and_outlives_the_caches(n_fft, hop):
+    (x, weight), graph = operands(), torch.cuda.CUDAGraph()
+    planish.clear_cache()
     with torch.cuda.graph(graph):
-        y = function(x, weight)
-    x.neg_()
-    graph.replay()
-    assert error(y, 2 - exact) < 1e-2  # torch's convolution is in TF32
+        y, calls = traced(chain, x, weight, n_fft, hop)
+        slower = pt.resample(x, 3, 2)
+    assert {"conv1d", "stft"} <= set(calls)
+    assert error(pt.resample(x, 3, 2).cpu(), pt.resample(x.cpu().double(), 3, 2)) < 1e-5
+    for _ in range(2):
+        planish.clear_cache()
+        chain(x, weight, 256, 64)
+        x.normal_()
+        graph.replay()
+        assert error(y[..., :8000], exact_chain(x, weight)[..., :8000]) < 1e-5
+        assert error(slower.cpu(), pt.resample(x.cpu().double(), 3, 2)) < 1e-5
+
+
+@pytest.mark.usefixtures("cuda")
+def test_on_cuda_operators_pass_opcheck_and_have_torchs_gradients():
+    x, weight = (each.requires_grad_() for each in operands())
+    torch.library.opcheck(ops.conv1d.default, (x, weight, None, 1, 1, 1, 1))
+    torch.library.opcheck(ops.rfftn.default, (x, [2], 8194, "backward"))
+    ours = torch.autograd.grad(pt.fft.rfft(pt.conv1d(x, weight)).abs().sum(), x)
+    exact = torch.autograd.grad(
+        torch.fft.rfft(F.conv1d(x.double(), weight.double())).abs().sum(), x
+    )
+    assert error(ours[0], exact[0]) < 1e-4

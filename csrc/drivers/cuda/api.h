@@ -27,6 +27,7 @@ inline constexpr int kDeviceCapabilityMinor = 76;
 inline constexpr int kFunctionMaxThreads = 0;
 inline constexpr int kFunctionSharedBytes = 1;
 inline constexpr unsigned kEventWithoutTiming = 2;
+inline constexpr int kRelaxedCapture = 2;
 
 struct Api {
   host::Library library{"libcuda.so.1"};
@@ -54,6 +55,8 @@ struct Api {
   Status (*record_event)(EventHandle, StreamHandle) = library["cuEventRecord"];
   Status (*query_event)(EventHandle) = library["cuEventQuery"];
   Status (*hold_stream)(StreamHandle, EventHandle, unsigned flags) = library["cuStreamWaitEvent"];
+  Status (*capture_status)(StreamHandle, int*) = library["cuStreamIsCapturing"];
+  Status (*exchange_capture_mode)(int*) = library["cuThreadExchangeStreamCaptureMode"];
   // These two stand for every stream at once. Null in a driver from before CUDA 12.5.
   Status (*record_in_context)(Context, EventHandle) = library.find("cuCtxRecordEvent");
   Status (*hold_context)(Context, EventHandle) = library.find("cuCtxWaitEvent");

@@ -101,8 +101,13 @@ class CudaDriver final : public gpu::Driver {
     return pipeline;
   }
 
-  void dispatch(const gpu::Pipeline& base, const gpu::Geometry& geometry,
+  void dispatch(const gpu::Pipeline& pipeline, const gpu::Geometry& geometry,
                 std::span<const gpu::Argument> arguments) override {
+    dispatch_on(gpu::Stream::ours, pipeline, geometry, arguments);
+  }
+
+  void dispatch_on(gpu::Stream stream, const gpu::Pipeline& base, const gpu::Geometry& geometry,
+                   std::span<const gpu::Argument> arguments) override {
     const auto& pipeline = static_cast<const CudaPipeline&>(base);
     const msl::EntryPoint& entry = pipeline.entry;
     msl::check_threadgroup_bytes(entry, pipeline.static_bytes + geometry.threadgroup_bytes);
@@ -122,10 +127,20 @@ class CudaDriver final : public gpu::Driver {
       Counts block = {shape.size[0], shape.size[1], shape.size[2]};
       if (block[2] > kDeepestBlock) block = {block[0] * block[1] * block[2], 1, 1};
       gpu_.check(api_.launch(pipeline.function, groups[0], groups[1], groups[2], block[0], block[1],
-                             block[2], geometry.threadgroup_bytes, nullptr,
+                             block[2], geometry.threadgroup_bytes, handle_of(stream),
                              const_cast<void**>(values.data()), nullptr),
                  entry.name);
     });
+  }
+
+  std::shared_ptr<void> enter_capture(gpu::Stream stream) override {
+    const Gpu::Current current(gpu_);
+    int status = 0;
+    gpu_.check(api_.capture_status(handle_of(stream), &status), "asking about a stream");
+    if (status == 0) return nullptr;
+    int mode = kRelaxedCapture;
+    gpu_.check(api_.exchange_capture_mode(&mode), "joining a capture");
+    return {this, [this, mode](void*) mutable { api_.exchange_capture_mode(&mode); }};
   }
 
   std::unique_ptr<gpu::Event> record(gpu::Stream stream) override {

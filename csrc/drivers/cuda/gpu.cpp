@@ -16,11 +16,6 @@ const Api& loaded_api() {
   }
 }
 
-// Ours is the legacy default stream, whose handle is null.
-StreamHandle handle_of(gpu::Stream stream) {
-  return reinterpret_cast<StreamHandle>(static_cast<intptr_t>(stream));
-}
-
 }  // namespace
 
 Gpu::Gpu() : api(loaded_api()) {

@@ -11,6 +11,11 @@
 
 namespace planish::cuda {
 
+// Ours is the legacy default stream, whose handle is null.
+inline StreamHandle handle_of(gpu::Stream stream) {
+  return reinterpret_cast<StreamHandle>(static_cast<intptr_t>(stream));
+}
+
 class Gpu {
  public:
   // Throws DeviceError if there is no driver or no device.

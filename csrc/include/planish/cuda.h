@@ -10,6 +10,7 @@ namespace planish::cuda {
 enum class Release : uint8_t {
   when_idle,  // after a wait for our queued work
   at_once,    // later work on every stream runs after ours. Not for memory that the host can reach
+  in_order,   // at once, since the owner's later work is on the same stream as ours
 };
 
 // As Array::wrap, for a device address.

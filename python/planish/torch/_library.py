@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+import planish
 from planish.torch._tensors import (
+    call_on_cuda,
     is_ordinary,
     is_transformed,
     is_watched,
@@ -34,12 +36,7 @@ def _are_ours(tensors: Sequence[torch.Tensor]) -> bool:
     for each in tensors:
         if each.dtype not in dtypes or each.device != device or not each.numel():
             return False
-    if tensors[0].is_cpu:
-        return True
-    # We work on device 0's default stream, which a CUDA graph cannot capture. So torch gets the
-    # other streams: both a capture and its warm-up, which must make torch's own plans.
-    is_first = torch.cuda.current_device() == 0 and torch.version.hip is None
-    return is_first and torch.cuda.current_stream() == torch.cuda.default_stream()
+    return bool(tensors[0].is_cpu or torch.version.hip is None)
 
 
 def _needs_dispatch(tensors: Sequence[torch.Tensor]) -> bool:
@@ -91,8 +88,15 @@ def define(
     def compute(tensors: list[torch.Tensor], args: Sequence[Any]) -> torch.Tensor:
         if not _are_ours(tensors):
             return dense_formula(*args)
-        arrays = map(to_array, args[:leading])
-        return to_tensor(run(*arrays, *args[leading:])).contiguous()
+        if tensors[0].is_cpu:
+            return to_tensor(run(*map(to_array, args[:leading]), *args[leading:])).contiguous()
+        try:
+            return call_on_cuda(run, args[:leading], args[leading:]).contiguous()
+        except planish.DeviceError:
+            # A CUDA graph cannot capture a check that reads a value.
+            if not torch.cuda.is_current_stream_capturing():
+                raise
+        return dense_formula(*args)
 
     def kernel(*args: Any) -> torch.Tensor:
         return compute([arg for arg in args[:leading] if arg is not None], args)

@@ -12,11 +12,10 @@ from torch.utils._device import DeviceContext
 from planish import _core
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
 FLOATS = (torch.float32, torch.float64)
 _TYPES = (torch.Tensor, torch.nn.Parameter)
-_DLPACK_CPU, _DLPACK_CUDA = (1, 0), (2, 0)
 
 
 def is_transformed() -> bool:
@@ -61,33 +60,36 @@ def are_for_inference(*values: Any) -> bool:
     return are_plain(tensors) and not needs_gradient(tensors)
 
 
-class _Exported:
-    """A tensor for planish's own stream. torch's `__dlpack__` would take 13 us to find that out."""
-
-    def __init__(self, tensor: torch.Tensor) -> None:
-        self._tensor = tensor.resolve_conj().resolve_neg()
-
-    def __dlpack__(self, **_: Any) -> Any:
-        return torch.to_dlpack(self._tensor)
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CUDA if self._tensor.is_cuda else _DLPACK_CPU
-
-
 def to_array(value: Any) -> Any:
-    """Return a tensor's memory in a form that planish takes, and anything else as it is.
-
-    For a tensor on `cuda`, here and in `to_tensor`, the current stream must be the default one.
-    """
-    if not isinstance(value, torch.Tensor):
-        return value
-    return value.numpy(force=True) if value.is_cpu else _core.asarray(_Exported(value), None)
+    """Return a host tensor's memory as a numpy array, and anything else as it is."""
+    return value.numpy(force=True) if isinstance(value, torch.Tensor) else value
 
 
 def to_tensor(result: Any) -> torch.Tensor:
     if isinstance(result, np.ndarray):
         return torch.from_numpy(result)
     return torch.from_dlpack(result.__dlpack__())
+
+
+def _view_on_cuda(tensor: torch.Tensor | None) -> Any:
+    if tensor is None:
+        return None
+    return _core.view_on_cuda(tensor.data_ptr(), tensor.is_complex(), tensor.shape, tensor.stride())
+
+
+def call_on_cuda(
+    function: Callable[..., Any], tensors: Sequence[Any], settings: Sequence[Any]
+) -> torch.Tensor:
+    """Call `function` on torch's current stream, with torch's memory.
+
+    `tensors` are float32 or complex64 on `cuda:0`, with no lazy conjugate or sign, or None.
+    """
+    block, is_complex, *layout = _core.call_on_stream(
+        torch._C._cuda_getCurrentRawStream(0),
+        lambda size: tensors[0].new_empty(size // 4, dtype=torch.float32),
+        lambda: function(*map(_view_on_cuda, tensors), *settings),
+    )
+    return (block.view(torch.complex64) if is_complex else block).as_strided_(*layout)
 
 
 def fingerprint(value: Any) -> Any:
