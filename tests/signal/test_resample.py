@@ -115,6 +115,19 @@ def test_any_axis_and_precision(rng):
     assert signal.resample(np.ones(10), 0.1, 0.3).shape == (30,)
 
 
+@pytest.mark.parametrize(("orig", "target"), [(44_100, 16_000), (44_100, 48_000)])
+def test_many_periods_whole_and_in_chunks(rng, gpu, orig, target):
+    x = realistic.lines(rng, 3, 2900)
+    expected, scale = exact(x, orig, target), x * math.sqrt(target / orig)
+    with planish.trace() as calls:
+        whole = signal.resample(x, orig, target, device=gpu)
+    assert "per_tap" in calls[0].algorithm
+    stream = signal.ResampleStream(orig, target, device=gpu)
+    pieces = [*map(stream, np.split(x, [1300, 1307], -1)), stream.flush()]
+    for y in whole, np.concatenate(pieces, -1):
+        assert realistic.line_errors(y, expected, scale).max() < 2e-6
+
+
 def test_equal_rates_give_a_copy(rng, device):
     x = realistic.lines(rng, 3, 700).T
     assert np.array_equal(signal.resample(x, 8000, 8000, axis=0, device=device), x)

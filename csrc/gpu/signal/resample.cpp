@@ -2,6 +2,7 @@
 //
 //   y.reshape(-1, up) = conv1d(x, weights[up, 1, :], stride=down)
 //
+// A long stride is made channels instead, as x.reshape(-1, down), which stages each sample once.
 // Each phase has its taps at its own place in those weights, among zeros.
 // metal/signal/resample.metal sums the other outputs one by one, and those that a NaN has reached
 // through the zeros.
@@ -30,6 +31,13 @@ constexpr double kProductsInTap = 4;
 constexpr double kMostWeights = 1 << 20;
 constexpr int64_t kMostTapsForEach = 4;
 
+// Whole chunks of the dense shader.
+constexpr int64_t kLeastChannels = 16;
+
+int64_t channels_of(const resampling::Filter& filter) {
+  return filter.down >= kLeastChannels && filter.up >= kLeastChannels ? filter.down : 1;
+}
+
 int64_t taps_of_period(const resampling::Filter& filter) {
   return filter.taps + filter.position_of(filter.up - 1).whole;
 }
@@ -41,21 +49,23 @@ struct Polyphase {
 };
 
 Polyphase upload_weights(Context& context, const resampling::Filter& filter) {
-  const planish::conv::Shape shape{false, 1, 1, filter.up, taps_of_period(filter), filter.down, 1};
+  const int64_t channels = channels_of(filter);
+  const int64_t taps = ceil_div(taps_of_period(filter), channels);
+  const planish::conv::Shape shape{false, 1, channels, filter.up, taps, filter.down / channels, 1};
   const PhaseTable table = phase_table(filter, DType::float32);
-  const Array weights = Array::empty({shape.outputs, 1, shape.taps}, DType::float32);
+  const Array weights = Array::empty({filter.up, taps, channels}, DType::float32);
   std::fill_n(weights.data<float>(), weights.size(), 0.0F);
   for (int64_t output = 0; output < filter.up; ++output) {
     const auto [whole, phase] = filter.position_of(output);
     std::copy_n(table.values.data<float>() + phase * filter.taps, filter.taps,
-                weights.data<float>() + output * shape.taps + whole);
+                weights.data<float>() + output * taps * channels + whole);
   }
   return {{.shape = shape,
            .parts = parts_of(shape),
            .padding_mode = PaddingMode::zeros,
-           .algorithm = ConvAlgorithm::automatic,
+           .algorithm = channels > 1 ? ConvAlgorithm::direct : ConvAlgorithm::automatic,
            .is_reused = true,
-           .weight = context.upload(weights)}};
+           .weight = weights.transpose({0, 2, 1}).to(context.device())}};
 }
 
 // Of each line of the job's output.
@@ -67,8 +77,16 @@ struct Outputs {
 Outputs convolve_periods(Context& context, const resampling::Job& job) {
   const resampling::Filter& filter = job.filter;
   const int64_t taps = taps_of_period(filter);
-  const int64_t first = ceil_div(job.first_output, filter.up);
-  const int64_t periods = (job.first_output + job.output.shape()[1]) / filter.up - first;
+  const int64_t channels = channels_of(filter);
+  const int64_t samples = job.input.shape()[1];
+  const int64_t lead = filter.lead + job.first_input;
+  int64_t first = ceil_div(job.first_output, filter.up);
+  int64_t end = (job.first_output + job.output.shape()[1]) / filter.up;
+  if (channels > 1) {  // whose rows cannot be padded in part
+    first = std::max(first, ceil_div(lead, channels));
+    end = std::min(end, (samples + lead) / channels + 1 - ceil_div(taps, channels));
+  }
+  const int64_t periods = end - first;
   if (periods <= 0 || !has_exact_phases(filter) || taps > kMostTapsForEach * filter.taps ||
       static_cast<double>(taps) * static_cast<double>(filter.up) > kMostWeights) {
     return {};
@@ -77,7 +95,12 @@ Outputs convolve_periods(Context& context, const resampling::Job& job) {
       concatenate("polyphase ", context.device(), filter.key()),
       [&] { return upload_weights(context, filter); });
   const int64_t begin = first * filter.up - job.first_output;
-  const Array x = job.input.expand(2);
+  const int64_t padding = lead - first * filter.down;
+  const int64_t skipped = channels > 1 ? -padding : 0;
+  const Array x =
+      job.input.with_layout({{job.input.shape()[0], (samples - skipped) / channels, channels},
+                             {samples, channels, 1},
+                             job.input.offset() + skipped});
   const Array y = job.output.with_layout({{job.output.shape()[0], periods, filter.up},
                                           {job.output.shape()[1], filter.up, 1},
                                           job.output.offset() + begin});
@@ -85,7 +108,7 @@ Outputs convolve_periods(Context& context, const resampling::Job& job) {
              {x, ConvLayout::nlc},
              std::nullopt,
              {y, ConvLayout::nlc},
-             filter.lead + job.first_input - first * filter.down});
+             padding + skipped});
   return {begin, begin + periods * filter.up};
 }
 
