@@ -153,7 +153,7 @@ struct Signal {
   }
 };
 
-// A step that `cpu` fuses into its loads or stores: the values become activation(values), or if
+// A step that is fused into the loads or stores: the values become activation(values), or if
 // there is an operand, are combined with activation(operand). That has their shape, and any float
 // dtype that the sums hold.
 struct Pointwise {
@@ -171,7 +171,8 @@ struct Job {
   Signal y;
   // Frames of padding before x; if transposed, frames cut before y. Streams make it negative.
   int64_t lead;
-  // These come before pre, and after the residual.
+  // These come before pre, and after the residual. A GPU takes only a norm's three steps before,
+  // with dense float32 operands, and after only one sum or product with an operand of y's dtype.
   std::span<const Pointwise> before = {};
   std::span<const Pointwise> after = {};
 

@@ -62,6 +62,7 @@ constexpr GpuProfile kH100 = {
     .conv = {.thin_products = 18e6,
              .float_tile_products = 26e6,
              .half_tile_products = 90e6,
+             .toom_cook_products = 20e6,
              .scattered_reads = 0.4e6,
              .block_transforms = 70,
              .moved_values = 330e3,
@@ -69,6 +70,7 @@ constexpr GpuProfile kH100 = {
              .thin_stage_wait = 0.4,
              .tile_wait = 2,
              .tile_step_wait = 0.03,
+             .toom_cook_step_wait = 2.2,
              .transform_wait = 2.5,
              .dispatch_wait = 4,
              .longest_dispatch = kMost,
@@ -105,6 +107,7 @@ constexpr GpuProfile kM1 = [] {
   m1.conv.thin_products = 0.6e6;
   m1.conv.float_tile_products = 0.8e6;
   m1.conv.half_tile_products = 0.8e6;
+  m1.conv.toom_cook_products = 0.6e6;
   m1.conv.scattered_reads = 8e3;
   m1.conv.block_transforms = 2.4;
   m1.conv.moved_values = 6.6e3;
@@ -126,8 +129,9 @@ constexpr GpuProfile kM3 = [] {
   m3.cores = 8;
   m3.fft.work_in_copy = 230;
   m3.fft.dispatch = 60'000;
-  for (double* rate : {&m3.conv.thin_products, &m3.conv.float_tile_products,
-                       &m3.conv.half_tile_products, &m3.conv.block_transforms}) {
+  for (double* rate :
+       {&m3.conv.thin_products, &m3.conv.float_tile_products, &m3.conv.half_tile_products,
+        &m3.conv.toom_cook_products, &m3.conv.block_transforms}) {
     *rate *= 1.25;
   }
   for (double* rate :
@@ -143,6 +147,7 @@ std::vector<std::pair<const char*, double*>> figures_in(GpuProfile& profile) {
   return {{"thin_products", &conv.thin_products},
           {"float_tile_products", &conv.float_tile_products},
           {"half_tile_products", &conv.half_tile_products},
+          {"toom_cook_products", &conv.toom_cook_products},
           {"scattered_reads", &conv.scattered_reads},
           {"block_transforms", &conv.block_transforms},
           {"moved_values", &conv.moved_values},
@@ -150,6 +155,7 @@ std::vector<std::pair<const char*, double*>> figures_in(GpuProfile& profile) {
           {"thin_stage_wait", &conv.thin_stage_wait},
           {"tile_wait", &conv.tile_wait},
           {"tile_step_wait", &conv.tile_step_wait},
+          {"toom_cook_step_wait", &conv.toom_cook_step_wait},
           {"transform_wait", &conv.transform_wait},
           {"dispatch_wait", &conv.dispatch_wait},
           {"longest_dispatch", &conv.longest_dispatch},

@@ -47,6 +47,7 @@ struct ConvProfile {
   double thin_products;
   double float_tile_products;
   double half_tile_products;
+  double toom_cook_products;  // of planes
   double scattered_reads;
   double block_transforms;  // of 4096 points, in registers
   double moved_values;      // each read and written
@@ -56,6 +57,7 @@ struct ConvProfile {
   double thin_stage_wait;
   double tile_wait;
   double tile_step_wait;
+  double toom_cook_step_wait;
   double transform_wait;
   double dispatch_wait;
 

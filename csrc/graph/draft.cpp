@@ -104,8 +104,29 @@ bool Draft::append(const Pointwise& step, const Values& constants) {
     residual_ = step.operand;
     return true;
   }
-  if (has_lists()) after_.push_back(step);
-  return has_lists();
+  if (!takes_any_step() && !suits_gpu_stores(step)) return false;
+  after_.push_back(step);
+  return true;
+}
+
+// A number is left alone, since it can go into the weights of the next layer.
+bool Draft::suits_gpu_stores(const Pointwise& step) const {
+  const bool commutes = step.combine == Combine::add || step.combine == Combine::multiply;
+  if (!after_.empty() || !commutes || !is_plain(step)) return false;
+  const Array& operand = *(*shapes_)[step.operand];
+  return operand.dtype() == result_.dtype && operand.size() > 1;
+}
+
+// On a GPU the factors must be the same for all frames.
+bool Draft::takes_norm(ConvLayout of_norm) const {
+  return takes_any_step() || (of_norm == layout() && result_.shape.size() == 3);
+}
+
+void Draft::prepend_norm(Id input, std::span<const Id> factors) {
+  before_.insert(before_.begin(), {{.combine = Combine::subtract, .operand = factors[0]},
+                                   {.combine = Combine::multiply, .operand = factors[1]},
+                                   {.combine = Combine::add, .operand = factors[2]}});
+  x_ = input;
 }
 
 bool Draft::prepend(const Pointwise& step, Id input, const Values& constants) {
@@ -121,7 +142,7 @@ bool Draft::prepend(const Pointwise& step, Id input, const Values& constants) {
     weight_ = combined(step.combine, dense_copy(weight_, result_.dtype),
                        dense_copy(constants[step.operand]->reshape({}), result_.dtype));
     is_changed_ = true;
-  } else if (has_lists()) {
+  } else if (takes_any_step()) {
     before_.insert(before_.begin(), step);
   } else {
     return false;
@@ -135,7 +156,7 @@ void Draft::finish(Node& node, int64_t all_weight_bytes) const {
       is_changed_ ? layer_->changed(weight_, bias_, options_) : layer_->shared_from_this();
   node.operation = layer;
   node.inputs = {x_, residual_};
-  if (!has_lists()) return;
+  if (!takes_any_step() && before_.empty() && after_.empty()) return;
 
   const conv::Shape& shape = layer->setup.shape;
   const auto stages = [&](const std::vector<Pointwise>& steps, int64_t channels) {

@@ -98,7 +98,7 @@ class Fusion {
   // The second half of a gate, as in tanh(a) * sigmoid(b). Returns the node that it took.
   Node* take_activation_of_operand(Pointwise& step, const Draft& draft, Id result) const {
     Node* maker =
-        step.operand != kAbsent && draft.has_lists() ? sole_producer(step.operand) : nullptr;
+        step.operand != kAbsent && draft.takes_any_step() ? sole_producer(step.operand) : nullptr;
     if (maker == nullptr || drafts_.contains(maker) || !is_alike(step.operand, result))
       return nullptr;
     const std::optional<Pointwise> own = step_on(*maker, 0, draft.layout());
@@ -162,14 +162,13 @@ class Fusion {
   // so nothing more can be fused.
   bool fuse_norm(Node& layer, Draft& draft, Node& norm) {
     const Id x = norm.inputs[0];
-    if (!draft.has_lists() || !is_alike(x, norm.outputs[0])) return false;
+    if (!draft.takes_norm(as<GroupNorm>(norm)->layout) || !is_alike(x, norm.outputs[0]))
+      return false;
     layer.fused_before.insert(layer.fused_before.begin(), norm.operation->name);
     norm.operation = as<GroupNorm>(norm)->factors();
     norm.outputs = {graph_.add_value(), graph_.add_value(), graph_.add_value()};
     shapes_.resize(graph_.constants.size());
-    draft.prepend({.combine = Combine::add, .operand = norm.outputs[2]}, x, graph_.constants);
-    draft.prepend({.combine = Combine::multiply, .operand = norm.outputs[1]}, x, graph_.constants);
-    draft.prepend({.combine = Combine::subtract, .operand = norm.outputs[0]}, x, graph_.constants);
+    draft.prepend_norm(x, norm.outputs);
     return false;
   }
 

@@ -46,16 +46,26 @@ struct ConvGroup {
   // For conv_per_tap. conv/tile_input.h describes what is staged at a time.
   Divisor depth_workers;
   uint32_t stage_chunks;
-  uint32_t stage_taps;
+  uint32_t stage_taps;  // also those of a segment, for kToomCookForm
   uint32_t staged_rows;
   Divisor staged_phases;
   Divisor window;       // the rows of all phases
   Divisor item_window;  // those of one item
 };
 
+// Where a norm's factors lie. The three have one value for each channel of each item.
+struct ConvFactors {
+  int64_t centre_offset;
+  int64_t scale_offset;
+  int64_t shift_offset;
+  int64_t item;
+};
+
 struct ConvArguments {
   ConvSignal x;
+  ConvFactors factors;
   ConvSignal residual;
+  ConvSignal operand;
   ConvSignal y;
   ConvWeights weights;
   int64_t bias_offset;
@@ -107,6 +117,11 @@ enum ConvFlag {
   kInputsFillFours = 64,  // a group's input channels are a multiple of four
   kInputInFours = 128,    // and each four can be read as one aligned vector
   kIsLongSum = 256,       // its pieces are added with compensation
+  // What a compiled function fuses: (x - centre) * scale + shift before pre, and one of two steps
+  // after the residual.
+  kHasFactors = 512,
+  kAddsOperand = 1024,
+  kMultipliesByOperand = 2048,
 };
 
 // Function constants for a frame stride that is not one itself.
@@ -119,6 +134,7 @@ enum ConvStride {
 enum ConvForm {
   kTileForm,        // [group][32 columns][16 inputs][tap][column][input]
   kFoldedTileForm,  // the same with one tap, whose inputs are [tap][input]
+  kToomCookForm,    // the same with [segment][plane] in place of [tap]
   kLineForm,        // [group][column][input][tap, padded to a multiple of 4]
   kColumnForm,      // [input][tap][group][column]
   kSpectrumForm,    // [group][output][phase][input][segment][bin], the lower half
@@ -128,7 +144,9 @@ enum ConvSize {
   kTileColumns = 32,
   kTileDepth = 16,
   kStripValues = 576,  // the floats of threadgroup memory through which one tile's sums leave
-  kRunFrames = 8,      // what one thread computes, in the kernels that do not use tiles
+  kRowPitch = kTileColumns + 4,      // of a strip of Toom-Cook's sums, to spread it over the banks
+  kPlanePitch = 16 * kRowPitch + 4,  // likewise
+  kRunFrames = 8,  // what one thread computes, in the kernels that do not use tiles
   kMostStageTaps = 32,
   kBlockTile = 4096,  // the values that a threadgroup of overlap-save holds
   kBlockThreads = 256,

@@ -68,16 +68,16 @@ PLANISH_INLINE void write_tile(Operands<T> operands, uint group, uint column, lo
   const long step = dilation_of(*operands.args);
   const long own = first + t * step;
   const OutputLine line = operands.output_line(group, column, own / kStride);
-  float added[kBlockSlots];
+  Terms terms[kBlockSlots];
   PLANISH_UNROLL
   for (uint i = 0; i < 2 * kBlockSlots; ++i) {
     const uint slot = i % kBlockSlots;
     const long distance = own % kStride + slot * kBlockThreads * step;
     const bool exists = t + slot * kBlockThreads < count && distance % kStride == 0;
     if (i < kBlockSlots) {
-      added[slot] = exists ? operands.residual_at(line, distance / kStride) : 0.0f;
+      terms[slot] = exists ? operands.terms_at(line, distance / kStride) : Terms{0, 0};
     } else if (exists) {
-      operands.write(line, distance / kStride, sums[slot], added[slot]);
+      operands.write(line, distance / kStride, sums[slot], terms[slot]);
     }
   }
 }

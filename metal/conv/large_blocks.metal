@@ -36,20 +36,21 @@ inline Row row_at(constant ConvArguments& args, constant ConvBlocks& blocks, uin
 // A threadgroup copies one section of a block. It leaves a note of each tile, and the section's
 // count of runs by exponent.
 template <class T>
-kernel void conv_cut_blocks(device const T* x [[buffer(0)]], device float* scratch [[buffer(1)]],
-                            device uint* notes [[buffer(2)]], device uint* counts [[buffer(3)]],
-                            device const float* pre_alphas [[buffer(4)]],
-                            constant ConvArguments& args [[buffer(5)]],
-                            constant ConvBlocks& blocks [[buffer(6)]],
-                            threadgroup float* shared [[threadgroup(0)]],
-                            uint section [[threadgroup_position_in_grid]],
-                            uint t [[thread_index_in_threadgroup]]) {
+kernel void conv_cut_blocks(
+    device const T* x [[buffer(0)]], device float* scratch [[buffer(1)]],
+    device const float* pre_alphas [[buffer(5)]], constant ConvArguments& args [[buffer(7)]],
+    device const float* centres [[buffer(9)]], device const float* scales [[buffer(10)]],
+    device const float* shifts [[buffer(11)]], device uint* notes [[buffer(12)]],
+    device uint* counts [[buffer(13)]], constant ConvBlocks& blocks [[buffer(14)]],
+    threadgroup float* shared [[threadgroup(0)]], uint section [[threadgroup_position_in_grid]],
+    uint t [[thread_index_in_threadgroup]]) {
   const OutlierMemory memory = {shared};
   const uint index = section / sections_of(blocks.length);
   const Row row = row_at(args, blocks, index / args.inputs);
-  const InputBlock<T> block = {{x, nullptr, nullptr, nullptr, pre_alphas, nullptr, &args, row.item},
-                               row.group * args.inputs + index % args.inputs,
-                               row.first};
+  const Operands<T> operands = {x,          nullptr, nullptr, nullptr,
+                                pre_alphas, nullptr, nullptr, {centres, scales, shifts},
+                                &args,      row.item};
+  const InputBlock<T> block = {operands, row.group * args.inputs + index % args.inputs, row.first};
   const uint tiles = blocks.length / kBlockTile / sections_of(blocks.length);
   uint count = 0;
   for (uint tile = section * tiles; tile < (section + 1) * tiles; ++tile) {
@@ -174,8 +175,10 @@ kernel void conv_join_blocks(
     device const T* bias [[buffer(2)]], device const T* residual [[buffer(3)]],
     device T* y [[buffer(4)]], device const float* pre_alphas [[buffer(5)]],
     device const float* post_alphas [[buffer(6)]], constant ConvArguments& args [[buffer(7)]],
-    device const T* weights [[buffer(8)]], constant ConvBlocks& blocks [[buffer(9)]],
-    device const uint* notes [[buffer(10)]], device const uint* limits [[buffer(11)]],
+    device const T* operand [[buffer(8)]], device const float* centres [[buffer(9)]],
+    device const float* scales [[buffer(10)]], device const float* shifts [[buffer(11)]],
+    device const T* weights [[buffer(12)]], constant ConvBlocks& blocks [[buffer(13)]],
+    device const uint* notes [[buffer(14)]], device const uint* limits [[buffer(15)]],
     threadgroup float* shared [[threadgroup(0)]], uint block [[threadgroup_position_in_grid]],
     uint t [[thread_index_in_threadgroup]]) {
   const OutlierMemory memory = {shared};
@@ -185,7 +188,9 @@ kernel void conv_join_blocks(
   const uint first = own_tile * kBlockTile;
   const uint count = min(blocks.hop - first, uint(kBlockTile));
   const Row row = row_at(args, blocks, line / columns);
-  const Operands<T> operands = {x, bias, residual, y, pre_alphas, post_alphas, &args, row.item};
+  const Operands<T> operands = {x,          bias,        residual, y,
+                                pre_alphas, post_alphas, operand,  {centres, scales, shifts},
+                                &args,      row.item};
 
   // Once all sums are NaN there is nothing to add, so those that are not results start as NaN.
   float sums[kBlockSlots];

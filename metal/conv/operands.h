@@ -73,6 +73,13 @@ inline ActivationParameters<float> parameters_of(constant ConvActivation& activa
 struct InputLine {
   long offset;
   ActivationParameters<float> parameters;
+  float centre;
+  float scale;
+  float shift;
+
+  float normalized(float value) const thread {
+    return has(kHasFactors) ? (value - centre) * scale + shift : value;
+  }
 };
 
 // A line from one position on. Its frames [first, first + count) are inside x.
@@ -87,9 +94,39 @@ struct InputRun {
 struct OutputLine {
   long offset;
   long residual_offset;
+  long operand_offset;
   long start;  // the position in y of that frame
   float bias;
   ActivationParameters<float> parameters;
+};
+
+// A line of the result whose frames [first, first + count) are inside y.
+struct OutputRun {
+  OutputLine line;
+  uint first;
+  uint count;
+
+  bool has(int frame) const thread { return uint(frame) - first < count; }
+};
+
+// What is combined with one result. It is read apart from the write, so that a kernel can ask for
+// several values before it waits for one.
+struct Terms {
+  float residual;
+  float operand;
+};
+
+inline bool has_operand() { return has(kAddsOperand | kMultipliesByOperand); }
+
+inline long offset_in(constant ConvSignal& signal, long item, uint channel, long frame) {
+  return signal.offset + item * signal.item + channel * signal.channel + frame * signal.frame;
+}
+
+// The buffers of a norm's factors.
+struct Factors {
+  device const float* centres;
+  device const float* scales;
+  device const float* shifts;
 };
 
 // A buffer that the flags say is absent is some other buffer, and is never read.
@@ -101,12 +138,21 @@ struct Operands {
   device T* y;
   device const float* pre_alphas;
   device const float* post_alphas;
+  device const T* operand;
+  Factors factors;
   constant ConvArguments* args;
   long item;
 
   InputLine input_line(uint channel) const thread {
-    return {args->x.offset + item * args->x.item + channel * args->x.channel,
-            parameters_of(args->pre, has(kHasPreAlphas), pre_alphas, channel)};
+    InputLine line = {offset_in(args->x, item, channel, 0),
+                      parameters_of(args->pre, has(kHasPreAlphas), pre_alphas, channel)};
+    if (has(kHasFactors)) {
+      const long place = item * args->factors.item + channel;
+      line.centre = factors.centres[args->factors.centre_offset + place];
+      line.scale = factors.scales[args->factors.scale_offset + place];
+      line.shift = factors.shifts[args->factors.shift_offset + place];
+    }
+    return line;
   }
 
   long input_stride() const thread { return frame_stride(kInputFrameStride, args->x.frame); }
@@ -122,7 +168,8 @@ struct Operands {
   // x, padded with what pre() turns into zeros.
   float read_raw(InputLine line, long position) const thread {
     long offset;
-    return locate(position, offset) ? float(x[line.offset + offset]) : raw_padding();
+    return locate(position, offset) ? line.normalized(float(x[line.offset + offset]))
+                                    : raw_padding();
   }
 
   InputRun input_run(InputLine line, long start) const thread {
@@ -136,8 +183,9 @@ struct Operands {
     if (kPaddingMode != kPadZeros || frame >= kLongestRun)
       return read_raw(run.line, run.start + frame);
     device const T* source = x + (run.line.offset + run.start * input_stride());
-    return uint(frame) - run.first < run.count ? float(source[frame * input_stride()])
-                                               : raw_padding();
+    return uint(frame) - run.first < run.count
+               ? run.line.normalized(float(source[frame * input_stride()]))
+               : raw_padding();
   }
 
   float read(InputRun run, long frame) const thread {
@@ -150,12 +198,12 @@ struct Operands {
     const Column place = column_at(column, args->outputs);
     const uint channel = group * args->outputs + place.output;
     const long start = args->output_start + first_frame * kOutputStep + place.phase;
-    constant ConvSignal& added = args->residual;
-    return {
-        args->y.offset + item * args->y.item + channel * args->y.channel + start * result_stride(),
-        added.offset + item * added.item + channel * added.channel + start * added.frame, start,
-        has(kHasBias) ? float(bias[args->bias_offset + channel]) : 0.0f,
-        parameters_of(args->post, has(kHasPostAlphas), post_alphas, channel)};
+    return {offset_in(args->y, item, channel, 0) + start * result_stride(),
+            offset_in(args->residual, item, channel, start),
+            offset_in(args->operand, item, channel, start),
+            start,
+            has(kHasBias) ? float(bias[args->bias_offset + channel]) : 0.0f,
+            parameters_of(args->post, has(kHasPostAlphas), post_alphas, channel)};
   }
 
   // Here and below, frames count from the line's first.
@@ -163,41 +211,63 @@ struct Operands {
     return ulong(line.start + frame * kOutputStep) < ulong(args->y_frames);
   }
 
-  // Read apart from write(), so that a kernel can ask for several values before it waits for one.
-  float residual_at(OutputLine line, long frame) const thread {
-    device const T* source = residual + line.residual_offset;
-    const bool is_there = has(kHasResidual) && is_in_result(line, frame);
-    return is_there ? float(source[frame * kOutputStep * args->residual.frame]) : 0.0f;
+  Terms terms_if(bool is_inside, OutputLine line, long frame) const thread {
+    const long added = line.residual_offset + frame * (kOutputStep * args->residual.frame);
+    const long other = line.operand_offset + frame * (kOutputStep * args->operand.frame);
+    return {has(kHasResidual) && is_inside ? float(residual[added]) : 0.0f,
+            has_operand() && is_inside ? float(operand[other]) : 0.0f};
+  }
+
+  Terms terms_at(OutputLine line, long frame) const thread {
+    return terms_if(is_in_result(line, frame), line, frame);
   }
 
   long distance_of(long frames) const thread { return frames * kOutputStep * result_stride(); }
 
   void write_if(bool is_inside, OutputLine line, device T* place, float sum,
-                float added) const thread {
-    const float value = activate(kPost, sum + line.bias, line.parameters);
-    const T result = T(has(kHasResidual) ? value + added : value);
-    if (is_inside) *place = result;
+                Terms terms) const thread {
+    float value = activate(kPost, sum + line.bias, line.parameters);
+    if (has(kHasResidual)) value += terms.residual;
+    if (has(kAddsOperand)) value += terms.operand;
+    if (has(kMultipliesByOperand)) value *= terms.operand;
+    if (is_inside) *place = T(value);
   }
 
   // Leaves out a frame that lies beyond the ends of y.
-  void write(OutputLine line, long frame, float sum, float added) const thread {
-    write_if(is_in_result(line, frame), line, y + line.offset + distance_of(frame), sum, added);
+  void write(OutputLine line, long frame, float sum, Terms terms) const thread {
+    write_if(is_in_result(line, frame), line, y + line.offset + distance_of(frame), sum, terms);
+  }
+
+  OutputRun output_run(OutputLine line) const thread {
+    const long step = metal::max(kOutputStep, 1u);
+    const long first = metal::clamp((step - 1 - line.start) / step, long(0), long(kLongestRun));
+    const long end = (args->y_frames + step - 1 - line.start) / step;
+    return {line, uint(first), uint(metal::clamp(end - first, long(0), long(kLongestRun)))};
+  }
+
+  // These two take fewer instructions than the forms above, and skip a negative frame.
+  Terms terms_at(OutputRun run, int frame) const thread {
+    return terms_if(run.has(frame), run.line, uint(frame));
+  }
+
+  void write(OutputRun run, int frame, float sum, Terms terms) const thread {
+    write_if(run.has(frame), run.line, y + run.line.offset + distance_of(uint(frame)), sum, terms);
   }
 
   // Frames first, first + step, and so on.
   template <int Count>
   PLANISH_INLINE void write_run(OutputLine line, long first, long step,
                                 thread const float* sums) const thread {
-    float added[Count];
+    Terms terms[Count];
     PLANISH_UNROLL
-    for (int i = 0; i < Count; ++i) added[i] = residual_at(line, first + i * step);
+    for (int i = 0; i < Count; ++i) terms[i] = terms_at(line, first + i * step);
     device T* place = y + line.offset + distance_of(first);
     PLANISH_UNROLL
     for (int i = 0; i < Count; ++i, place += distance_of(step)) {
       // Only a step over 1 can start before y, and a test of one end is quicker.
       const long frame = first + i * step;
       write_if(kOutputStep == 1 ? frame < args->y_frames - line.start : is_in_result(line, frame),
-               line, place, sums[i], added[i]);
+               line, place, sums[i], terms[i]);
     }
   }
 };

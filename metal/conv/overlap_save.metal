@@ -101,11 +101,16 @@ kernel void conv_overlap_save(
     device const T* bias [[buffer(2)]], device const T* residual [[buffer(3)]],
     device T* y [[buffer(4)]], device const float* pre_alphas [[buffer(5)]],
     device const float* post_alphas [[buffer(6)]], constant ConvArguments& args [[buffer(7)]],
-    device const T* weights [[buffer(8)]], constant ConvBlocks& blocks [[buffer(9)]],
-    device const float2* twiddles [[buffer(10)]], threadgroup float2* exchange [[threadgroup(0)]],
+    device const T* operand [[buffer(8)]], device const float* centres [[buffer(9)]],
+    device const float* scales [[buffer(10)]], device const float* shifts [[buffer(11)]],
+    device const T* weights [[buffer(12)]], constant ConvBlocks& blocks [[buffer(13)]],
+    device const float2* twiddles [[buffer(14)]], threadgroup float2* exchange [[threadgroup(0)]],
     uint3 block [[threadgroup_position_in_grid]], uint t [[thread_index_in_threadgroup]]) {
-  const Operands<T> operands = {x,          bias,        residual, y,
-                                pre_alphas, post_alphas, &args,    args.first_item_block + block.z};
+  const Operands<T> operands = {x,          bias,
+                                residual,   y,
+                                pre_alphas, post_alphas,
+                                operand,    {centres, scales, shifts},
+                                &args,      args.first_item_block + block.z};
   const OutlierMemory memory = {(threadgroup float*)exchange};
   const Core core = {exchange, twiddles, t, nullptr, 0};
   const uint columns = args.outputs * kPhases;

@@ -3,6 +3,7 @@
 //   packed = pad(weights, to whole blocks).reshape(into blocks).transpose(the form's order)
 #include <metal_stdlib>
 
+#include "common/toom_cook.h"
 #include "conv/operands.h"
 
 using namespace metal;
@@ -13,6 +14,17 @@ inline uint take(thread ulong& index, uint length) {
   const uint position = uint(index % length);
   index /= length;
   return position;
+}
+
+// Of the segment that starts at `weights`, from which `left` taps are left.
+template <class T>
+float plane_of(device const T* weights, uint left, int plane, constant ConvArguments& args) {
+  const int taps = int(args.group.stage_taps);
+  float sum = 0;
+  for (int tap = 0; tap < min(taps, int(left)); ++tap) {
+    sum += toom_cook::factor_of<float>(plane, tap, taps) * float(weights[tap * args.weights.tap]);
+  }
+  return sum;
 }
 
 // Here args.frames is the number of packed values.
@@ -28,6 +40,7 @@ kernel void conv_pack(device const T* weights [[buffer(0)]], device T* packed [[
   const uint columns = args.outputs * kPhases;
   ulong index = ulong(place);
   uint group, column, input, tap;
+  int plane = 0;
   if (args.form == kLineForm) {
     tap = take(index, 4 * blocks_of(args.taps, 4));
     input = take(index, args.inputs);
@@ -42,7 +55,12 @@ kernel void conv_pack(device const T* weights [[buffer(0)]], device T* packed [[
     const bool is_folded = args.form == kFoldedTileForm;
     input = take(index, kTileDepth);
     column = take(index, kTileColumns);
-    tap = is_folded ? 0 : take(index, args.taps);
+    if (args.form == kToomCookForm) {
+      plane = int(take(index, toom_cook::kPlanes));
+      tap = take(index, blocks_of(args.taps, args.group.stage_taps)) * args.group.stage_taps;
+    } else {
+      tap = is_folded ? 0 : take(index, args.taps);
+    }
     const uint depth = is_folded ? args.taps * args.inputs : args.inputs;
     input += kTileDepth * take(index, blocks_of(depth, kTileDepth));
     column += kTileColumns * take(index, blocks_of(columns, kTileColumns));
@@ -53,9 +71,13 @@ kernel void conv_pack(device const T* weights [[buffer(0)]], device T* packed [[
     }
   }
 
-  packed[place] = column < columns && input < args.inputs && tap < args.taps
-                      ? weights[first_weight(args, group, column, input) + tap * args.weights.tap]
-                      : T(0.0f);
+  if (column >= columns || input >= args.inputs || tap >= args.taps) {
+    packed[place] = T(0.0f);
+    return;
+  }
+  weights += first_weight(args, group, column, input) + tap * args.weights.tap;
+  packed[place] =
+      args.form == kToomCookForm ? T(plane_of(weights, args.taps - tap, plane, args)) : weights[0];
 }
 
 // clang-format off

@@ -142,37 +142,39 @@ PLANISH_INLINE void write_along(thread const TileSums<T, Frames>& tile, Operands
     wait_for_strips(depth);
     for (uint first = 8 * j; first < min(8u * j + 8, place.columns); first += kColumns) {
       OutputLine lines[kColumns];
-      float added[kBatch];
+      Terms terms[kBatch];
       PLANISH_UNROLL
       for (uint k = 0; k < kBatch; ++k) {
         const uint column = place.first_column + min(first + k / kRows, place.columns - 1);
         lines[k / kRows] = line_at(operands, place, column, lane);
-        added[k] = operands.residual_at(lines[k / kRows], k % kRows * frames_apart);
+        terms[k] = operands.terms_at(lines[k / kRows], k % kRows * frames_apart);
       }
       float sums[kBatch];
       sum_strips<kRows>(sums, strip + lane * kPitch + first % 8, 32 * kPitch, depth);
 #pragma clang loop unroll_count(kBatch)  // `full` does not take a loop that may end early
       for (uint k = 0; k < kBatch; ++k) {
         if (first + k / kRows >= place.columns) break;
-        operands.write(lines[k / kRows], k % kRows * frames_apart, sums[k], added[k]);
+        operands.write(lines[k / kRows], k % kRows * frames_apart, sums[k], terms[k]);
       }
     }
   }
 }
 
 template <class T, int Frames>
-kernel void conv_per_tap(device const T* x [[buffer(0)]], device const T* weights [[buffer(1)]],
-                         device const T* bias [[buffer(2)]], device const T* residual [[buffer(3)]],
-                         device T* y [[buffer(4)]], device const float* pre_alphas [[buffer(5)]],
-                         device const float* post_alphas [[buffer(6)]],
-                         constant ConvArguments& args [[buffer(7)]],
-                         threadgroup float4* memory [[threadgroup(0)]],
-                         uint3 block [[threadgroup_position_in_grid]],
-                         uint simdgroup [[simdgroup_index_in_threadgroup]],
-                         uint lane [[thread_index_in_simdgroup]]) {
-  const Operands<T> operands = {
-      x,          bias,        residual, y,
-      pre_alphas, post_alphas, &args,    (args.first_item_block + block.z) << item_bits(args)};
+kernel void conv_per_tap(
+    device const T* x [[buffer(0)]], device const T* weights [[buffer(1)]],
+    device const T* bias [[buffer(2)]], device const T* residual [[buffer(3)]],
+    device T* y [[buffer(4)]], device const float* pre_alphas [[buffer(5)]],
+    device const float* post_alphas [[buffer(6)]], constant ConvArguments& args [[buffer(7)]],
+    device const T* operand [[buffer(8)]], device const float* centres [[buffer(9)]],
+    device const float* scales [[buffer(10)]], device const float* shifts [[buffer(11)]],
+    threadgroup float4* memory [[threadgroup(0)]], uint3 block [[threadgroup_position_in_grid]],
+    uint simdgroup [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
+  const Operands<T> operands = {x,          bias,
+                                residual,   y,
+                                pre_alphas, post_alphas,
+                                operand,    {centres, scales, shifts},
+                                &args,      (args.first_item_block + block.z) << item_bits(args)};
   const ConvGroup shape = args.group;
   const Divisor depth = depth_of<Frames>(args);
   const uint depth_simdgroup = modulo(simdgroup, depth);

@@ -149,10 +149,15 @@ kernel void conv_sliding(
     device const T* bias [[buffer(2)]], device const T* residual [[buffer(3)]],
     device T* y [[buffer(4)]], device const float* pre_alphas [[buffer(5)]],
     device const float* post_alphas [[buffer(6)]], constant ConvArguments& args [[buffer(7)]],
+    device const T* operand [[buffer(8)]], device const float* centres [[buffer(9)]],
+    device const float* scales [[buffer(10)]], device const float* shifts [[buffer(11)]],
     threadgroup float* memory [[threadgroup(0)]], uint3 block [[threadgroup_position_in_grid]],
     uint worker [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
-  const Operands<T> operands = {x,          bias,        residual, y,
-                                pre_alphas, post_alphas, &args,    args.first_item_block + block.z};
+  const Operands<T> operands = {x,          bias,
+                                residual,   y,
+                                pre_alphas, post_alphas,
+                                operand,    {centres, scales, shifts},
+                                &args,      args.first_item_block + block.z};
   const Divisor along = args.group.frame_workers;
   const uint column = (args.first_column_block + block.y) * args.group.column_workers.count +
                       quotient(worker, along);
@@ -208,20 +213,22 @@ struct ColumnStage {
 // Neighbouring threads take neighbouring columns, and read the device's memory themselves. That
 // suits channels-last data, and takes any stride and any number of frames.
 template <class T>
-kernel void conv_depthwise(device const T* x [[buffer(0)]], device const T* weights [[buffer(1)]],
-                           device const T* bias [[buffer(2)]],
-                           device const T* residual [[buffer(3)]], device T* y [[buffer(4)]],
-                           device const float* pre_alphas [[buffer(5)]],
-                           device const float* post_alphas [[buffer(6)]],
-                           constant ConvArguments& args [[buffer(7)]],
-                           uint3 block [[threadgroup_position_in_grid]],
-                           uint worker [[thread_index_in_threadgroup]]) {
+kernel void conv_depthwise(
+    device const T* x [[buffer(0)]], device const T* weights [[buffer(1)]],
+    device const T* bias [[buffer(2)]], device const T* residual [[buffer(3)]],
+    device T* y [[buffer(4)]], device const float* pre_alphas [[buffer(5)]],
+    device const float* post_alphas [[buffer(6)]], constant ConvArguments& args [[buffer(7)]],
+    device const T* operand [[buffer(8)]], device const float* centres [[buffer(9)]],
+    device const float* scales [[buffer(10)]], device const float* shifts [[buffer(11)]],
+    uint3 block [[threadgroup_position_in_grid]], uint worker [[thread_index_in_threadgroup]]) {
   const Divisor across = args.group.column_workers;
   const Divisor along = args.group.frame_workers;
   const uint row = quotient(worker, across);
   const long item =
       ((args.first_item_block + block.z) << args.group.item_bits) + quotient(row, along);
-  const Operands<T> operands = {x, bias, residual, y, pre_alphas, post_alphas, &args, item};
+  const Operands<T> operands = {x,          bias,        residual, y,
+                                pre_alphas, post_alphas, operand,  {centres, scales, shifts},
+                                &args,      item};
   const uint column = (args.first_column_block + block.y) * across.count + modulo(worker, across);
   const long first_frame =
       ((args.first_frame_block + block.x) * along.count + modulo(row, along)) * kRunFrames;

@@ -15,6 +15,8 @@ namespace planish {
 
 inline bool reads_words() { return has(kInputInFours) && kFoldedInputs == 0; }
 
+inline bool is_read_as_it_is() { return kPre == kNoActivation && !has(kHasFactors); }
+
 inline uint item_bits(constant ConvArguments& args) { return kHasItems ? args.group.item_bits : 0; }
 
 // For the item that is `later` after the threadgroup's first, or else for the last of all.
@@ -24,6 +26,8 @@ Operands<T> for_item(Operands<T> operands, uint later) {
   return operands;
 }
 
+constant constexpr uint kAllInside = 15;
+
 // Four channels at one position, as they were read: in `words` if reads_words(), else in `values`.
 // Converting from one to the other would make a thread wait for its read.
 template <class T>
@@ -32,6 +36,7 @@ struct Four {
 
   Words words;
   T values[4];
+  uint inside;  // a bit for each that is not a zero of the padding
 };
 
 // Channels [first, first + 4) of a group.
@@ -42,18 +47,21 @@ PLANISH_INLINE void read_four(thread Four<T>& four, Operands<T> operands, uint g
   const T padding = T(raw_padding());
   long offset;
   if (kFoldedInputs > 0) {
+    four.inside = 0;
     PLANISH_UNROLL
     for (uint i = 0; i < 4; ++i) {
       const uint tap = (first + i) / metal::max(kFoldedInputs, 1u);
       const InputLine line =
           operands.input_line(group * kFoldedInputs + (first + i) % metal::max(kFoldedInputs, 1u));
       const bool is_inside = operands.locate(position + long(tap) * args.dilation, offset);
+      four.inside |= uint(is_inside) << i;
       four.values[i] = is_inside && tap < args.taps ? operands.x[line.offset + offset] : padding;
     }
     return;
   }
 
   const bool is_inside = operands.locate(position, offset) && first < args.inputs;
+  four.inside = is_inside ? kAllInside : 0;
   device const T* source = operands.x + (operands.input_line(group * args.inputs).offset + offset);
   if (reads_words()) {
     using Words = typename Four<T>::Words;
@@ -70,22 +78,40 @@ PLANISH_INLINE void read_four(thread Four<T>& four, Operands<T> operands, uint g
 }
 
 template <class T>
-PLANISH_INLINE typename Four<T>::Words activate_four(thread const Four<T>& four,
-                                                     Operands<T> operands, uint group, uint first) {
+PLANISH_INLINE metal::vec<T, 4> values_of(thread const Four<T>& four) {
   using Values = metal::vec<T, 4>;
-  if (reads_words() && kPre == kNoActivation) return four.words;
-  Values values = reads_words()
-                      ? as_type<Values>(four.words)
-                      : Values(four.values[0], four.values[1], four.values[2], four.values[3]);
+  return reads_words() ? as_type<Values>(four.words)
+                       : Values(four.values[0], four.values[1], four.values[2], four.values[3]);
+}
+
+// Four channels that are all inside x.
+inline float4 four_at(device const float* source, long step) {
+  if (reads_words()) return *reinterpret_cast<device const float4*>(source);
+  return float4(source[0], source[step], source[2 * step], source[3 * step]);
+}
+
+template <class T>
+PLANISH_INLINE metal::vec<T, 4> activated(metal::vec<T, 4> values, uint inside,
+                                          Operands<T> operands, uint group, uint first) {
   const uint inputs = operands.args->inputs;
   PLANISH_UNROLL
-  for (uint i = 0; i < 4 && kPre != kNoActivation; ++i) {
+  for (uint i = 0; i < 4 && !is_read_as_it_is(); ++i) {
     const uint input = kFoldedInputs > 0 ? (first + i) % metal::max(kFoldedInputs, 1u)
                                          : metal::min(first + i, inputs - 1);
     const InputLine line = operands.input_line(group * inputs + input);
-    values[i] = T(activate(kPre, float(values[i]), line.parameters));
+    const float value = float(values[i]);
+    const bool is_inside = (inside >> i) % 2 != 0;
+    values[i] = T(activate(kPre, is_inside ? line.normalized(value) : value, line.parameters));
   }
-  return as_type<typename Four<T>::Words>(values);
+  return values;
+}
+
+template <class T>
+PLANISH_INLINE typename Four<T>::Words activate_four(thread const Four<T>& four,
+                                                     Operands<T> operands, uint group, uint first) {
+  if (reads_words() && is_read_as_it_is()) return four.words;
+  return as_type<typename Four<T>::Words>(
+      activated(values_of(four), four.inside, operands, group, first));
 }
 
 // Stages `chunks` chunks from `first_chunk` on, with row 0 at `start`. In each round a SIMD-group
@@ -100,6 +126,7 @@ PLANISH_INLINE void stage_input(Operands<T> operands, uint group, uint first_chu
   const bool is_across = has(kInputChannelsFastest);
   for (uint first = 32 * simdgroup; first < chunks * window; first += 32 * simdgroups) {
     Four<T> fours[4];
+    uint items[4];
     uint channels[4];
     uint places[4];
     PLANISH_UNROLL
@@ -113,6 +140,7 @@ PLANISH_INLINE void stage_input(Operands<T> operands, uint group, uint first_chu
       const uint frame = kStride > 1 ? quotient(in_item, shape.staged_phases) : in_item;
       const uint phase = kStride > 1 ? modulo(in_item, shape.staged_phases) : 0;
       const uint row = phase * shape.staged_rows + (frame << item_bits(*operands.args)) + item;
+      items[i] = item;
       channels[i] = (first_chunk + metal::min(chunk, chunks - 1)) * kTileDepth + 4 * four;
       places[i] = 4 * (chunk * window + row) + four;
       read_four(fours[i], for_item(operands, item), group, channels[i],
@@ -120,7 +148,8 @@ PLANISH_INLINE void stage_input(Operands<T> operands, uint group, uint first_chu
     }
     PLANISH_UNROLL
     for (uint i = 0; i < 4; ++i) {
-      const typename Four<T>::Words words = activate_four(fours[i], operands, group, channels[i]);
+      const typename Four<T>::Words words =
+          activate_four(fours[i], for_item(operands, items[i]), group, channels[i]);
       if (places[i] < 4 * chunks * window) staged[places[i]] = words;
     }
   }

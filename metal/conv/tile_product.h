@@ -42,7 +42,9 @@ struct TileProduct {
     }
   }
 
-  PLANISH_INLINE void add(threadgroup const T* rows, thread const Weights& weights) thread {
+  // If `mends_nans`, the caller lets an infinity give NaN, which is quicker on some GPUs.
+  PLANISH_INLINE void add(threadgroup const T* rows, thread const Weights& weights,
+                          bool mends_nans = false) thread {
     PLANISH_UNROLL
     for (int k = 0; k < kTileDepth / 8; ++k) {
       PLANISH_UNROLL

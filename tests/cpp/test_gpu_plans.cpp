@@ -90,7 +90,9 @@ TEST_CASE("an H100 takes the expected passes for an FFT") {
 }
 
 TEST_CASE("an H100 takes the expected method for a convolution") {
-  CHECK(plan_conv(h100(), 1, 96, 16384, 5).algorithm == "per_tap");
+  CHECK(plan_conv(h100(), 1, 96, 2048, 5).algorithm == "per_tap");
+  CHECK(plan_conv(h100(), 1, 96, 262144, 5).algorithm == "toom_cook");
+  CHECK(plan_conv(h100(), 1, 96, 262144, 1).algorithm == "per_tap");
   CHECK(plan_conv(h100(), 512, 1, 1000, 31).algorithm == "sliding");
   const gpu::conv::Plan plan = plan_conv(h100(), 16, 1, 480'000, 1025);
   CHECK(plan.algorithm == "overlap_save");
@@ -111,8 +113,8 @@ TEST_CASE("a long filter takes blocks that grow with it, at any length of signal
 
 TEST_CASE("plans follow what the hardware says of itself") {
   const gpu::GpuProfile few_cores = gpu::profile_for({.cores = 8});
-  CHECK(plan_conv(h100(), 1, 96, 4096, 5).spec.entry == "conv_per_tap_32_float32");
-  CHECK(plan_conv(few_cores, 1, 96, 4096, 5).spec.entry == "conv_per_tap_64_float32");
+  CHECK(plan_conv(h100(), 1, 96, 16384, 1).spec.entry == "conv_per_tap_32_float32");
+  CHECK(plan_conv(few_cores, 1, 96, 16384, 1).spec.entry == "conv_per_tap_64_float32");
 
   const gpu::GpuProfile few_registers = gpu::profile_for({.registers_in_core = 16384});
   CHECK(plan_fft(few_registers, 16384).passes.size() == 2);
@@ -151,7 +153,7 @@ TEST_CASE("on Apple's GPUs, a layer fits in 128 registers and keeps 8 SIMD-group
           CAPTURE(layer.shape.inputs);
           CAPTURE(layer.shape.taps);
           CHECK(plan.spec.registers <= 128);
-          CHECK(!plan.spec.entry.starts_with("conv_per_tap_64"));
+          CHECK(plan.spec.entry.find("_64") == std::string_view::npos);
           CHECK(simdgroups_in_flight(plan.threads, plan.spec.registers, plan.threadgroup_bytes) >=
                 8);
         }
@@ -197,7 +199,7 @@ TEST_CASE("a layer has a few pipelines, which it knows at any first size, and no
       }
     }
   }
-  CHECK(entries.size() == 12);  // each kernel, in both dtypes
+  CHECK(entries.size() == 14);  // each kernel in both dtypes, and Toom-Cook's two sizes
 }
 
 TEST_CASE("dense layers of any width, taps and dilation share their pipelines") {
@@ -213,7 +215,7 @@ TEST_CASE("dense layers of any width, taps and dilation share their pipelines") 
         built.insert(pipelines_of(plan));
     }
   }
-  CHECK(built.size() == 4);
+  CHECK(built.size() == 5);  // three for the direct sum, and tiles of 5 and of 6 outputs
 }
 
 TEST_CASE("no dispatch of a layer has more products than an M1 makes in 50 ms") {

@@ -1,6 +1,7 @@
 """What planish.compile traces, fuses, refuses and stores."""
 
 import copy
+import operator
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ import pytest
 import scipy.signal
 
 import planish
-from conv_reference import exact
+from conv_reference import BOUNDS, Problem, exact
 from planish import signal
 from support import normal, relative_error, run_python, untidy_forms
 
@@ -64,6 +65,45 @@ def test_gates_and_sums_of_branches_are_fused(rng):
     assert [step.split()[1] for step in steps_of(fast, x)] == ["slice"] * 2 + ["conv1d"] * 3
 
 
+# With the method that each takes on a GPU.
+FUSED_LAYERS = {
+    "per_tap": ((20, 24, 70, 3), {"batch": (3,)}),
+    "per_tap of few inputs": ((2, 32, 70, 7), {"padding_mode": "reflect"}),
+    "per_tap in float16": ((16, 16, 9, 3), {"batch": (5,), "dtype": "float16", "layout": "NLC"}),
+    "toom_cook": ((16, 32, 400, 7), {"algorithm": "toom_cook", "layout": "NLC"}),
+    "sliding": ((1, 1, 300, 5), {"groups": 4}),
+    "depthwise": ((1, 1, 30, 4), {"groups": 32, "layout": "NLC", "transposed": True, "stride": 2}),
+    "overlap_save": ((1, 1, 5000, 600), {"groups": 2, "algorithm": "fft"}),
+    "overlap_save of large blocks": ((1, 1, 900, 50_000), {"groups": 2, "algorithm": "fft"}),
+}
+
+
+@pytest.mark.parametrize("combine", [operator.add, operator.mul])
+@pytest.mark.parametrize("name", FUSED_LAYERS)
+def test_every_method_takes_a_norm_before_and_a_branch_or_mask_after(device, rng, name, combine):
+    sizes, options = FUSED_LAYERS[name]
+    options = {"batch": (2,), "padding": "same", "pre": "sigmoid", "layout": "NCL", **options}
+    algorithm = options.pop("algorithm", "auto")
+    problem = Problem(rng, *sizes, residual=True, **options)
+    layer, x, time = problem.layer(algorithm=algorithm), problem.x * 3 + 5, problem.frame_axis
+    other = normal(rng, problem.residual.shape, x.dtype)
+    if combine is operator.mul:
+        other = other.take([0], -3 - time)
+
+    def block(x, residual, other):
+        even = planish.group_norm(x, layer.in_channels, layout=options["layout"])
+        return combine(other, layer(even) + residual)
+
+    wide = x.astype(np.float64)
+    wide -= wide.mean(time, keepdims=True)
+    problem.x = wide / np.sqrt(wide.var(time, keepdims=True) + 1e-5)
+    fast, inputs = planish.compile(block), (x, problem.residual, other)
+    result = fast(*inputs, device=device)
+    assert relative_error(result, combine(problem.exact(), other)) <= BOUNDS[problem.dtype]
+    _, step = steps_of(fast, *inputs, device=device)
+    assert device == "cpu" or name.split()[0] in step
+
+
 @pytest.mark.parametrize("layout", ["NCL", "NLC"])
 def test_a_norm_with_a_style_goes_into_the_next_layer(device, rng, layout):
     snake = planish.Activation("snake", rng.uniform(0.5, 2, 8).astype(np.float32))
@@ -82,7 +122,7 @@ def test_a_norm_with_a_style_goes_into_the_next_layer(device, rng, layout):
         x, expected = x.swapaxes(1, 2), expected.swapaxes(1, 2)
     fast = planish.compile(block)
     assert relative_error(fast(x, scale, shift, device=device), expected) <= 5e-6
-    assert "fused before: group_norm, snake" in fast.explain(x, scale, shift, device="cpu")
+    assert "fused before: group_norm, snake" in fast.explain(x, scale, shift, device=device)
 
 
 def test_inputs_that_were_alike_may_broadcast_later(rng):

@@ -134,6 +134,7 @@ void call_layers(int64_t batch) {
   constexpr auto kSame = Padding::Rule::same;
   using Kind = Activation::Kind;
   call_layer(batch, 96, 7, {.padding = kSame, .dilation = 2, .pre = {.kind = Kind::snake}});
+  call_layer(batch, 128, 7, {.padding = kSame, .algorithm = ConvAlgorithm::toom_cook});
   call_layer(batch, 384, 3,
              {.stride = 2, .padding = 1, .layout = ConvLayout::nlc, .post = {.kind = Kind::gelu}},
              DType::float16);

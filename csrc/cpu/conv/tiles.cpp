@@ -3,24 +3,19 @@
 #include <complex>
 #include <numbers>
 
+#include "common/toom_cook.h"
 #include "core/arithmetic.h"
 #include "cpu/conv/kernels.h"
 
 namespace planish::cpu::conv {
 namespace {
 
-// In the order of the planes; the last plane is the point at infinity.
-constexpr double kPoints[] = {0, 1, -1, 2, -2, 0.5, -0.5};
-
-// The input transform leaves out the denominators of Lagrange's formula, so they go here.
-std::vector<double> toom_cook_transform(int64_t taps) {
+std::vector<double> toom_cook_transform(int taps) {
   std::vector<double> matrix;
-  for (const double point : kPoints) {
-    double entry = 1;
-    for (const double other : kPoints) entry /= point == other ? 1 : point - other;
-    for (int64_t tap = 0; tap < taps; ++tap, entry *= point) matrix.push_back(entry);
+  for (int plane = 0; plane < toom_cook::kPlanes; ++plane) {
+    for (int tap = 0; tap < taps; ++tap)
+      matrix.push_back(toom_cook::factor_of<double>(plane, tap, taps));
   }
-  for (int64_t tap = 0; tap < taps; ++tap) matrix.push_back(tap == taps - 1 ? 1 : 0);
   return matrix;
 }
 
@@ -59,7 +54,7 @@ std::optional<Tile> tile_for(const planish::conv::Part& part, int kind) {
 }
 
 std::vector<double> weight_transform(const Tile& tile) {
-  return tile.is_toom_cook() ? toom_cook_transform(tile.taps)
+  return tile.is_toom_cook() ? toom_cook_transform(static_cast<int>(tile.taps))
                              : fft_transform(tile.length, tile.taps);
 }
 

@@ -2,7 +2,7 @@
 // each plane is multiplied by a matrix of transformed weights; and the products are transformed
 // into output frames. A tile is a polynomial, and its planes are that polynomial's values:
 //
-// - Toom-Cook takes 8 frames to their values at 0, 1, -1, 2, -2, 1/2, -1/2 and infinity.
+// - Toom-Cook takes 8 frames to their values at 8 points (common/toom_cook.h).
 // - An FFT takes n frames to their values at the n / 2 roots of x^(n/2) = i. Those are complex,
 //   and a complex product takes three real ones, so there are 3n / 2 planes.
 #pragma once

@@ -181,10 +181,13 @@ Compiled Nvrtc::compile(const gpu::KernelSpec& spec, bool report) const {
       concatenate("#define MSL_THREADS ", launch_bounds(spec), "\n#define MSL_CONSTANTS ");
   for (const uint32_t constant : spec.constants) source += concatenate(constant, "u, ");
   source += spec.source.empty() ? "\n" : "\n#define MSL_USER_KERNEL\n";
+  if (host::environment("PLANISH_MATRIX_UNITS") == "0") source += "#define MSL_NO_MMA\n";
   source += adapted.program;
 
   // The defaults fuse multiplies with adds, keep subnormals, and divide exactly.
   std::vector<const char*> options = {target.c_str(), "-std=c++20", "-default-device", "-w"};
+  // NVRTC parses one program at a time, so what it need not declare shortens a model's first call.
+  if (std::pair(api.major, api.minor) >= std::pair(12, 4)) options.push_back("--minimal");
   if (report) options.push_back("--ptxas-options=-v");
 
   Compiled compiled{std::move(adapted.entry)};

@@ -6,6 +6,7 @@
 #include "gpu/context.h"
 #include "gpu/conv/plan.h"
 #include "gpu/fft/launch.h"
+#include "gpu/stream_scope.h"
 
 namespace planish::gpu::conv {
 namespace {
@@ -24,11 +25,21 @@ ConvActivation describe(const planish::conv::FusedActivation& activation) {
           static_cast<float>(activation.alpha), static_cast<float>(activation.gain)};
 }
 
+const Signal& operand_of(const planish::conv::Pointwise& step) { return step.operand.value(); }
+
+ConvFactors describe_factors(const Job& job) {
+  if (job.before.empty()) return {};
+  const auto offset = [&](int step) { return operand_of(job.before[step]).array->offset(); };
+  return {offset(0), offset(1), offset(2), operand_of(job.before[0]).batch_stride};
+}
+
 ConvArguments describe(const Job& job, const Pass& pass) {
   const Filter& filter = job.filter;
   const planish::conv::WeightStrides strides = filter.weight_strides();
   return {.x = describe(job.x),
+          .factors = describe_factors(job),
           .residual = job.residual ? describe(*job.residual) : ConvSignal{},
+          .operand = job.after.empty() ? ConvSignal{} : describe(operand_of(job.after[0])),
           .y = describe(job.y),
           .weights = {filter.weight.offset() + pass.first_tap, strides.group, strides.output,
                       strides.input, pass.tap_step},
@@ -130,6 +141,7 @@ Array pack(Context& context, const Job& job, const Pass& pass, const Plan& plan)
   Array packed = context.empty({plan.packed_values}, weight.dtype());
   arguments.frames = plan.packed_values;
   arguments.form = plan.form;
+  arguments.group = plan.group;
   const Grid all{ceil_div(plan.packed_values, threads.x), 1, 1};
   const Grid most{context.profile().elements.values_in_dispatch / threads.x, 1, 1};
   cover_grid(all, most, arguments, [&](Size3 groups) {
@@ -137,6 +149,19 @@ Array pack(Context& context, const Job& job, const Pass& pass, const Plan& plan)
                      {buffer_of(weight), buffer_of(packed), bytes_of(arguments)});
   });
   return packed;
+}
+
+// The numbering of columns follows the result's layout, so each has its own packing.
+Array weights_for(Context& context, const Job& job, const Pass& pass, const Plan& plan) {
+  const int numbering = pass.phases > 1 && is_channels_last(job, job.y) ? 1 : 0;
+  const int form = plan.form == kSpectrumForm
+                       ? static_cast<int>(plan.blocks.length + plan.blocks.segments)
+                       : 2 * plan.form + numbering;
+  return job.filter.packed.get(pass.index, form, [&] {
+    std::optional<StreamScope::Pause> for_later_calls;
+    if (job.filter.is_reused) for_later_calls.emplace();
+    return pack(context, job, pass, plan);
+  });
 }
 
 // Adds the pipelines of a plan's other steps, for any number of rows.
@@ -190,6 +215,44 @@ void build_layer(Context& context, const Job& job) {
   context.kernels(specs);
 }
 
+// What every shader that writes the result is given, as Operands in metal/conv/operands.h.
+class Bindings {
+ public:
+  // `weights` also stands for each array that is absent.
+  Bindings(const Job& job, const Array& weights, const ConvArguments& arguments) {
+    const Filter& filter = job.filter;
+    const auto bind = [&](const std::optional<Array>& array) {
+      return buffer_of(array ? *array : weights);
+    };
+    const auto bind_step = [&](std::span<const planish::conv::Pointwise> steps, size_t index) {
+      return buffer_of(index < steps.size() ? *operand_of(steps[index]).array : weights);
+    };
+    all_ = {buffer_of(*job.x.array),
+            buffer_of(weights),
+            bind(filter.bias),
+            buffer_of(job.residual ? *job.residual->array : weights),
+            buffer_of(*job.y.array),
+            bind(filter.pre.channel_alphas),
+            bind(filter.post.channel_alphas),
+            bytes_of(arguments),
+            bind_step(job.after, 0),
+            bind_step(job.before, 0),
+            bind_step(job.before, 1),
+            bind_step(job.before, 2)};
+  }
+
+  // These, and then a shader's own.
+  std::span<const Argument> with(std::initializer_list<Argument> own) {
+    std::ranges::copy(own, all_.begin() + kShared);
+    return std::span(all_).first(kShared + own.size());
+  }
+
+ private:
+  static constexpr size_t kShared = 12;
+
+  std::array<Argument, kShared + 4> all_;
+};
+
 // What the last step of large blocks reads.
 struct BlockResults {
   Array sums;
@@ -198,11 +261,10 @@ struct BlockResults {
 };
 
 BlockResults correlate_blocks(Context& context, const Job& job, const Pass& pass,
-                              const ConvBlocks& blocks, const Argument& weights,
-                              const Argument& pre) {
+                              const ConvBlocks& blocks, const Array& weights) {
   const auto steps = context.kernels(block_specs(job, pass));
   const auto launch = [&](int step, int64_t groups, uint32_t threadgroup_bytes,
-                          std::initializer_list<Argument> arguments) {
+                          std::span<const Argument> arguments) {
     context.dispatch(*steps[step],
                      {{static_cast<uint32_t>(groups)}, {kBlockThreads}, threadgroup_bytes},
                      arguments);
@@ -217,11 +279,11 @@ BlockResults correlate_blocks(Context& context, const Job& job, const Pass& pass
   const Array counts = context.empty({read, sections_of(length), kExponents}, DType::uint32);
   const Array limits = context.empty({read}, DType::uint32);
   launch(0, read * sections_of(length), kOutlierBytes,
-         {buffer_of(*job.x.array), buffer_of(values), buffer_of(notes), buffer_of(counts), pre,
-          bytes_of(arguments), bytes_of(blocks)});
+         Bindings(job, values, arguments)
+             .with({buffer_of(notes), buffer_of(counts), bytes_of(blocks)}));
   launch(1, read, 0,
-         {buffer_of(values), buffer_of(notes), buffer_of(counts), buffer_of(limits),
-          bytes_of(blocks)});
+         std::array{buffer_of(values), buffer_of(notes), buffer_of(counts), buffer_of(limits),
+                    bytes_of(blocks)});
 
   const Array spectra = empty_spectra(context, {read}, length);
   const Array sums = empty_spectra(context, {made}, length);
@@ -230,7 +292,8 @@ BlockResults correlate_blocks(Context& context, const Job& job, const Pass& pass
   const int64_t simdgroups =
       blocks.rows * ceil_div(columns, kSummedColumns) * ceil_div(length / 2 + 1, kSummedBins);
   launch(2, ceil_div(simdgroups, kBlockThreads / kSimdWidth), 0,
-         {buffer_of(spectra), weights, buffer_of(sums), bytes_of(arguments), bytes_of(blocks)});
+         std::array{buffer_of(spectra), buffer_of(weights), buffer_of(sums), bytes_of(arguments),
+                    bytes_of(blocks)});
   fft::launch(transform(sums, values.slice(0, 0, made), length));
   return {values, notes, limits};
 }
@@ -242,26 +305,8 @@ void run_pass(Context& context, const Job& job, const Pass& pass) {
   const Plan& plan = planned.plan;
   trace_algorithm(plan.algorithm);
 
-  // The numbering of columns follows the result's layout, so each has its own packing.
   const Filter& filter = job.filter;
-  const int numbering = pass.phases > 1 && is_channels_last(job, job.y) ? 1 : 0;
-  const int form = plan.form == kSpectrumForm
-                       ? static_cast<int>(plan.blocks.length + plan.blocks.segments)
-                       : 2 * plan.form + numbering;
-  const Array packed_weights =
-      filter.packed.get(pass.index, form, [&] { return pack(context, job, pass, plan); });
-  const Argument packed = buffer_of(packed_weights);
-
-  const auto or_packed = [&](const std::optional<Array>& array) {
-    return array ? buffer_of(*array) : packed;
-  };
-  const Argument x = buffer_of(*job.x.array);
-  const Argument bias = or_packed(filter.bias);
-  const Argument residual = job.residual ? buffer_of(*job.residual->array) : packed;
-  const Argument y = buffer_of(*job.y.array);
-  const Argument pre = or_packed(filter.pre.channel_alphas);
-  const Argument post = or_packed(filter.post.channel_alphas);
-
+  const Array packed = weights_for(context, job, pass, plan);
   ConvArguments arguments = describe(job, pass);
   arguments.group = plan.group;
   if (plan.has_large_blocks) {
@@ -271,28 +316,34 @@ void run_pass(Context& context, const Job& job, const Pass& pass) {
     const int64_t together = rows_in_dispatch(context.profile(), job, pass, blocks.length);
     for (; blocks.first_row < rows; blocks.first_row += together) {
       blocks.rows = std::min(together, rows - blocks.first_row);
-      const BlockResults made = correlate_blocks(context, job, pass, blocks, packed, pre);
+      const BlockResults made = correlate_blocks(context, job, pass, blocks, packed);
       const Size3 groups{
           static_cast<uint32_t>(blocks.rows * columns * ceil_div(blocks.hop, kBlockTile))};
       context.dispatch(*planned.kernel, {groups, {kBlockThreads}, plan.threadgroup_bytes},
-                       {x, buffer_of(made.sums), bias, residual, y, pre, post, bytes_of(arguments),
-                        buffer_of(filter.weight), bytes_of(blocks), buffer_of(made.notes),
-                        buffer_of(made.limits)});
+                       Bindings(job, made.sums, arguments)
+                           .with({buffer_of(filter.weight), bytes_of(blocks), buffer_of(made.notes),
+                                  buffer_of(made.limits)}));
     }
     return;
   }
-  const Grid all{plan.frame_blocks, plan.column_blocks, plan.item_blocks};
-  cover_grid(all, blocks_in_dispatch(context.profile(), plan), arguments, [&](Size3 groups) {
-    const Geometry geometry{groups, {plan.threads}, plan.threadgroup_bytes};
-    if (plan.form != kSpectrumForm) {
-      return context.dispatch(*planned.kernel, geometry,
-                              {x, packed, bias, residual, y, pre, post, bytes_of(arguments)});
-    }
-    context.dispatch(
-        *planned.kernel, geometry,
-        {x, packed, bias, residual, y, pre, post, bytes_of(arguments), buffer_of(filter.weight),
-         bytes_of(plan.blocks), buffer_of(fft::twiddles_on(context, BlockPlan::shape()))});
-  });
+
+  const auto dispatch_with = [&](std::initializer_list<Argument> own) {
+    Bindings bindings(job, packed, arguments);
+    const Grid all{plan.frame_blocks, plan.column_blocks, plan.item_blocks};
+    cover_grid(all, blocks_in_dispatch(context.profile(), plan), arguments, [&](Size3 groups) {
+      context.dispatch(*planned.kernel, {groups, {plan.threads}, plan.threadgroup_bytes},
+                       bindings.with(own));
+    });
+  };
+  if (plan.form == kSpectrumForm) {
+    dispatch_with({buffer_of(filter.weight), bytes_of(plan.blocks),
+                   buffer_of(fft::twiddles_on(context, BlockPlan::shape()))});
+  } else if (plan.form == kToomCookForm) {
+    const Plan direct{.form = kTileForm, .packed_values = values_of_tile_form(job, pass)};
+    dispatch_with({buffer_of(weights_for(context, job, pass, direct))});
+  } else {
+    dispatch_with({});
+  }
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Chooses among the shaders by their estimates (see specs.h):
 //
 //   direct = per_tap if a group has enough columns or it is quicker, else thin
-//   plan = overlap_save if that is quicker than direct, else direct
+//   plan = the quickest of direct, overlap_save and toom_cook
 #include "core/arithmetic.h"
 #include "gpu/conv/specs.h"
 
@@ -49,6 +49,24 @@ bool has_tiles(const ConvProfile& rates, const Job& job, const Pass& pass) {
                            tile_time(rates, job, pass) < thin_time(rates, job, pass));
 }
 
+// In its last round of tiles, about this many SIMD-groups of each core have none.
+constexpr double kIdleSimdgroups = 2;
+
+Plan plan_direct(const GpuProfile& profile, const Job& job, const Pass& pass,
+                 uint32_t max_threads) {
+  const ConvProfile& rates = profile.conv;
+  if (!has_tiles(rates, job, pass)) {
+    Plan plan = plan_thin(profile, job, pass, max_threads);
+    plan.microseconds = thin_time(rates, job, pass);
+    return plan;
+  }
+  Plan plan = plan_per_tap(profile, job, pass, max_threads);
+  const double tiles = frames_of(job, pass) / 32 * ceil_div(columns_of(job, pass), kTileColumns);
+  const double idle = std::min(kIdleSimdgroups * profile.cores / tiles, 1.0);
+  plan.microseconds = tile_time(rates, job, pass) * (1 + idle);
+  return plan;
+}
+
 }  // namespace
 
 double direct_time(const ConvProfile& rates, const Job& job, const Pass& pass) {
@@ -57,18 +75,20 @@ double direct_time(const ConvProfile& rates, const Job& job, const Pass& pass) {
 
 Plan choose_plan(const GpuProfile& profile, const Job& job, const Pass& pass,
                  uint32_t max_threads) {
-  if (std::optional<Plan> plan = plan_overlap_save(profile.conv, job, pass, max_threads))
-    return std::move(*plan);
-  Plan plan = has_tiles(profile.conv, job, pass) ? plan_per_tap(profile, job, pass, max_threads)
-                                                 : plan_thin(profile, job, pass, max_threads);
-  plan.microseconds = direct_time(profile.conv, job, pass);
-  return plan;
+  std::optional<Plan> best = plan_overlap_save(profile.conv, job, pass, max_threads);
+  if (!best) best = plan_direct(profile, job, pass, max_threads);
+  std::optional<Plan> tiles = plan_toom_cook(profile, job, pass, max_threads);
+  const bool is_asked_for = job.filter.algorithm == ConvAlgorithm::toom_cook;
+  const bool takes_tiles = tiles && (is_asked_for || tiles->microseconds < best->microseconds);
+  return std::move(takes_tiles ? *tiles : *best);
 }
 
 std::vector<Plan> plans_of_layer(const GpuProfile& profile, const Job& job, const Pass& pass,
                                  uint32_t max_threads) {
   std::vector<Plan> plans = overlap_save_plans(profile.conv, job, pass, max_threads);
-  if (!plans.empty() && job.filter.algorithm == ConvAlgorithm::fft) return plans;
+  if (std::optional<Plan> tiles = plan_toom_cook(profile, job, pass, max_threads))
+    plans.push_back(std::move(*tiles));
+  if (!plans.empty() && job.filter.algorithm != ConvAlgorithm::automatic) return plans;
 
   // Between them, these reach each pipeline of a direct sum. Tiles that win at any size have the
   // shorter wait or the higher rate, and so win at one of these too.

@@ -65,6 +65,9 @@ std::vector<Plan> plans_of_layer(const GpuProfile& profile, const Job& job, cons
 // The first steps of metal/conv/large_blocks.metal: cut, take outliers, and sum.
 std::array<KernelSpec, 3> block_specs(const Job& job, const Pass& pass);
 
+// The size of the weights in kTileForm, from which Toom-Cook's shader sums uneven tiles.
+int64_t values_of_tile_form(const Job& job, const Pass& pass);
+
 // The shader that makes a form of the weights, other than their spectra.
 KernelSpec packing_spec(const Job& job, const Pass& pass, uint32_t max_threads);
 

@@ -50,12 +50,21 @@ int64_t items_together(int64_t batch, int64_t frames) {
   return items;
 }
 
+// How often large tiles must fill the GPU, or 0 if they are not to be used. Float32 gains so little
+// from them that a last round which is part empty would undo it. With several items in a tile, they
+// would be one more pipeline for every layer.
+int64_t rounds_for_large_tiles(const GpuProfile& profile, const Job& job, const Pass& pass,
+                               int64_t items) {
+  if (!profile.conv.has_large_tiles || items > 1 || is_long_sum(job, pass)) return 0;
+  return job.y.array->dtype() == DType::float32 ? 4 : 1;
+}
+
 // For `lines` of `rows` by `tiles`, and at most `most` SIMD-groups.
 Simdgroups choose_simdgroups(const GpuProfile& profile, int64_t lines, int64_t rows, int64_t tiles,
-                             int64_t chunks, int64_t usual, int64_t most, bool is_long) {
+                             int64_t chunks, int64_t usual, int64_t most, int64_t large_rounds) {
   const int64_t filling = int64_t{profile.cores} * profile.simdgroups_to_fill_core;
-  const bool is_large = profile.conv.has_large_tiles && !is_long &&
-                        lines * tiles * ceil_div(rows, 64) >= filling && rows > 32;
+  const bool is_large =
+      large_rounds > 0 && lines * tiles * ceil_div(rows, 64) >= large_rounds * filling && rows > 32;
   Simdgroups simdgroups{is_large ? 64 : 32, 1, 1, 1};
   const int64_t frame_tiles = ceil_div(rows, simdgroups.tile_frames);
   while (lines * tiles * frame_tiles * simdgroups.depth < filling / 2 &&
@@ -121,9 +130,9 @@ Plan plan_per_tap(const GpuProfile& profile, const Job& job, const Pass& pass,
   const int64_t most =
       std::min<int64_t>(max_threads / kSimdWidth, profile.conv.most_tile_simdgroups);
   const bool is_wide = job.y.array->dtype() != DType::float32 && tiles >= 2 * usual;
-  const Simdgroups simdgroups =
-      choose_simdgroups(profile, ceil_div(job.y.batch, items) * shape.groups, pass.frames * items,
-                        tiles, chunks, is_wide ? 2 * usual : usual, most, is_long_sum(job, pass));
+  const Simdgroups simdgroups = choose_simdgroups(
+      profile, ceil_div(job.y.batch, items) * shape.groups, pass.frames * items, tiles, chunks,
+      is_wide ? 2 * usual : usual, most, rounds_for_large_tiles(profile, job, pass, items));
 
   // As many taps as leave room for a chunk for each SIMD-group along the depth, and as stage no
   // more than they would one by one.

@@ -3,6 +3,7 @@
 namespace planish::gpu::conv {
 namespace {
 
+using planish::conv::Combine;
 using planish::conv::Signal;
 
 constexpr Entries kCutBlocks = {"conv_cut_blocks_float32", "conv_cut_blocks_float16",
@@ -16,8 +17,10 @@ bool reads_in_fours(const Signal& x, const Shape& shape) {
 
 uint32_t flags_of(const Job& job, const Pass& pass) {
   const planish::conv::Filter& filter = job.filter;
-  return (filter.bias ? kHasBias : 0) | (job.residual ? kHasResidual : 0) |
-         (filter.pre.channel_alphas ? kHasPreAlphas : 0) |
+  const Combine after = job.after.empty() ? Combine::none : job.after[0].combine;
+  return (job.before.empty() ? 0 : kHasFactors) | (after == Combine::add ? kAddsOperand : 0) |
+         (after == Combine::multiply ? kMultipliesByOperand : 0) | (filter.bias ? kHasBias : 0) |
+         (job.residual ? kHasResidual : 0) | (filter.pre.channel_alphas ? kHasPreAlphas : 0) |
          (filter.post.channel_alphas ? kHasPostAlphas : 0) |
          (filter.shape.inputs % 4 == 0 ? kInputsFillFours : 0) |
          (is_channels_last(job, job.x) ? kInputChannelsFastest : 0) |
@@ -75,6 +78,12 @@ std::array<KernelSpec, 3> block_specs(const Job& job, const Pass& pass) {
                     {{"kIsDilated", pass.dilation > 1}}),
           KernelSpec{"conv/large_blocks", "conv_take_outliers", {}, kBlockThreads},
           std::move(summing)};
+}
+
+int64_t values_of_tile_form(const Job& job, const Pass& pass) {
+  const Shape& shape = job.filter.shape;
+  return shape.groups * round_up(columns_of(job, pass), kTileColumns) *
+         round_up(shape.inputs, kTileDepth) * pass.taps;
 }
 
 KernelSpec packing_spec(const Job& job, const Pass& pass, uint32_t max_threads) {

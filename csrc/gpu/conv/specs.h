@@ -49,6 +49,10 @@ Plan plan_per_tap(const GpuProfile& profile, const Job& job, const Pass& pass,
                   uint32_t max_threads);
 Plan plan_thin(const GpuProfile& profile, const Job& job, const Pass& pass, uint32_t max_threads);
 
+// Empty if the pass cannot have such tiles, or must not.
+std::optional<Plan> plan_toom_cook(const GpuProfile& profile, const Job& job, const Pass& pass,
+                                   uint32_t max_threads);
+
 // Empty unless it is asked for, or is quicker than the direct sum.
 std::optional<Plan> plan_overlap_save(const ConvProfile& rates, const Job& job, const Pass& pass,
                                       uint32_t max_threads);

@@ -1,4 +1,4 @@
-// A layer with pointwise stages on either side, for `cpu`. Its inputs are x, the residual, and the
+// A layer with pointwise stages on either side. Its inputs are x, the residual, and the
 // operands of the stages, which broadcast to x or to the result.
 #pragma once
 

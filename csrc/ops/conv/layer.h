@@ -23,7 +23,7 @@ class Convolution : public Operation {
   Setup setup;
 
  protected:
-  // What a compiled function adds, on `cpu`.
+  // What a compiled function adds.
   struct Surroundings {
     std::span<const Pointwise> before;
     std::span<const Pointwise> after;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/butterflies.h"
+#include "common/toom_cook.h"
 #include "cpu/conv/simd/sums.h"
 
 namespace planish::cpu::PLANISH_ISA::conv {
@@ -82,42 +83,25 @@ PLANISH_INLINE bool from_planes(TileTransform<T> all, const Transform& transform
   return !has_nan(poison);
 }
 
-// Each plane's coefficients are those of the product of (x - p) over the other finite points p.
 template <class T>
 void toom_cook_to_planes(const TileTransform<T>& job) {
-  using V = Vec<T>;
   to_planes(job, [](Column<T> d, Column<T> planes) __attribute__((always_inline)) {
-    const V d0 = d[0], d1 = d[1], d2 = d[2], d3 = d[3], d4 = d[4], d5 = d[5], d6 = d[6], d7 = d[7];
-    const auto put_pair = [&](int plane, V even, V odd) __attribute__((always_inline)) {
-      planes.put(plane, even + odd);
-      planes.put(plane + 1, even - odd);
-    };
-    planes.put(0, d6 - d0 + (d2 - d4) * T{5.25});
-    put_pair(1, d2 + d6 - d4 * T{4.25}, d1 + d5 - d3 * T{4.25});
-    put_pair(3, d6 + d2 * T{0.25} - d4 * T{1.25}, d1 * T{0.5} - d3 * T{2.5} + d5 * T{2});
-    put_pair(5, d6 + d2 * T{4} - d4 * T{5}, d1 * T{2} - d3 * T{2.5} + d5 * T{0.5});
-    planes.put(7, d7 - d1 + (d3 - d5) * T{5.25});
+    Vec<T> values[] = {d[0], d[1], d[2], d[3], d[4], d[5], d[6], d[7]};
+    toom_cook::to_planes<T>(values);
+    PLANISH_UNROLL
+    for (int plane = 0; plane < toom_cook::kPlanes; ++plane) planes.put(plane, values[plane]);
   });
 }
 
-// Output i weighs each plane by the i-th power of its point. Infinity counts only in the last.
 template <class T, int Outputs>
 bool toom_cook_outputs(const TileTransform<T>& job) {
-  using V = Vec<T>;
-  return from_planes<T, 8>(job,
-                           [](Column<T> m, V bias, const auto& put) __attribute__((always_inline)) {
-                             const V even[] = {m[1] + m[2] + bias, m[3] + m[4], m[5] + m[6]};
-                             const V odd[] = {m[1] - m[2] + bias, m[3] - m[4], m[5] - m[6]};
-                             PLANISH_UNROLL
-                             for (int i = 0; i < Outputs; ++i) {
-                               const V* pairs = i % 2 == 0 ? even : odd;
-                               const T power = 1 << i;
-                               V sum = pairs[0] + pairs[1] * power + pairs[2] * (1 / power);
-                               if (i == 0) sum += m[0];
-                               if (i == Outputs - 1) sum += m[7];
-                               put(i, sum);
-                             }
-                           });
+  return from_planes<T, toom_cook::kPlanes>(
+      job, [](Column<T> m, Vec<T> bias, const auto& put) __attribute__((always_inline)) {
+        Vec<T> values[] = {m[0], m[1], m[2], m[3], m[4], m[5], m[6], m[7]};
+        toom_cook::from_planes<T>(values, Outputs, bias);
+        PLANISH_UNROLL
+        for (int i = 0; i < Outputs; ++i) put(i, values[i]);
+      });
 }
 
 template <class T>

@@ -54,7 +54,8 @@ struct Thirds {
 
 // A float32 product from six exact bfloat ones; the three left out are below float32's last bit.
 // The matrix unit truncates as it adds, so these are summed apart, the small ones first.
-MSL_INLINE void add_split_product(float4& sums, Thirds upper, Thirds lower, Thirds frames) {
+MSL_INLINE void add_split_product(float4& sums, Thirds upper, Thirds lower, Thirds frames,
+                                  bool mends_nans) {
   float4 part(0.0f);
   mma<bfloat>(part, upper.low, lower.low, frames.high);
   mma<bfloat>(part, upper.high, lower.high, frames.low);
@@ -63,11 +64,19 @@ MSL_INLINE void add_split_product(float4& sums, Thirds upper, Thirds lower, Thir
   mma<bfloat>(part, upper.high, lower.high, frames.middle);
   // The lesser parts of an infinity are NaN. Dropping that leaves the leading product to decide.
   constexpr float kLowest = -0x1.fffffep127f;
-  part = {larger(part.x, kLowest), larger(part.y, kLowest), larger(part.z, kLowest),
-          larger(part.w, kLowest)};
+  if (!mends_nans) {
+    part = {larger(part.x, kLowest), larger(part.y, kLowest), larger(part.z, kLowest),
+            larger(part.w, kLowest)};
+  }
   mma<bfloat>(part, upper.high, lower.high, frames.high);
   sums += part;
 }
+
+#ifdef MSL_NO_MMA
+constexpr bool kHasMma = false;
+#else
+constexpr bool kHasMma = __CUDA_ARCH__ >= 800;
+#endif
 
 // Only on data-centre GPUs are six products on the matrix units quicker than one without them.
 constexpr bool kSplitsFloats =
@@ -81,18 +90,18 @@ template <class T, int Frames>
 class TileProduct {
   using Four = metal::vec<T, 4>;
   static constexpr int kBlocks = Frames / 8;
-  static constexpr bool kUsesMma = sizeof(T) == 2 ? __CUDA_ARCH__ >= 800 : msl::kSplitsFloats;
+  static constexpr bool kUsesMma = msl::kHasMma && (sizeof(T) == 2 || msl::kSplitsFloats);
 
  public:
   struct Weights {
-    const Four* rows;
-    Four fours[4];  // if kUsesMma
+    Four fours[4];
   };
 
   MSL_INLINE static Weights load_weights(const T* source) {
-    Weights weights{reinterpret_cast<const Four*>(source)};
+    const Four* rows = reinterpret_cast<const Four*>(source);
+    Weights weights;
 #pragma unroll
-    for (int j = 0; kUsesMma && j < 4; ++j) weights.fours[j] = (weights.rows + msl::lane())[32 * j];
+    for (int j = 0; j < 4; ++j) weights.fours[j] = (rows + msl::lane())[32 * j];
     return weights;
   }
 
@@ -101,14 +110,14 @@ class TileProduct {
     for (int i = 0; i < 2 * kBlocks; ++i) sums_[i / 2][i % 2] = float4(0.0f);
   }
 
-  MSL_INLINE void add(const T* frames, const Weights& weights) {
+  MSL_INLINE void add(const T* frames, const Weights& weights, bool mends_nans = false) {
     const Four* rows = reinterpret_cast<const Four*>(frames);
     if constexpr (!kUsesMma) {
-      add_by_lanes(rows, weights.rows);
+      add_by_lanes(rows, weights);
     } else if constexpr (sizeof(T) == 2) {
-      add_by_units<msl::Quad>(rows, weights);
+      add_by_units<msl::Quad>(rows, weights, mends_nans);
     } else {
-      add_by_units<msl::Thirds>(rows, weights);
+      add_by_units<msl::Thirds>(rows, weights, mends_nans);
     }
   }
 
@@ -132,7 +141,7 @@ class TileProduct {
   }
 
   template <class Operand>
-  MSL_INLINE void add_by_units(const Four* rows, const Weights& weights) {
+  MSL_INLINE void add_by_units(const Four* rows, const Weights& weights, bool mends_nans) {
     Operand columns[4];
 #pragma unroll
     for (int j = 0; j < 4; ++j) columns[j] = operand(weights.fours[j]);
@@ -144,7 +153,8 @@ class TileProduct {
         if constexpr (sizeof(T) == 2) {
           msl::mma<T>(sums_[i][j], columns[2 * j], columns[2 * j + 1], frames);
         } else {
-          msl::add_split_product(sums_[i][j], columns[2 * j], columns[2 * j + 1], frames);
+          msl::add_split_product(sums_[i][j], columns[2 * j], columns[2 * j + 1], frames,
+                                 mends_nans);
         }
       }
     }
@@ -154,15 +164,16 @@ class TileProduct {
     sum = fmaf(a.w, b.w, fmaf(a.z, b.z, fmaf(a.y, b.y, fmaf(a.x, b.x, sum))));
   }
 
-  MSL_INLINE void add_by_lanes(const Four* rows, const Four* weights) {
+  // Four lanes have the same columns, and pass their quarters of the weights round.
+  MSL_INLINE void add_by_lanes(const Four* rows, Weights weights) {
     rows += msl::lane() % 4 * 8;
-    weights += msl::lane() / 4 * 4;
+    const uint next_lane = msl::lane() / 4 * 4 + (msl::lane() + 1) % 4;
 #pragma unroll 1
     for (int step = 0; step < 4; ++step) {
-      const uint k = (step + msl::lane()) % 4;  // which spreads the lanes over the banks
+      const uint k = (step + msl::lane()) % 4;
       float4 columns[4];
 #pragma unroll
-      for (int j = 0; j < 4; ++j) columns[j] = float4((weights + k)[32 * j]);
+      for (int j = 0; j < 4; ++j) columns[j] = float4(weights.fours[j]);
 #pragma unroll
       for (int i = 0; i < kBlocks; ++i) {
         const float4 first((rows + k)[32 * i]);
@@ -175,6 +186,9 @@ class TileProduct {
           add_dot(sums_[i][j].w, columns[2 * j + 1], second);
         }
       }
+      if (step == 3) break;
+#pragma unroll
+      for (Four& four : weights.fours) four = msl::shuffle(four, next_lane, 0);
     }
   }
 
