@@ -3,7 +3,8 @@
 import itertools
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from planish._tune import HELD_OUT, MOST_VALUES, Profile, least_nanoseconds
 HOPELESS = {
     "conv/thin": {"thin_stage_wait": 1e12},
     "conv/per_tap": {"tile_wait": 1e12},
+    "conv/toom_cook": {"toom_cook_step_wait": 1e12},
     "conv/overlap_save": {"transform_wait": 1e12},
     "conv/large_blocks": {"dispatch_wait": 1e12},
 }
@@ -30,6 +32,7 @@ LAYERS: list[dict[str, Any]] = [
     {"inputs": 32, "taps": 7, "channels_last": True},
     {"inputs": 8, "outputs": 4, "taps": 96},
     {"inputs": 32, "outputs": 32, "taps": 64},
+    {"inputs": 96, "outputs": 96, "taps": 7, "channels_last": True},
     {"inputs": 32, "outputs": 32, "taps": 256, "half": True},
 ]
 
@@ -58,11 +61,11 @@ def plan(device: str, sizes: dict[str, Any], profile: Profile) -> tuple[str, flo
     return _core.gpu_conv_plan(device, profile, fields, sizes["half"])
 
 
-def sizes_in_order() -> Iterator[tuple[int, dict[str, Any]]]:
+def sizes_in_order(layers: Sequence[dict[str, Any]]) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each layer's number and sizes, from the smallest inputs on."""
     ones = dict.fromkeys(("inputs", "outputs", "groups", "stride", "dilation"), 1)
     plain = ones | {"transposed": False, "channels_last": False, "prepared": True, "half": False}
-    for step, (number, layer) in itertools.product(range(20), enumerate(LAYERS)):
+    for step, (number, layer) in itertools.product(range(20), enumerate(layers)):
         batch = 8 if step % 3 == 2 else 1
         frames = (64 << step) // batch
         sizes = plain | layer | {"batch": batch, "output_frames": frames}
@@ -72,11 +75,14 @@ def sizes_in_order() -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def measure(
-    device: str, profile: Profile, timer: Callable[[dict[str, Any], Profile], float]
+    device: str,
+    profile: Profile,
+    timer: Callable[[dict[str, Any], Profile], float],
+    layers: Sequence[dict[str, Any]] = LAYERS,
 ) -> Iterator[Case]:
     """`timer` gives the nanoseconds of a layer of some sizes, as planned for some profile."""
     too_slow = set()
-    for number, sizes in sizes_in_order():
+    for number, sizes in sizes_in_order(layers):
         nanoseconds = {}
         for shader in HOPELESS:
             forced = profile | forcing(shader)
@@ -102,11 +108,26 @@ def queued_nanoseconds(call: Callable[[], object]) -> float:
     return least_nanoseconds(partial(repeat, count)) / count if count > 1 else alone
 
 
-def time_layer(device: str, noise: np.ndarray, sizes: dict[str, Any], profile: Profile) -> float:
-    _core.set_gpu_profile(device, profile)
+def call_of(device: str, noise: np.ndarray, sizes: dict[str, Any]) -> Callable[[], object]:
     call = _tune.call_of(sizes, noise, device, "float16" if sizes["half"] else "float32")
     assert call is not None
-    return queued_nanoseconds(call)
+    return call
+
+
+def time_layer(device: str, noise: np.ndarray, sizes: dict[str, Any], profile: Profile) -> float:
+    _core.set_gpu_profile(device, profile)
+    return queued_nanoseconds(call_of(device, noise, sizes))
+
+
+def build_pipelines(device: str, noise: np.ndarray, profile: Profile) -> None:
+    """Side by side, and before the clock starts, since they can take longer than the timings."""
+    smallest = [sizes for _, sizes in itertools.islice(sizes_in_order(LAYERS), len(LAYERS))]
+    for shader in HOPELESS:
+        forced = profile | forcing(shader)
+        _core.set_gpu_profile(device, forced)
+        taken = [sizes for sizes in smallest if plan(device, sizes, forced)[0] == shader]
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda sizes: call_of(device, noise, sizes)(), taken))
 
 
 def estimates(device: str, case: Case, profile: Profile) -> list[float]:
@@ -165,8 +186,10 @@ def crossover(device: str, noise: np.ndarray) -> Profile:
 def tune(device: str, seconds: float, stores: bool) -> None:
     before, untuned = _core.gpu_profile(device), _core.untuned_gpu_profile(device)
     noise = np.random.default_rng(0).standard_normal(MOST_VALUES, np.float32)
-    cases, start = [], time.monotonic()
+    _tune.show_progress(0)
     try:
+        build_pipelines(device, noise, untuned)
+        cases, start = [], time.monotonic()
         for case in measure(device, untuned, partial(time_layer, device, noise)):
             cases.append(case)
             share = min((time.monotonic() - start) / seconds, len(cases) / len(LAYERS))
