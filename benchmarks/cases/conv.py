@@ -55,6 +55,13 @@ GPU_LAYERS = [
     replace(CPU_LAYERS[5], batch=8),
     replace(CPU_LAYERS[6], batch=32),
     Layer(1, 1, 480000, 1025, batch=16, padding=512),
+    Layer(32, 32, 880000, 3),
+    Layer(64, 64, 110000, 7, dilation=3),
+    Layer(128, 128, 220000, 3),
+    Layer(256, 256, 27000, 11),
+    Layer(512, 512, 48000, 3),
+    Layer(768, 768, 24000, 7),
+    Layer(512, 512, 48000, 1),
 ]
 
 LAYERS_EVERYWHERE = [
@@ -206,7 +213,10 @@ def listed(setting: Setting) -> Iterator[Case]:
     on_cpu = setting.device == "cpu"
     layers = [*(CPU_LAYERS if on_cpu else GPU_LAYERS), *LAYERS_EVERYWHERE]
     other: dict[str, Any] = {"use": "function"} if on_cpu else {"dtype": "float16"}
-    return (case_of(each, setting) for each in layers + [replace(one, **other) for one in layers])
+    layers += [replace(one, **other) for one in layers]
+    if on_cpu:  # for AMX
+        layers += [replace(CPU_LAYERS[index], dtype="bfloat16") for index in (1, 2, 4, 8, 12)]
+    return (case_of(each, setting) for each in layers)
 
 
 def drawn(setting: Setting, rng: np.random.Generator) -> Case:
