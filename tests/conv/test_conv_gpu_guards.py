@@ -1,5 +1,7 @@
 """What keeps convolution on a GPU accurate: outliers in overlap-save, and long direct sums."""
 
+import os
+
 import numpy as np
 import pytest
 import scipy.signal
@@ -19,10 +21,14 @@ FORMS = {
 }
 
 
+def has_apple_plans(device):
+    return device == "metal" or os.environ.get("PLANISH_GPU_PROFILE") in ("m1", "m3")
+
+
 def correlate(x, taps, device, form):
     """Rows of x, with every output that a tap reaches. Any other channels are silent."""
     _, inputs, last_kernel = FORMS[form]
-    if device == "metal" and form == "large blocks":
+    if has_apple_plans(device) and form == "large blocks":
         inputs = 86  # Apple's costs prefer segments until they are more than a group's threads
     x = np.pad(x[:, None], [(0, 0), (inputs - 1, 0), (0, 0)])
     weight = np.tile(taps, (1, inputs, 1))
@@ -151,7 +157,7 @@ def test_many_taps_or_channels_take_large_blocks(gpu, rng, sizes, dilation):
     with planish.trace() as calls:
         result = problem.call(device=gpu, algorithm="fft")
     np.testing.assert_allclose(result, problem.exact(), atol=2e-5)
-    assert "conv_sum_spectra" in calls[0].dispatches or gpu == "metal"  # which has other costs
+    assert "conv_sum_spectra" in calls[0].dispatches or has_apple_plans(gpu)
 
 
 def test_a_run_that_is_longer_than_a_long_filter(gpu, rng):

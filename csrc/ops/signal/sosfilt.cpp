@@ -24,6 +24,7 @@ using Sections = std::vector<Biquad<double>>;
 
 // Long enough to repay the step between segments, whole vectors, and no multiple of a cache's way.
 constexpr int64_t kSegmentLength = 1040;
+constexpr int64_t kShortestSegment = 64;
 // Fewer would not repay the second pass and the transition.
 constexpr int64_t kLeastSegments = 6;
 constexpr int64_t kMostChannels = 8;
@@ -64,8 +65,15 @@ Sections sections_of(const Array& sos) {
   return sections;
 }
 
+// A GPU's thread takes far longer over a sample than a core does, so fewer samples are cut finer.
+// This balances its time over one segment with the host's over the steps between all of them.
+int64_t segment_length_on_gpu(int64_t samples) {
+  const auto balanced = static_cast<int64_t>(std::sqrt(samples / 3.0));
+  return std::clamp<int64_t>(round_up(balanced, 16), kShortestSegment, kSegmentLength);
+}
+
 // Row i is what becomes of state i. Empty for an unstable filter, whose powers may overflow.
-std::vector<double> transition_of(const Sections& sections) {
+std::vector<double> transition_of(const Sections& sections, int64_t length) {
   constexpr double kOnTheCircle = 1 + 1e-9;
   for (const auto& section : sections) {
     if (std::abs(section.a2) > kOnTheCircle || std::abs(section.a1) > kOnTheCircle + section.a2) {
@@ -76,7 +84,7 @@ std::vector<double> transition_of(const Sections& sections) {
   std::vector<double> matrix(order * order);
   for (int64_t i = 0; i < order; ++i) matrix[i * order + i] = 1;
   cpu::signal::run_cascade(
-      {sections, zeros({order, kSegmentLength}), nullptr, kSegmentLength, 1, matrix, true});
+      {sections, zeros({order, length}), nullptr, length, 1, matrix, true});
   return matrix;
 }
 
@@ -104,10 +112,11 @@ void filter_lines(const Sections& sections, const Array& input, const Array& out
   const int64_t lines = input.shape()[0];
   const int64_t length = input.shape()[1];
   const int64_t order = 2 * std::ssize(sections);
-  const bool cuts = length >= kLeastSegments * kSegmentLength &&
+  const int64_t cut_length = on_cpu ? kSegmentLength : segment_length_on_gpu(input.size());
+  const bool cuts = length >= kLeastSegments * cut_length &&
                     !(on_cpu && cpu::signal::are_enough_lines(lines));
-  const std::vector<double> transition = cuts ? transition_of(sections) : std::vector<double>();
-  const int64_t segment_length = transition.empty() ? length : kSegmentLength;
+  const std::vector<double> transition = cuts ? transition_of(sections, cut_length) : std::vector<double>();
+  const int64_t segment_length = transition.empty() ? length : cut_length;
   const int64_t segments = ceil_div(length, segment_length);
   const int64_t in_line = segments * order;
   std::vector<double> states(lines * in_line);
