@@ -151,9 +151,9 @@ PLANISH_INLINE void write_along(thread const TileSums<T, Frames>& tile, Operands
       }
       float sums[kBatch];
       sum_strips<kRows>(sums, strip + lane * kPitch + first % 8, 32 * kPitch, depth);
-#pragma clang loop unroll_count(kBatch)  // `full` does not take a loop that may end early
+      PLANISH_UNROLL
       for (uint k = 0; k < kBatch; ++k) {
-        if (first + k / kRows >= place.columns) break;
+        if (first + k / kRows >= place.columns) continue;
         operands.write(lines[k / kRows], k % kRows * frames_apart, sums[k], terms[k]);
       }
     }

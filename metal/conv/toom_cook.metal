@@ -106,8 +106,9 @@ PLANISH_INLINE void sum_plane(thread TileProduct<float, Rows>& product, Operands
         threadgroup_barrier(mem_flags::mem_threadgroup);
 #pragma clang loop unroll(disable)
         for (uint k = 0; k < min(kSegmentTaps, args.taps - tap); ++k, weights += kStepValues) {
-          if (simdgroup < kOutputs)
-            product.add(plane + k * Rows * kTileDepth, Product::load_weights(weights));
+          if (simdgroup >= kOutputs) continue;
+          const typename Product::Weights factors = Product::load_weights(weights);
+          product.add(plane + k * Rows * kTileDepth, factors);
         }
       } else {
         const typename Product::Weights factors = Product::load_weights(weights);
@@ -223,10 +224,11 @@ kernel void conv_toom_cook(
     sum_plane(product, operands, block, is_direct ? tap_weights : plane_weights, is_direct, memory,
               t);
 #pragma clang loop unroll(disable)
-    for (uint part = 0; part < Rows / 16; ++part) {
+    for (uint part = 0, part_bit = 1; part < Rows / 16; ++part, part_bit *= 2) {
+      // A test for equality would let the compiler index the sums by `part`, and so in memory.
       PLANISH_UNROLL
       for (int i = 0; i < Rows / 16 * 4; ++i) {
-        if (i / 4 == int(part))
+        if ((part_bit >> i / 4) % 2 != 0)
           product.store(i / 4, i % 4, strip + simdgroup * kPlanePitch + i % 4 * 8, kRowPitch);
       }
       threadgroup_barrier(mem_flags::mem_threadgroup);

@@ -157,7 +157,7 @@ def test_a_large_batch_of_few_frames(device, rng):
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 def test_many_frames_take_the_large_tile(gpu, rng, dtype):
-    problem = Problem(rng, 3, 6, 70, 1, groups=20, batch=(79,), dtype=dtype)
+    problem = Problem(rng, 3, 6, 120, 1, groups=20, batch=(159,), dtype=dtype)
     with planish.trace() as trace:
         problem.check(problem.call(device=gpu))
     assert trace.calls[0].dispatches[-1] == f"conv_per_tap_{32 if gpu == 'metal' else 64}_{dtype}"

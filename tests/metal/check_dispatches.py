@@ -11,7 +11,7 @@ def test_a_layer_builds_pipelines_only_at_its_first_call(machine):
     calls = sample_calls(machine, 1)
     assert all(call.builds for call in calls if call.name.startswith("layer"))
     later = [call for call in calls if call.name.startswith("other sizes")]
-    assert len(later) == 6
+    assert len(later) == 7
     assert [(call.name, call.builds) for call in later if call.builds] == []
 
 

@@ -1,5 +1,7 @@
 """The shaders suit a compiler that works in two stages, as Apple's does; and the check can tell."""
 
+import re
+
 import pytest
 from places import BUILD
 from sample_plans import sample_calls
@@ -30,6 +32,11 @@ kernel void k(device float* y [[buffer(0)]], uint t [[thread_position_in_grid]])
 """
 
 
+def h100_builds():
+    calls = sample_calls("h100", 4096)
+    return sorted({build for call in calls for build in call.builds if "conv" in build.shader})
+
+
 @pytest.fixture(scope="module")
 def builds():
     """For each entry point, its constants in plans for an M1, or if there are none, for an H100."""
@@ -38,8 +45,8 @@ def builds():
         own = {}
         for batch in (1, 4096):
             for call in sample_calls(machine, batch):
-                for entry, constants in call.builds:
-                    own.setdefault(entry, set()).add(constants)
+                for build in call.builds:
+                    own.setdefault(build.entry, set()).add(build.constants)
         found |= own
     return found
 
@@ -55,6 +62,15 @@ def test_an_entry_point_is_small_and_ends_with_its_arrays_in_registers(shader, e
     assert sample, "sample_plans.cpp needs a call that builds this"
     for constants in sorted(sample):
         assert arrays_in_memory(second_stage(ir, constants)) == [], constants
+
+
+@pytest.mark.parametrize("build", h100_builds(), ids=lambda build: build.entry)
+def test_nvrtc_keeps_arrays_in_registers_too(build):
+    """Its stack may hold what is spilled, and the 32 bytes of its sine of a huge angle."""
+    *names, constants = build
+    report = output_of([BUILD / "planish_shader", "cuda", *names, *map(str, constants)])
+    stack, spilled = re.search(r"(\d+) bytes stack frame, (\d+) bytes spill", report).groups()
+    assert int(stack) <= int(spilled) + 32, build
 
 
 def planted(folder, body):

@@ -2,7 +2,7 @@
 // driver here runs nothing and has no memory, so the calls may be of any size:
 //
 //   call NAME
-//   build SHADER ENTRY CONSTANT...
+//   build SHADER ENTRY THREADS/REGISTERS CONSTANT...
 //   dispatch ENTRY THREADS
 #include <iostream>
 #include <mutex>
@@ -36,7 +36,8 @@ class PrintingDriver final : public gpu::Driver {
 
   std::shared_ptr<gpu::Pipeline> build(const gpu::KernelSpec& spec) override {
     const std::scoped_lock lock(printing_);
-    std::cout << "build " << spec.shader << " " << spec.entry;
+    std::cout << "build " << spec.shader << " " << spec.entry << " " << spec.threads << "/"
+              << spec.registers;
     for (const uint32_t constant : spec.constants) std::cout << " " << constant;
     std::cout << "\n";
     return std::make_shared<NamedPipeline>(spec.entry);

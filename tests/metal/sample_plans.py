@@ -7,9 +7,16 @@ from typing import NamedTuple
 from places import BUILD
 
 
+class Build(NamedTuple):
+    shader: str
+    entry: str
+    bounds: str  # threads/registers
+    constants: tuple[int, ...]
+
+
 class Call(NamedTuple):
     name: str
-    builds: list[tuple[str, tuple[int, ...]]]  # an entry point and its constants
+    builds: list[Build]
     dispatches: list[tuple[str, int]]  # an entry point and its threads
 
 
@@ -24,7 +31,7 @@ def sample_calls(machine, batch):
         if kind == "call":
             calls.append(Call(" ".join(words), [], []))
         elif kind == "build":
-            calls[-1].builds.append((words[1], tuple(map(int, words[2:]))))
+            calls[-1].builds.append(Build(*words[:3], tuple(map(int, words[3:]))))
         else:
             calls[-1].dispatches.append((words[0], int(words[1])))
     return calls
