@@ -19,6 +19,12 @@ write_basic_package_version_file(planish-config-version.cmake COMPATIBILITY Same
 
 install(TARGETS planish EXPORT planish-targets DESTINATION ${library_dir} COMPONENT library
   INCLUDES DESTINATION ${include_dir})
+if(SKBUILD AND CMAKE_STRIP AND NOT APPLE)
+  # The wheel's extension is stripped too. Linking needs no local symbols.
+  install(CODE "execute_process(COMMAND \"${CMAKE_STRIP}\" --strip-unneeded
+    \"\${CMAKE_INSTALL_PREFIX}/${library_dir}/$<TARGET_FILE_NAME:planish>\" COMMAND_ERROR_IS_FATAL ANY)"
+    COMPONENT library)
+endif()
 install(DIRECTORY csrc/include/ DESTINATION ${include_dir} COMPONENT library)
 install(EXPORT planish-targets NAMESPACE planish:: DESTINATION ${package_dir} COMPONENT library)
 install(FILES cmake/planish-config.cmake ${PROJECT_BINARY_DIR}/planish-config-version.cmake
