@@ -331,6 +331,26 @@ def test_an_interrupt_leaves_nothing(tmp_path, stop):
     assert list(tmp_path.iterdir()) == [source]
 
 
+def test_an_interrupt_is_not_raised_inside_the_thread_pool(tmp_path):
+    source = sparse_file(tmp_path / "model", {"w": [1024, 1024]})
+    printed = run_python(f"""
+        import signal, sys, planish.__main__
+        from concurrent.futures import ThreadPoolExecutor
+
+        def submit(*arguments, original=ThreadPoolExecutor.submit):
+            signal.raise_signal(signal.SIGINT)
+            print("submitted")
+            return original(*arguments)
+
+        ThreadPoolExecutor.submit = submit
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.argv[1:] = ["convert", {str(source)!r}, {str(tmp_path / "fp8")!r}, "--to", "fp8"]
+        print(planish.__main__.main())
+    """)
+    assert printed.split() == ["submitted", "130"]
+    assert list(tmp_path.iterdir()) == [source]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_does_not_grow_with_a_tensor_or_the_threads(tmp_path):
     source = sparse_file(tmp_path / "model", {"wide": [128, 1 << 19], "vector": [1 << 26]})

@@ -1,9 +1,11 @@
 """Converts weights a tile at a time, so that memory does not grow with them."""
 
 import math
+import signal
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -87,6 +89,26 @@ def convert_tile(job: Job, tile: Tile) -> Squares:
     return squares if math.isfinite(sum(squares)) else measure_carefully(job, values, restored)
 
 
+@contextmanager
+def interrupts_deferred() -> Iterator[list[int]]:
+    """Lists the signals that would raise KeyboardInterrupt, and raises it at the end.
+
+    Raised inside a thread pool's own code, it could leave a lock held, and the pool stuck.
+    """
+    received: list[int] = []
+    handler = signal.default_int_handler
+    stops = [stop for stop in signal.valid_signals() if signal.getsignal(stop) is handler]
+    for stop in stops:
+        signal.signal(stop, lambda number, _: received.append(number))
+    try:
+        yield received
+    finally:
+        for stop in stops:
+            signal.signal(stop, handler)
+    if received:
+        raise KeyboardInterrupt
+
+
 def run_jobs(jobs: list[Job], threads: int, advance: Callable[[float], object]) -> dict[str, float]:
     """Returns each weight's relative error. `advance` is told the bytes read."""
     sums = {job.source.name: np.zeros(2) for job in jobs}
@@ -98,12 +120,14 @@ def run_jobs(jobs: list[Job], threads: int, advance: Callable[[float], object]) 
         share = len(tile.rows) * len(tile.columns) / math.prod(job.target.grid)
         advance(share * sum(tensor.bytes for tensor in job.source.tensors))
 
-    with ThreadPoolExecutor(min(threads, MOST_THREADS)) as pool:
-        for job in jobs:
-            for tile in tiles_of(job):
-                waiting.append((job, tile, pool.submit(convert_tile, job, tile)))
-                if len(waiting) > 4 * MOST_THREADS:
-                    finish_one()
+    work = ((job, tile) for job in jobs for tile in tiles_of(job))
+    with interrupts_deferred() as received, ThreadPoolExecutor(min(threads, MOST_THREADS)) as pool:
+        for job, tile in work:
+            if received:
+                break
+            waiting.append((job, tile, pool.submit(convert_tile, job, tile)))
+            if len(waiting) > 4 * MOST_THREADS:
+                finish_one()
         while waiting:
             finish_one()
     return {
