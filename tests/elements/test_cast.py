@@ -120,6 +120,14 @@ def test_float64_is_rounded_once(value, destination, expected):
     assert float(planish.cast(value, destination)) == expected
 
 
+def test_a_lone_value_beside_a_tie_of_bfloat16_is_rounded_once(rng):
+    x = rng.standard_normal((4, 64, 64))
+    ties = np.array([1, 1, 3, 3]) * 2.0**-8 + np.array([1, -1, 1, -1]) * 2.0**-40
+    x[:, np.arange(64), np.arange(64)] = 1 + ties[:, None]
+    x = x.ravel()
+    assert_same(planish.cast(x, "bfloat16"), exact_cast(x, "bfloat16", True), x)
+
+
 def test_inputs_that_broke_other_libraries(device):
     def cast(values, source, destination):
         return planish.cast(np.array(values, source), destination, device=device)

@@ -13,6 +13,7 @@ bool is_float(DType dtype) { return kind_of(dtype) == DTypeKind::floating; }
 
 // Where a cast with no step of its own stops on the way.
 DType middle_of(DType source, DType destination) {
+  if (destination == DType::complex128 && bits_of(source) < 32) return DType::float32;
   for (const DType dtype : {source, destination}) {
     if (dtype == DType::complex128) return DType::float64;
     if (dtype == DType::complex64) return DType::float32;

@@ -70,10 +70,10 @@ class TableMaker {
   }
 
   // For the sources that cost less to read than a pass through a buffer would.
-  template <class Source, class SourceForBFloat16 = Source>
+  template <class Source, CastLoop ToBFloat16 = through_float32<Source, BFloat16Codec>>
   constexpr void add_to_narrow_floats(DType source) {
     add({source}, {float16}, through_float32<Source, Float16Codec>);
-    add({source}, {bfloat16}, through_float32<SourceForBFloat16, BFloat16Codec>);
+    add({source}, {bfloat16}, ToBFloat16);
     add({source}, {float8_e4m3fn}, through_float32<Source, ByteFloatCodec<Float8E4M3Format>>);
     add({source}, {float8_e5m2}, through_float32<Source, ByteFloatCodec<Float8E5M2Format>>);
     add({source}, {float4_e2m1fn}, through_float32<Source, ByteFloatCodec<Float4E2M1Format>>);
@@ -108,6 +108,8 @@ class TableMaker {
     add({complex128}, {float64}, real_part<uint64_t>);
     add({float32}, {complex64}, add_zero_imaginary<uint32_t>);
     add({float64}, {complex128}, add_zero_imaginary<uint64_t>);
+    add({float32}, {complex128}, add_zero_imaginary<float, double>);
+    add({int32}, {complex128}, add_zero_imaginary<int32_t, double>);
 
     add({float32}, {bool_, bit}, is_not_zero<uint32_t, 0x7fffffff>);
     add({float64}, {bool_, bit}, is_not_zero<uint64_t, 0x7fffffffffffffff>);
@@ -144,8 +146,8 @@ class TableMaker {
     add_byte_float<Float4E2M1Format>(float4_e2m1fn);
     add_wide_floats();
 
-    add_to_narrow_floats<Float64Codec>(float64);
-    add_to_narrow_floats<Int32Codec, OddInt32Codec>(int32);
+    add_to_narrow_floats<Float64Codec, bfloat16_from_float64>(float64);
+    add_to_narrow_floats<Int32Codec, through_float32<OddInt32Codec, BFloat16Codec>>(int32);
     add_to_narrow_floats<IntegerCodec<int16_t>>(int16);
     table_.direct[float8_e5m2][float8_e5m2] = saturate_e5m2;
     return table_;

@@ -44,6 +44,21 @@ void through_float32(const void* source, void* destination, int64_t count) {
       });
 }
 
+// Rounding twice can only go wrong where the first result is a tie, which is rare. Without ties,
+// the second rounding is one addition.
+inline void bfloat16_from_float64(const void* source, void* destination, int64_t count) {
+  each_vector<double, uint16_t>(source, destination, count, [](auto* from, auto* to) {
+    const Floats first = Float64Codec::read_nearest(from);
+    const Floats second = Float64Codec::read_nearest(from + kLanes<float>);
+    const Words raised[] = {(Words)first + 0x8000, (Words)second + 0x8000};
+    const bool has_tie = Lanes<Floats>::any_lane((raised[0] << 16 == 0) | (raised[1] << 16 == 0));
+    if (!has_tie && !any_nan(first, second)) [[likely]]
+      return store(to, halves_of<1>(raised[0], raised[1]));
+    BFloat16Codec::write<Float64Codec>(to, Float64Codec::read(from),
+                                       Float64Codec::read(from + kLanes<float>));
+  });
+}
+
 template <class Codec>
 void integer_to_int32(const void* source, void* destination, int64_t count) {
   each_vector<typename Codec::Stored, int32_t, kLanes<float>>(
@@ -155,12 +170,12 @@ void real_part(const void* source, void* destination, int64_t count) {
   each_element<Part, Part, 2>(source, destination, count, [](Part real) { return real; });
 }
 
-template <class Part>
+template <class Real, class Part = Real>
 void add_zero_imaginary(const void* source, void* destination, int64_t count) {
-  const auto* from = static_cast<const Part*>(source);
+  const auto* from = static_cast<const Real*>(source);
   auto* to = static_cast<Part*>(destination);
   for (int64_t index = 0; index < (count & -kCastUnroll); ++index) {
-    to[2 * index] = load<Part>(from + index);
+    to[2 * index] = load<Real>(from + index);
     to[2 * index + 1] = 0;
   }
 }

@@ -34,11 +34,11 @@ struct Float64Codec {
   using Stored = double;
 
   static PLANISH_INLINE Floats read(const double* source) {
-    const auto low = narrow(load<Doubles>(source));
-    const auto high = narrow(load<Doubles>(source + kLanes<double>));
-    return [&]<int... I>(std::integer_sequence<int, I...>) {
-      return __builtin_shufflevector(low, high, I...);
-    }(std::make_integer_sequence<int, kLanes<float>>{});
+    return nearest(to_odd(load<Doubles>(source)), to_odd(load<Doubles>(source + kLanes<double>)));
+  }
+
+  static PLANISH_INLINE Floats read_nearest(const double* source) {
+    return nearest(load<Doubles>(source), load<Doubles>(source + kLanes<double>));
   }
 
   template <class Source>
@@ -50,18 +50,25 @@ struct Float64Codec {
   }
 
  private:
-  static PLANISH_INLINE Vec<float, kLanes<double>> narrow(Doubles wide) {
+  static PLANISH_INLINE Floats nearest(Doubles first, Doubles second) {
+    const auto low = __builtin_convertvector(first, Vec<float, kLanes<double>>);
+    const auto high = __builtin_convertvector(second, Vec<float, kLanes<double>>);
+    return [&]<int... I>(std::integer_sequence<int, I...>) {
+      return __builtin_shufflevector(low, high, I...);
+    }(std::make_integer_sequence<int, kLanes<float>>{});
+  }
+
+  static PLANISH_INLINE Doubles to_odd(Doubles wide) {
     constexpr uint64_t dropped = (uint64_t{1} << 40) - 1;
 #ifdef __AVX512F__
     // round_to_odd in two instructions, not three: where any is set, (bits & ~dropped) | odd.
     const auto bits = (__m512i)wide;
     const __m512i mask = _mm512_set1_epi64(dropped);
-    const auto odd = (Doubles)_mm512_mask_ternarylogic_epi64(
-        bits, _mm512_test_epi64_mask(bits, mask), mask, _mm512_set1_epi64(dropped + 1), 0xba);
+    return (Doubles)_mm512_mask_ternarylogic_epi64(bits, _mm512_test_epi64_mask(bits, mask), mask,
+                                                   _mm512_set1_epi64(dropped + 1), 0xba);
 #else
-    const auto odd = from_bits<Doubles>(round_to_odd(to_bits(wide), dropped));
+    return from_bits<Doubles>(round_to_odd(to_bits(wide), dropped));
 #endif
-    return __builtin_convertvector(odd, Vec<float, kLanes<double>>);
   }
 };
 
