@@ -2,6 +2,7 @@
 //   powers = abs(bins) ** exponent; mels = filters @ powers; levels = scale * log(max(mels, floor))
 //   sums[r * hop :][:n] += window * frames[r]; envelope[r * hop :][:n] += window ** 2
 #include "cpu/elements/series.h"
+#include "cpu/elements/vector_tuple.h"
 #include "cpu/fft/signal_access.h"
 #include "cpu/signal/kernels.h"
 
@@ -132,20 +133,40 @@ PLANISH_INLINE void find_powers(const Spectra<T> spectra, int64_t first, int64_t
   kind == spectrogram::kSquared ? for_each_bin(spectrogram::kSquared) : for_each_bin(kind);
 }
 
-// The logarithms come after all the sums, since the processor can overlap only those with each
-// other.
+// Each sum is one chain of additions, so neighbours take turns for as long as the shortest lasts.
+template <class T>
+PLANISH_INLINE void sum_bands(const Vec<T>* powers, const spectrogram::Band* bands,
+                              const T* weights, Vec<T>* mels) {
+  int32_t shared = bands[0].count;
+  for (int row = 1; row < kTupleSize; ++row) shared = std::min(shared, bands[row].count);
+  Vec<T> sums[kTupleSize] = {};
+  const auto add = [&](int row, int64_t index) __attribute__((always_inline)) {
+    sums[row] += powers[bands[row].first_bin + index] * weights[bands[row].first_weight + index];
+  };
+  for (int64_t index = 0; index < shared; ++index) {
+    unrolled<kTupleSize>([&](auto row) __attribute__((always_inline)) { add(row, index); });
+  }
+  unrolled<kTupleSize>([&](auto row) __attribute__((always_inline)) {
+    for (int64_t index = shared; index < bands[row].count; ++index) add(row, index);
+    mels[row] = sums[row];
+  });
+}
+
+// `mels` has room for whole tuples.
 template <class T>
 PLANISH_INLINE void find_mels(const Vec<T>* powers, int64_t first, int64_t count,
                               const fourier::Reduction& reduction, Vec<T>* mels) {
   const auto* bands = reduction.bands->data<spectrogram::Band>() + first;
   const T* weights = reduction.weights->data<T>();
-  for (int64_t row = 0; row < count; ++row) {
-    mels[row] = spectrogram::sum_band<Vec<T>>(powers, bands[row], weights);
-  }
+  int64_t row = 0;
+  for (; row + kTupleSize <= count; row += kTupleSize)
+    sum_bands(powers, bands + row, weights, mels + row);
+  for (; row < count; ++row) mels[row] = spectrogram::sum_band<Vec<T>>(powers, bands[row], weights);
   const auto floor = static_cast<T>(reduction.floor);
   const auto log_scale = static_cast<T>(reduction.log_scale);
-  for (int64_t row = 0; log_scale != 0 && row < count; ++row) {
-    mels[row] = spectrogram::floored_log(mels[row], floor, log_scale);
+  for (row = 0; log_scale != 0 && row < count; row += kTupleSize) {
+    const auto sums = load<VectorTuple<Vec<T>>>(mels + row);
+    store(mels + row, spectrogram::floored_log(sums, floor, log_scale));
   }
 }
 
