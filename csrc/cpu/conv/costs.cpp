@@ -275,9 +275,11 @@ Steps StepCounter::products(double rows, double depth, int64_t planes,
     steps.matrix_call = std::ceil(rows / kLeastMatrixRows) * planes *
                         std::max<double>(planes == 1 ? part_.taps : 1, depth / kLongestProduct);
   } else {
-    // A single row waits on its own sums.
+    // A block of few rows waits on its own sums.
+    const double least_rows =
+        1.0 * least_sums(profile_.vector_bytes, profile_.vector_registers) / registers_.vectors;
     (columns_ > lanes_ ? steps.product : steps.narrow_product) =
-        std::max(rows, 2.0) * row_vectors * depth;
+        std::max(rows, least_rows) * row_vectors * depth;
     steps.call = static_cast<double>(planes);
   }
   steps.sum_store = rows * row_vectors;

@@ -4,6 +4,11 @@
 
 namespace planish::cpu::conv {
 
+// Enough independent sums to keep the multipliers busy. NEON has twice as many of those.
+constexpr int least_sums(int64_t vector_bytes, int64_t registers) {
+  return vector_bytes == 16 && registers == 32 ? 16 : 8;
+}
+
 // Beside the sums, a step needs a register for each vector and one for a broadcast value. NEON,
 // which has 32 narrow registers, multiplies by a lane instead, and so holds a vector for each row.
 constexpr Registers register_block(int64_t vector_bytes, int64_t registers, int64_t value_bytes) {

@@ -13,8 +13,7 @@ using namespace cpu::conv;
 inline constexpr int kRows = register_block(kVectorBytes, kVectorRegisters, 1).rows;
 inline constexpr int kVectors = register_block(kVectorBytes, kVectorRegisters, 1).vectors;
 
-// Enough independent sums to keep the multipliers busy.
-inline constexpr int kLeastSums = kIsa == Isa::neon ? 16 : 8;
+inline constexpr int kLeastSums = least_sums(kVectorBytes, kVectorRegisters);
 
 // `count` is at least 1, and may be more than a vector.
 template <class V>
