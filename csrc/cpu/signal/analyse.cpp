@@ -22,9 +22,6 @@ using fourier::Reduction;
 
 constexpr double kLevelNanoseconds = 0.1;
 
-// Short frames are transformed up to this many samples at a time, to repay the calls around that.
-constexpr int64_t kSamplesInCall = 4096;
-
 template <class T>
 class Analyser {
  public:
@@ -39,7 +36,7 @@ class Analyser {
         all_frames_(job.output->shape()[0] * frames_),
         bins_(framing_.length / 2 + 1),
         is_reduced_(job.reduction.kind != Reduction::Kind::spectrum),
-        most_frames_(lanes_ * std::max<int64_t>(kSamplesInCall / lanes_ / framing_.length, 1)),
+        most_frames_(frames_in_call(framing_.length, lanes_)),
         transform_(fft::Transform<T>::get(
             fft::key_for<T>(Kind::from_real, false, framing_.length, all_frames_,
                             is_reduced_ || job.output->strides()[1] != 1))) {

@@ -1,6 +1,7 @@
 // The SIMD kernels of short-time transforms.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "core/signal/stages.h"
@@ -38,6 +39,12 @@ struct FrameLoad {
 };
 
 inline constexpr int kMostLanes = 16;
+
+// Whole vectors of frames. Short ones are transformed many at a time, to repay the calls.
+inline int64_t frames_in_call(int64_t length, int64_t lanes) {
+  constexpr int64_t kSamples = 4096;
+  return lanes * std::max<int64_t>(kSamples / lanes / length, 1);
+}
 
 // Bin or mel r of frame f is element r * row_step + offsets[f] from `first`.
 template <class T>

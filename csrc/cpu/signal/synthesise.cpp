@@ -1,7 +1,7 @@
 // An inverse short-time transform, by weighted overlap-add (Griffin and Lim, 1984):
 //   x = overlap_add(window * irfft(y[:, f])) / overlap_add(window ** 2)
 // A thread takes a stretch of the output, and slides a short buffer of sums along it, adding a
-// vector's width of frames at a time. It starts with the frames before its stretch that reach into
+// group of frames at a time. It starts with the frames before its stretch that reach into
 // it, so each sample is the same sum whoever makes it.
 #include "core/arithmetic.h"
 #include "core/parallel.h"
@@ -25,7 +25,8 @@ class Synthesiser {
         kernels_(kernels<Kernels<T>>()),
         lanes_(kernels_.lanes),
         frames_(job.spectrum->shape()[2]),
-        advance_(lanes_ * framing_.hop),
+        in_group_(std::min(frames_in_call(framing_.length, lanes_), round_up(frames_ + 1, lanes_))),
+        advance_(in_group_ * framing_.hop),
         groups_(ceil_div(job.output->shape()[1] - framing_.start, advance_)),
         transform_(fft::Transform<T>::get(fft::key_for<T>(Kind::to_real, true, framing_.length,
                                                           std::max<int64_t>(frames_, 1),
@@ -33,7 +34,7 @@ class Synthesiser {
 
   void run() const {
     trace_algorithm(transform_->name());
-    const double nanoseconds = transform_->nanoseconds() * lanes_ / transform_->lines_at_once();
+    const double nanoseconds = transform_->nanoseconds() * in_group_ / transform_->lines_at_once();
     parallel_for(job_.output->shape()[0] * groups_, nanoseconds, [&](int64_t begin, int64_t end) {
       for (int64_t clip = begin / groups_; clip * groups_ < end; ++clip) {
         run_groups(clip, std::max<int64_t>(begin - clip * groups_, 0),
@@ -46,17 +47,18 @@ class Synthesiser {
   void run_groups(int64_t clip, int64_t begin, int64_t end) const {
     const int64_t pitch = round_up(framing_.length, lanes_);
     const int64_t span = advance_ + pitch + lanes_;
-    const Scratch rows(std::min<int64_t>(lanes_, frames_) * pitch * sizeof(T));
+    const Scratch rows(std::min(in_group_, frames_) * pitch * sizeof(T));
     const Scratch buffer(2 * span * sizeof(T));
     T* sums = buffer.as<T>();
     T* envelope = sums + span;
     std::fill_n(sums, 2 * span, T{});
 
-    const int64_t first = std::max<int64_t>(begin - ceil_div(job_.halo(), lanes_), 0);
+    const int64_t first = std::max<int64_t>(begin - ceil_div(job_.halo(), in_group_), 0);
     for (int64_t group = first; group < end; ++group) {
-      const auto count = static_cast<int>(std::clamp<int64_t>(frames_ - group * lanes_, 0, lanes_));
+      const auto count =
+          static_cast<int>(std::clamp<int64_t>(frames_ - group * in_group_, 0, in_group_));
       const Rows<T> frames{rows.as<T>(), pitch, framing_.length, count};
-      if (count > 0) transform_frames(clip, group * lanes_, frames);
+      if (count > 0) transform_frames(clip, group * in_group_, frames);
       kernels_.overlap_add(frames, framing_.window->data<T>(), framing_.hop, sums, envelope);
       if (group >= begin) write_samples(clip, framing_.start + group * advance_, sums, envelope);
       for (T* values : {sums, envelope}) {
@@ -93,6 +95,7 @@ class Synthesiser {
   const Kernels<T>& kernels_;
   int lanes_;
   int64_t frames_;
+  int64_t in_group_;
   int64_t advance_;  // the samples from one group of frames to the next
   int64_t groups_;   // in each clip
   std::shared_ptr<const fft::Transform<T>> transform_;
