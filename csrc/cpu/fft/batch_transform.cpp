@@ -20,6 +20,18 @@ bool are_consecutive(const Lines<T>& lines, int points) {
 }
 
 template <class T>
+bool has_conflicting_rows(const Lines<T>& lines) {
+  return lines.line_step == 2 && lines.signal.step * sizeof(T) % kConflictingPitchBytes == 0;
+}
+
+// Staging takes a row's blocks together, so conflicting rows do it no harm. But where a block is
+// one cache line wide, as with AVX2, passes on two blocks at a time are quicker (on a Zen 3).
+template <class T>
+bool stages_conflicting_rows(int lanes) {
+  return lanes * sizeof(Complex<T>) != kHostAlignment;
+}
+
+template <class T>
 int blocks_for(size_t work_bytes, int lanes, bool is_strided) {
   // Lines side by side are read several blocks wide, while the work space stays in level 2 cache.
   const size_t fitting = profile().l2_bytes * 6 / 10 / work_bytes;
@@ -98,10 +110,10 @@ BatchTransform<T>::Side::Side(const Stage& stage, const Groups<T>& groups,
     : stage(stage), groups(groups), place(place) {
   const Lines<T>& lines = place.lines;
   const Signal<T>& signal = lines.signal;
-  // Staging takes a row's blocks together, so conflicting rows do it no harm.
+  const bool avoids_passes =
+      has_conflicting_rows(lines) && stages_conflicting_rows<T>(groups.width());
   can_be_direct = lines.line_step == 2 && signal.is_plain(stage.points) &&
-                  (stage.postprocess || (stage.pass_can_interleave &&
-                                         signal.step * sizeof(T) % kConflictingPitchBytes != 0));
+                  (stage.postprocess || (stage.pass_can_interleave && !avoids_passes));
   // Rows are, if there is little between them.
   is_prefetched = signal.part == Signal<T>::kNativePart && std::abs(signal.step) <= 2 &&
                   std::abs(lines.line_step) <= 3 * stage.points;
@@ -110,7 +122,10 @@ BatchTransform<T>::Side::Side(const Stage& stage, const Groups<T>& groups,
 template <class T>
 void BatchTransform<T>::run(const Lines<T>& input, const Lines<T>& output, int64_t count,
                             const RunBreaks& breaks) const {
-  Groups<T> groups(input, output, count, breaks, lanes(), blocks_,
+  const bool takes_pairs = has_conflicting_rows(input) && load_.pass_can_interleave &&
+                           !load_.postprocess && !stages_conflicting_rows<T>(lanes());
+  Groups<T> groups(input, output, count, breaks, lanes(),
+                   takes_pairs ? std::min(blocks_, 2) : blocks_,
                    are_consecutive(input, load_.points) && are_consecutive(output, store_.points));
   const Side from(load_, groups, groups.input);
   Side to(store_, groups, groups.output);
@@ -147,7 +162,8 @@ Endpoint<T> BatchTransform<T>::endpoint_of(const Side& side) const {
   if (side.is_direct() && !side.stage.postprocess) {
     points = Endpoint<T>::interleaved(signal, 0, signal.step);
     points.block_step = block_step;
-    points.ahead = {blocks_ > 1 ? next_blocks : signal.parts() + signal.step, signal.step,
+    const bool would_stay = blocks_ > 1 && !has_conflicting_rows(side.place.lines);
+    points.ahead = {would_stay ? next_blocks : signal.parts() + signal.step, signal.step,
                     block_step, false};
   }
   if (side.is_prefetched) points.ahead = {next_blocks, block_step / lanes_.length(), block_step};

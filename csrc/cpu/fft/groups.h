@@ -86,6 +86,8 @@ class Groups {
   // Whether all lanes are in use, and the lines evenly spaced.
   bool is_regular() const { return lanes == width_ && run_length_ == 0 && !is_joined(); }
 
+  int width() const { return width_; }
+
   Side input;
   Side output;
   int blocks = 0;

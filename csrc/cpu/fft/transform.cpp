@@ -10,6 +10,9 @@ namespace {
 // overlap with it.
 constexpr double kShortPassPenalty = 1.45;
 
+// A fused step takes many lines at once, which saves each about this many calls.
+constexpr double kSharedCalls = 1.5;
+
 // Short lines are done this many bytes at a time, which spreads the cost of a call.
 constexpr size_t kBytesInCall = 16 << 10;
 
@@ -68,7 +71,11 @@ Transform<T>::Transform(const TransformKey& key) {
   LanePlanner planner(machine);
   const LinePlan line =
       plan_line(planner, points_, points_ + bins, bins == points_ && key.strided_sides == 0);
-  const double along_cost = kShortPassPenalty * line.cost + 1.5 * postprocess_cost / machine.lanes +
+  const bool shares_calls = !is_halved && key.strided_sides == 0 && key.lines_at_once > 1 &&
+                            line.algorithm == LinePlan::Algorithm::four_step &&
+                            is_fused(machine, line.matrix.down, line.matrix.along);
+  const double line_cost = line.cost - (shares_calls ? kSharedCalls * cycles.call : 0);
+  const double along_cost = kShortPassPenalty * line_cost + 1.5 * postprocess_cost / machine.lanes +
                             key.strided_sides * points * cycles.strided_point;
   nanoseconds_ = along_cost * cycles.nanoseconds_each;
 
