@@ -83,8 +83,7 @@ std::vector<double> transition_of(const Sections& sections, int64_t length) {
   const int64_t order = 2 * std::ssize(sections);
   std::vector<double> matrix(order * order);
   for (int64_t i = 0; i < order; ++i) matrix[i * order + i] = 1;
-  cpu::signal::run_cascade(
-      {sections, zeros({order, length}), nullptr, length, 1, matrix, true});
+  cpu::signal::run_cascade({sections, zeros({order, length}), nullptr, length, 1, matrix, true});
   return matrix;
 }
 
@@ -113,9 +112,10 @@ void filter_lines(const Sections& sections, const Array& input, const Array& out
   const int64_t length = input.shape()[1];
   const int64_t order = 2 * std::ssize(sections);
   const int64_t cut_length = on_cpu ? kSegmentLength : segment_length_on_gpu(input.size());
-  const bool cuts = length >= kLeastSegments * cut_length &&
-                    !(on_cpu && cpu::signal::are_enough_lines(lines));
-  const std::vector<double> transition = cuts ? transition_of(sections, cut_length) : std::vector<double>();
+  const bool cuts =
+      length >= kLeastSegments * cut_length && !(on_cpu && cpu::signal::are_enough_lines(lines));
+  const std::vector<double> transition =
+      cuts ? transition_of(sections, cut_length) : std::vector<double>();
   const int64_t segment_length = transition.empty() ? length : cut_length;
   const int64_t segments = ceil_div(length, segment_length);
   const int64_t in_line = segments * order;
