@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import planish
-from planish import fft
+from planish import _core, fft
+from planish._tune import planned_for
 
 BOUNDS = {"float32": 6e-7, "float64": 3e-15}
 GUARD = 12345
@@ -85,6 +86,9 @@ def test_a_nan_stays_in_its_line(rng, shape):
 
 
 @pytest.mark.parametrize("dtype", BOUNDS)
-def test_long_lines_whose_matrices_go_through_strips(rng, dtype):
-    for shape in [(2, 1 << 16), (1, 3 << 17), (1, 1 << 20)]:
-        assert "grid" in check_all_kinds(rng, shape, 1, dtype)
+@pytest.mark.parametrize("l1_bytes", [32 << 10, 48 << 10])
+def test_conflicting_rows_with_and_without_copies(rng, dtype, l1_bytes):
+    with planned_for(_core.cpu_profile() | {"l1_bytes": l1_bytes}):
+        assert "lanes" in check_all_kinds(rng, (96, 256), 0, dtype)
+        for shape in [(2, 1 << 16), (1, 3 << 17), (1, 1 << 20)]:
+            assert "grid" in check_all_kinds(rng, shape, 1, dtype)

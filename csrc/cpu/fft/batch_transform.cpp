@@ -24,13 +24,6 @@ bool has_conflicting_rows(const Lines<T>& lines) {
   return lines.line_step == 2 && lines.signal.step * sizeof(T) % kConflictingPitchBytes == 0;
 }
 
-// Staging takes a row's blocks together, so conflicting rows do it no harm. But where a block is
-// one cache line wide, as with AVX2, passes on two blocks at a time are quicker (on a Zen 3).
-template <class T>
-bool stages_conflicting_rows(int lanes) {
-  return lanes * sizeof(Complex<T>) != kHostAlignment;
-}
-
 template <class T>
 int blocks_for(size_t work_bytes, int lanes, bool is_strided) {
   // Lines side by side are read several blocks wide, while the work space stays in level 2 cache.
@@ -111,7 +104,7 @@ BatchTransform<T>::Side::Side(const Stage& stage, const Groups<T>& groups,
   const Lines<T>& lines = place.lines;
   const Signal<T>& signal = lines.signal;
   const bool avoids_passes =
-      has_conflicting_rows(lines) && stages_conflicting_rows<T>(groups.width());
+      has_conflicting_rows(lines) && copies_conflicting_rows<T>(groups.width());
   can_be_direct = lines.line_step == 2 && signal.is_plain(stage.points) &&
                   (stage.postprocess || (stage.pass_can_interleave && !avoids_passes));
   // Rows are, if there is little between them.
@@ -123,7 +116,7 @@ template <class T>
 void BatchTransform<T>::run(const Lines<T>& input, const Lines<T>& output, int64_t count,
                             const RunBreaks& breaks) const {
   const bool takes_pairs = has_conflicting_rows(input) && load_.pass_can_interleave &&
-                           !load_.postprocess && !stages_conflicting_rows<T>(lanes());
+                           !load_.postprocess && !copies_conflicting_rows<T>(lanes());
   Groups<T> groups(input, output, count, breaks, lanes(),
                    takes_pairs ? std::min(blocks_, 2) : blocks_,
                    are_consecutive(input, load_.points) && are_consecutive(output, store_.points));

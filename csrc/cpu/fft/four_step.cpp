@@ -108,6 +108,8 @@ int FourStep<T>::blocks_in_strip(const Signal<T>& line, const MatrixSide& side,
   const bool conflicts = side.length * sizeof(Complex<T>) % kConflictingPitchBytes == 0;
   const bool can_interleave = transform.can_read_interleaved() && transform.can_write_interleaved();
   if (is_short() || !conflicts || !line.is_dense(length()) || !can_interleave) return 0;
+  const bool outgrows_caches = std::cmp_greater(2 * line_bytes(), profile().last_cache_bytes);
+  if (!outgrows_caches && !copies_conflicting_rows<T>(lanes())) return 0;
   const int64_t row_bytes =
       std::min(profile().l2_bytes / 2 / transform.length(), kWidestStripBytes);
   const int64_t fitting = row_bytes / (vec_parts() * static_cast<int64_t>(sizeof(T)));

@@ -5,12 +5,20 @@
 #include <cstdint>
 
 #include "core/memory.h"
+#include "cpu/profile.h"
 
 namespace planish::cpu::fft {
 
 // Rows that are a multiple of this apart compete for a few sets of each cache. A pass down some of
 // their columns would evict the cache lines that the next columns need.
 inline constexpr int64_t kConflictingPitchBytes = 1024;
+
+// Copying such rows pays on a Zen 5. On a Zen 3, with its smaller first cache, passes straight down
+// blocks that are one cache line wide are a tenth to a fifth quicker.
+template <class T>
+bool copies_conflicting_rows(int lanes) {
+  return 2 * lanes * sizeof(T) != kHostAlignment || profile().l1_bytes > 32 << 10;
+}
 
 // Of each row. Wider strips gained no more on a Zen 5.
 inline constexpr int64_t kWidestStripBytes = 512;
