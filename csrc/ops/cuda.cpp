@@ -39,6 +39,8 @@ void check_is_on_cuda(std::string_view function, const Array& array) {
     fail<DeviceError>(function, "array is on '", array.device(), "', not on 'cuda'");
 }
 
+Stream stream_of(void* handle) { return static_cast<Stream>(reinterpret_cast<intptr_t>(handle)); }
+
 }  // namespace
 
 Array wrap(void* address, DType dtype, const Dims& shape, const Dims& strides,
@@ -86,14 +88,12 @@ Array lend_to_other_streams(const Array& array, bool wait) {
 Array lend_to_stream(const Array& array, void* stream) {
   check_is_on_cuda("cuda::lend_to_stream", array);
   gpu::Driver& driver = gpu::Context::of(Device::cuda).driver();
-  driver.hold(static_cast<Stream>(reinterpret_cast<intptr_t>(stream)),
-              *driver.record(Stream::ours));
+  driver.hold(stream_of(stream), *driver.record(Stream::ours));
   return lend_to_other_streams(array, false);
 }
 
 std::shared_ptr<void> work_on_stream(void* stream, gpu::StreamScope::Allocate allocate) {
-  return std::make_shared<gpu::StreamScope>(gpu::Context::of(Device::cuda),
-                                            static_cast<Stream>(reinterpret_cast<intptr_t>(stream)),
+  return std::make_shared<gpu::StreamScope>(gpu::Context::of(Device::cuda), stream_of(stream),
                                             std::move(allocate));
 }
 

@@ -339,7 +339,9 @@ void run_pass(Context& context, const Job& job, const Pass& pass) {
     dispatch_with({buffer_of(filter.weight), bytes_of(plan.blocks),
                    buffer_of(fft::twiddles_on(context, BlockPlan::shape()))});
   } else if (plan.form == kToomCookForm) {
-    const Plan direct{.form = kTileForm, .packed_values = values_of_tile_form(job, pass)};
+    // For the direct sums of uneven tiles.
+    const int64_t steps = ceil_div(filter.shape.inputs, kTileDepth) * pass.taps;
+    const Plan direct{.form = kTileForm, .packed_values = values_in_tiles(job, pass, steps)};
     dispatch_with({buffer_of(weights_for(context, job, pass, direct))});
   } else {
     dispatch_with({});

@@ -65,8 +65,8 @@ std::vector<Plan> plans_of_layer(const GpuProfile& profile, const Job& job, cons
 // The first steps of metal/conv/large_blocks.metal: cut, take outliers, and sum.
 std::array<KernelSpec, 3> block_specs(const Job& job, const Pass& pass);
 
-// The size of the weights in kTileForm, from which Toom-Cook's shader sums uneven tiles.
-int64_t values_of_tile_form(const Job& job, const Pass& pass);
+// The size of the weights in a form of tiles, which has `steps` of kTileDepth for each column.
+int64_t values_in_tiles(const Job& job, const Pass& pass, int64_t steps);
 
 // The shader that makes a form of the weights, other than their spectra.
 KernelSpec packing_spec(const Job& job, const Pass& pass, uint32_t max_threads);

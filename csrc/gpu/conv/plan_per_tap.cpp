@@ -185,7 +185,7 @@ Plan plan_per_tap(const GpuProfile& profile, const Job& job, const Pass& pass,
       .column_blocks = shape.groups * ceil_div(tiles, simdgroups.columns),
       .item_blocks = ceil_div(job.y.batch, items),
       .form = is_folded ? kFoldedTileForm : kTileForm,
-      .packed_values = shape.groups * tiles * chunks * taps * kTileColumns * kTileDepth};
+      .packed_values = values_in_tiles(job, pass, chunks * taps)};
 }
 
 }  // namespace planish::gpu::conv

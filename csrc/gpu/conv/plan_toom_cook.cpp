@@ -50,11 +50,14 @@ Segments segments_of(int64_t taps) {
   return best;
 }
 
+// Of each plane's sum.
+int64_t steps_of(const Job& job, const Pass& pass) {
+  return ceil_div(job.filter.shape.inputs, kTileDepth) * segments_of(pass.taps).count;
+}
+
 // The products that take as long as those of one tile with one column.
 double work_of(const Job& job, const Pass& pass) {
-  const int64_t steps =
-      ceil_div(job.filter.shape.inputs, kTileDepth) * segments_of(pass.taps).count;
-  return (steps + kStepsToWrite) * int{kTileDepth} * int{kPlanes} *
+  return (steps_of(job, pass) + kStepsToWrite) * int{kTileDepth} * int{kPlanes} *
          (is_channels_last(job, job.x) ? 1 : kChannelsFirstCost) *
          (job.filter.pre.code > kLeakyRelu ? kActivationCost : 1);
 }
@@ -87,37 +90,35 @@ std::optional<Plan> plan_toom_cook(const GpuProfile& profile, const Job& job, co
   const int64_t all_rows =
       pass.frames / period * pass.dilation + std::min(pass.frames % period, pass.dilation);
   const int64_t tiles = ceil_div(columns_of(job, pass), kTileColumns);
-  const int64_t steps = ceil_div(shape.inputs, kTileDepth) * segments.count;
+  const int64_t steps = steps_of(job, pass);
 
   const int64_t blocks = ceil_div(all_rows, rows) * tiles;
   const double rounds = std::ceil(1.0 * blocks * shape.groups * job.y.batch / profile.cores);
   const double work = rounds * profile.cores * rows * int{kTileColumns} * work_of(job, pass);
-  const int64_t packed_values = shape.groups * tiles * steps * kPlanes * kTileColumns * kTileDepth;
+  const int64_t packed_values = values_in_tiles(job, pass, steps * kPlanes);
   const double packing =
       job.filter.is_reused ? 0 : rates.dispatch_wait + 4 * packed_values / rates.moved_values;
 
   constexpr Entries kSmall = {"conv_toom_cook_32"};
   constexpr Entries kLarge = {"conv_toom_cook_64"};
-  return Plan{.algorithm = "toom_cook",
-              .spec = make_spec(job, pass, "conv/toom_cook", rows == 64 ? kLarge : kSmall, kThreads,
-                                rows == 64 ? 128 : 80,
-                                {{"kFoldedInputs", 0},
-                                 {"kHasItems", false},
-
-                                 {"kOutputs", segments.outputs()}},
-                                1),
-              .group = {.stage_taps = static_cast<uint32_t>(segments.taps)},
-              .threadgroup_bytes = static_cast<uint32_t>(
-                  sizeof(float) * std::max<int64_t>(kPlanes * rows * kTileDepth,
-                                                    int{kPlanes} * (kPlanePitch + 2 * 16))),
-              .frame_blocks = blocks,
-              .column_blocks = shape.groups,
-              .item_blocks = job.y.batch,
-              .form = kToomCookForm,
-              .packed_values = packed_values,
-              .microseconds = rates.dispatch_wait + packing +
-                              std::max(work / rates.toom_cook_products,
-                                       (steps + kStepsToWrite) * rates.toom_cook_step_wait)};
+  return Plan{
+      .algorithm = "toom_cook",
+      .spec = make_spec(
+          job, pass, "conv/toom_cook", rows == 64 ? kLarge : kSmall, kThreads,
+          rows == 64 ? 128 : 80,
+          {{"kFoldedInputs", 0}, {"kHasItems", false}, {"kOutputs", segments.outputs()}}, 1),
+      .group = {.stage_taps = static_cast<uint32_t>(segments.taps)},
+      .threadgroup_bytes = static_cast<uint32_t>(
+          sizeof(float) *
+          std::max<int64_t>(kPlanes * rows * kTileDepth, int{kPlanes} * (kPlanePitch + 2 * 16))),
+      .frame_blocks = blocks,
+      .column_blocks = shape.groups,
+      .item_blocks = job.y.batch,
+      .form = kToomCookForm,
+      .packed_values = packed_values,
+      .microseconds = rates.dispatch_wait + packing +
+                      std::max(work / rates.toom_cook_products,
+                               (steps + kStepsToWrite) * rates.toom_cook_step_wait)};
 }
 
 }  // namespace planish::gpu::conv

@@ -80,10 +80,9 @@ std::array<KernelSpec, 3> block_specs(const Job& job, const Pass& pass) {
           std::move(summing)};
 }
 
-int64_t values_of_tile_form(const Job& job, const Pass& pass) {
-  const Shape& shape = job.filter.shape;
-  return shape.groups * round_up(columns_of(job, pass), kTileColumns) *
-         round_up(shape.inputs, kTileDepth) * pass.taps;
+int64_t values_in_tiles(const Job& job, const Pass& pass, int64_t steps) {
+  return job.filter.shape.groups * round_up(columns_of(job, pass), kTileColumns) * steps *
+         kTileDepth;
 }
 
 KernelSpec packing_spec(const Job& job, const Pass& pass, uint32_t max_threads) {
