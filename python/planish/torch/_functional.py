@@ -15,7 +15,7 @@ from torch.nn import functional
 import planish
 from planish.torch import _patterns
 from planish.torch._steps import snake_activation
-from planish.torch._tensors import are_for_inference, to_array, to_tensor
+from planish.torch._tensors import are_for_inference, to_array
 
 if TYPE_CHECKING:
     import numpy as np
@@ -41,14 +41,14 @@ def _takes(least: int, x: torch.Tensor, *others: torch.Tensor | None) -> bool:
 def elu(input: torch.Tensor, alpha: float) -> torch.Tensor:
     if not _takes(LEAST_VALUES, input):
         return functional.elu(input, alpha)
-    return to_tensor(planish.activate(to_array(input), planish.Activation("elu", alpha)))
+    return torch.from_numpy(planish.activate(to_array(input), planish.Activation("elu", alpha)))
 
 
 def gelu(input: torch.Tensor, approximate: str = "none") -> torch.Tensor:
     name = {"none": "gelu", "tanh": "gelu_tanh"}.get(approximate)
     if name is None or not _takes(_LEAST_VALUES_OF_A_GELU, input):
         return functional.gelu(input, approximate=approximate)
-    return to_tensor(planish.activate(to_array(input), name))
+    return torch.from_numpy(planish.activate(to_array(input), name))
 
 
 def snake(x: torch.Tensor, alpha: Any, scale: Any) -> torch.Tensor:
@@ -56,7 +56,7 @@ def snake(x: torch.Tensor, alpha: Any, scale: Any) -> torch.Tensor:
         columns = (1, x.shape[1], 1), (x.shape[1], 1)
         if alpha.shape in columns and scale.shape in columns:
             activation = snake_activation(to_array(alpha), to_array(scale))
-            return to_tensor(planish.activate(to_array(x), activation))
+            return torch.from_numpy(planish.activate(to_array(x), activation))
     return _patterns.snake(x, alpha, scale)
 
 
@@ -70,7 +70,7 @@ def group_norm(
     if not _takes(_LEAST_VALUES_OF_A_NORM, input, weight, bias) or input.ndim != 3:
         return functional.group_norm(input, groups, weight, bias, eps)
     arrays = to_array(weight), to_array(bias)
-    return to_tensor(planish.group_norm(to_array(input), groups, *arrays, eps))
+    return torch.from_numpy(planish.group_norm(to_array(input), groups, *arrays, eps))
 
 
 @functools.cache
@@ -108,4 +108,4 @@ def linear(
         return functional.linear(input, weight, bias)
     outputs, inputs = weight.shape
     product = _product(to_array(input).reshape(-1, inputs), to_array(weight), to_array(bias))
-    return to_tensor(product.reshape(*input.shape[:-1], outputs))
+    return torch.from_numpy(product.reshape(*input.shape[:-1], outputs))

@@ -14,7 +14,6 @@ from planish.torch._tensors import (
     is_watched,
     needs_gradient,
     to_array,
-    to_tensor,
 )
 
 if TYPE_CHECKING:
@@ -89,7 +88,9 @@ def define(
         if not _are_ours(tensors):
             return dense_formula(*args)
         if tensors[0].is_cpu:
-            return to_tensor(run(*map(to_array, args[:leading]), *args[leading:])).contiguous()
+            return torch.from_numpy(
+                run(*map(to_array, args[:leading]), *args[leading:])
+            ).contiguous()
         try:
             return call_on_cuda(run, args[:leading], args[leading:]).contiguous()
         except planish.DeviceError:

@@ -23,7 +23,6 @@ from planish.torch._tensors import (
     fingerprint,
     needs_gradient,
     to_array,
-    to_tensor,
 )
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ def _run_layer(
     if key != known:
         layer = make(*map(to_array, args), **options)
         _layers[module] = key, layer
-    return to_tensor(layer(to_array(x)))
+    return torch.from_numpy(layer(to_array(x)))
 
 
 def _restore(original: type) -> Any:

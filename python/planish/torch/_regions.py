@@ -13,7 +13,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 import planish
 from planish.torch._nodes import hint_of, is_host_float, value_of
 from planish.torch._steps import nodes_in
-from planish.torch._tensors import are_for_inference, fingerprint, to_array, to_tensor
+from planish.torch._tensors import are_for_inference, fingerprint, to_array
 
 if TYPE_CHECKING:
     from planish.torch._steps import Step
@@ -102,4 +102,4 @@ class Region(torch.nn.Module):  # type: ignore[misc]
             return self._in_torch(*args)
         finally:
             _calling.constants = None
-        return list(map(_laid_out, map(to_tensor, results), self._orders))
+        return list(map(_laid_out, map(torch.from_numpy, results), self._orders))

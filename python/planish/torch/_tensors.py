@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
 from torch.autograd import forward_ad
 from torch.utils._device import DeviceContext
@@ -63,12 +62,6 @@ def are_for_inference(*values: Any) -> bool:
 def to_array(value: Any) -> Any:
     """Return a host tensor's memory as a numpy array, and anything else as it is."""
     return value.numpy(force=True) if isinstance(value, torch.Tensor) else value
-
-
-def to_tensor(result: Any) -> torch.Tensor:
-    if isinstance(result, np.ndarray):
-        return torch.from_numpy(result)
-    return torch.from_dlpack(result.__dlpack__())
 
 
 def _view_on_cuda(tensor: torch.Tensor | None) -> Any:
